@@ -1,0 +1,107 @@
+"""Reading arrays that may be larger than memory, a few rows at a time."""
+
+import math
+import mmap
+import shutil
+import tempfile
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from idsam.common.errors import InputError
+from idsam.common.progress import progress
+from idsam.common.sizes import format_bytes
+from idsam.common.storage import cache_directory
+
+_BLOCK_VALUES = 2**21
+_MAPPED_BYTES = 2**26
+
+
+class Rows(Protocol):
+    """An (n, ...) array, or anything that yields its rows for an array of indices."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray: ...
+
+
+def row_size(rows: Rows) -> int:
+    return math.prod(rows.shape[1:])
+
+
+def take(rows: Rows, indices: np.ndarray) -> np.ndarray:
+    """A C-ordered, native-endian copy of some rows. A mapped file's pages are given back."""
+    dtype = rows.dtype.newbyteorder("=")
+    mapping = _mapping_of(rows)
+    if mapping is None or len(indices) == 0:
+        return np.ascontiguousarray(rows[indices], dtype)
+    taken = np.empty((len(indices), *rows.shape[1:]), dtype)
+    # Go through the file once, one stretch at a time, so little of it is ever resident.
+    order = np.argsort(indices)
+    stretch = indices[order].astype(np.int64) * row_size(rows) * dtype.itemsize // _MAPPED_BYTES
+    for part in np.split(order, np.flatnonzero(np.diff(stretch)) + 1):
+        taken[part] = rows[indices[part]]
+        mapping.madvise(mmap.MADV_DONTNEED)
+    return taken
+
+
+def blocks(
+    rows: Rows, indices: np.ndarray, description: str
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """The rows at `indices` in small blocks, each with its place among the indices."""
+    step = max(1, _BLOCK_VALUES // row_size(rows))
+    with progress(None, description, total=len(indices), unit="row") as bar:
+        for start in range(0, len(indices), step):
+            place = slice(start, start + step)
+            block = take(rows, indices[place])
+            yield place, block
+            bar.update(len(block))
+
+
+def materialise(rows: Rows, indices: np.ndarray, max_bytes: int) -> np.ndarray:
+    """Read some rows once: into memory up to `max_bytes`, else into a temporary file."""
+    shape, dtype = (len(indices), *rows.shape[1:]), rows.dtype.newbyteorder("=")
+    size = math.prod(shape) * dtype.itemsize
+    if size <= max_bytes:
+        array = np.empty(shape, dtype)
+        for place, block in blocks(rows, indices, "Reading"):
+            array[place] = block
+        return array
+    with scratch_file(size) as file:
+        for _, block in blocks(rows, indices, "Reading"):
+            file.write(block.data)
+        file.flush()
+        return np.memmap(file, dtype, "r", shape=shape)
+
+
+def scratch_file(size: int) -> Any:
+    """A nameless file for `size` bytes. It is not in /tmp, which is often memory."""
+    folder = cache_directory()
+    folder.mkdir(parents=True, exist_ok=True)
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise InputError(
+            f"Unpacking the data takes {format_bytes(size)}, and {folder} has "
+            f"{format_bytes(free)} free. Set IDSAM_CACHE_DIR to a larger disk, or use less data."
+        )
+    return tempfile.TemporaryFile(dir=folder)
+
+
+def check_finite(block: np.ndarray, indices: np.ndarray) -> None:
+    """Refuse NaN and infinity, naming the first row that holds one."""
+    if block.dtype.kind == "f" and not (finite := np.isfinite(block)).all():
+        row = indices[np.argmin(finite.reshape(len(block), -1).all(axis=1))]
+        raise InputError(f"Row {row} holds a NaN or an infinity. Remove the row or fill it in.")
+
+
+def _mapping_of(rows: Any) -> mmap.mmap | None:
+    """The file mapping behind an array, if its pages can be dropped without loss."""
+    while isinstance(rows, np.ndarray):
+        if isinstance(rows, np.memmap) and isinstance(rows.base, mmap.mmap):
+            # Mode "c" keeps the user's changes in those pages alone.
+            return rows.base if rows.mode != "c" and hasattr(mmap, "MADV_DONTNEED") else None
+        rows = rows.base
+    return None

@@ -1,0 +1,16 @@
+"""Progress bars on standard error."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
+    """A bar that appears only once the work has proved long."""
+    # Every refresh stays in a log file, so those get few.
+    interval = 0.2 if sys.stderr.isatty() else 5
+    return tqdm(
+        items, description, delay=2, mininterval=interval, leave=False, smoothing=0.05, **options
+    )

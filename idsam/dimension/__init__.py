@@ -1,0 +1,1 @@
+"""Exact nearest neighbours, the intrinsic dimension, and the rule that gives p'."""

@@ -1,0 +1,137 @@
+"""The search's device programs. Each local device takes a share of every call.
+
+A tile is an array of (rows, chunks, width): its features are cut into chunks so that no sum
+overflows int32, and so that float32 rounding grows with the width alone.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+MAX_WIDTH = 32_768  # 255**2 * MAX_WIDTH < 2**31
+# Twice float32's unit roundoff, since matrix units may truncate where a CPU rounds.
+ROUNDOFF = 2.0**-23
+# Covers whatever underflows, in a world where every value lies within [-1, 1].
+UNDERFLOW = 2.0**-90
+NO_LIMIT = float(np.finfo(np.float32).max)
+
+
+class Side(NamedTuple):
+    """One of the two tiles being compared."""
+
+    tile: Any
+    count: Any  # The rows after these are padding.
+    limits: Any  # A row wants no point whose squared distance is above its limit.
+
+
+def chunk_shape(num_features: int) -> tuple[int, int]:
+    chunks = -(-num_features // MAX_WIDTH)
+    return chunks, -(-num_features // chunks)
+
+
+def rounding_margin(tile: Any) -> float:
+    """Bounds the error of |x|^2 + |y|^2 - 2 x.y as a share of |x|^2 + |y|^2.
+
+    A sum of w products errs by at most w roundoffs of |x||y|, once in the product and once in the
+    norms. Integer sums are exact. The 16 covers the conversion to float32 and the last few steps.
+    """
+    _, chunks, width = tile.shape
+    return 2 * ((0 if tile.dtype == np.int8 else width) + chunks + 16) * ROUNDOFF
+
+
+def screen(start: Any, a: Side, b: Side, margin: Any, *, share: int, seed_rank: int) -> jax.Array:
+    """Mark the pairs that may lie within either point's limit, for a share of the rows of `a`.
+
+    With `seed_rank`, a row's limit is first lowered to the distance of that rank within `b`.
+    """
+    rows = lax.dynamic_slice_in_dim(a.tile, start, share)
+    limits = lax.dynamic_slice_in_dim(a.limits, start, share)
+    norms = _norms(rows, a.count - start)[:, None] + _norms(b.tile, b.count)
+    products = sum(_products(rows[:, c], b.tile[:, c], b.count) for c in range(rows.shape[1]))
+    if 0 < seed_rank <= len(b.tile):
+        upper = norms * (1 + margin) - 2 * products
+        # Without the barrier, XLA turns a sliced top-k into a full sort.
+        nearest = lax.optimization_barrier(lax.top_k(-upper, seed_rank))[0]
+        limits = jnp.minimum(limits, UNDERFLOW - nearest[:, -1])
+    return norms * (1 - margin) - 2 * products <= jnp.maximum(limits[:, None], b.limits)
+
+
+def pair_distances(pairs: Any, num_batches: Any, a: Any, b: Any) -> jax.Array:
+    """Squared distances from differences, by chunk, for the first batches of (2, batches, size)."""
+
+    def add_batch(batch: jax.Array, distances: jax.Array) -> jax.Array:
+        left, right = a[pairs[0, batch]], b[pairs[1, batch]]
+        return distances.at[batch].set(_sum_of_squares(_widen(left) - _widen(right)))
+
+    distances = jnp.zeros((*pairs.shape[1:], a.shape[1]), _accumulator(a))
+    return lax.fori_loop(0, num_batches, add_batch, distances)
+
+
+def candidate_pairs(
+    a: Side, b: Side, margin: float, seed_rank: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The row in `a` and the row in `b` of every pair that `screen` marks."""
+    share = len(a.tile) // jax.local_device_count()
+    starts = np.arange(0, len(a.tile), share, dtype=np.int32)
+    marks = _on_devices(screen, share=share, seed_rank=seed_rank)(starts, a, b, np.float32(margin))
+    return np.divmod(np.flatnonzero(np.asarray(marks)), len(b.tile))
+
+
+def squared_distances(a: Any, b: Any, rows_a: np.ndarray, rows_b: np.ndarray) -> np.ndarray:
+    """Squared distances between paired rows of two tiles, as float64. Exact for int8."""
+    devices = jax.local_device_count()
+    # A CPU wants a batch that stays in its cache, an accelerator one that keeps it busy.
+    batch_values = 2**19 if jax.default_backend() == "cpu" else 2**25
+    size = int(np.clip(batch_values // (a.size // len(a)), 4, len(a)))
+    batches = max(1, 16 * len(a) // (size * devices))
+    capacity = batches * devices * size
+    distances = np.empty(len(rows_a))
+    for start in range(0, len(rows_a), capacity):
+        count = min(capacity, len(rows_a) - start)
+        pairs = np.zeros((2, capacity), np.int32)
+        pairs[:, :count] = rows_a[start : start + count], rows_b[start : start + count]
+        dealt = pairs.reshape(2, batches, devices, size).transpose(2, 0, 1, 3)
+        used = np.int32(-(-count // (devices * size)))
+        by_chunk = np.asarray(_on_devices(pair_distances)(dealt, used, a, b)).swapaxes(0, 1)
+        distances[start : start + count] = by_chunk.reshape(capacity, -1)[:count].sum(1, np.float64)
+    return distances
+
+
+@functools.cache
+def _on_devices(kernel: Callable[..., jax.Array], **static: int) -> Callable[..., jax.Array]:
+    """A kernel whose first argument is split over the local devices."""
+    bound = functools.partial(kernel, **static)
+    return jax.pmap(bound, in_axes=(0, None, None, None), devices=jax.local_devices())
+
+
+def _accumulator(values: jax.Array) -> Any:
+    return jnp.int32 if jnp.issubdtype(values.dtype, jnp.integer) else jnp.float32
+
+
+def _widen(values: jax.Array) -> jax.Array:
+    return values.astype(_accumulator(values))
+
+
+def _sum_of_squares(values: jax.Array) -> jax.Array:
+    # On CPU, a product with ones is about twice as fast as a sum.
+    return jnp.dot(values * values, jnp.ones(values.shape[-1], values.dtype), precision="highest")
+
+
+def _norms(tile: jax.Array, count: jax.Array) -> jax.Array:
+    """Squared norms, infinite for padding so that it is near nothing."""
+    norms = _sum_of_squares(_widen(tile)).astype(jnp.float32).sum(axis=1)
+    return jnp.where(jnp.arange(len(tile)) < count, norms, jnp.inf)
+
+
+def _products(a: jax.Array, b: jax.Array, count: jax.Array) -> jax.Array:
+    columns = b.T
+    if b.dtype == jnp.int8:
+        # XLA folds a bare transpose into the product, which is then 8x slower on CPU.
+        columns = jnp.where(jnp.arange(len(b)) < count, columns, 0)
+    products = jnp.dot(a, columns, precision="highest", preferred_element_type=_accumulator(a))
+    return products.astype(jnp.float32)

@@ -1,0 +1,65 @@
+"""How far an estimate can be trusted: its sampling error, and the pull of near-copies."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from idsam.dimension.estimators import log_ratio_sums, mle
+
+_Z_95 = 1.959964
+_NEAR_COPY_CHANCE = 1e-4
+_NEAR_COPY_RATIO = 0.5
+_NOTABLE_PULL = 1.05
+
+
+@dataclass(frozen=True)
+class NearCopies:
+    num_points: int  # Points with a neighbour that is implausibly close.
+    mle: float
+    mle_without: float
+
+
+def relative_error(distances: np.ndarray, indices: np.ndarray, queries: np.ndarray) -> float:
+    """The standard error of mean(S) as a share of it, allowing for overlapping neighbourhoods.
+
+    Two sums estimate the covariance between points, and each misses a part of it: one counts only
+    direct neighbours, the other discounts every pair by how little it shares. The larger is used.
+    """
+    sums = log_ratio_sums(distances)
+    residuals = sums - sums.mean()
+    count, k = indices.shape
+    size = max(indices.max(), queries.max()) + 1
+    starts = np.arange(count + 1) * k
+    neighbours = sparse.csr_array((np.ones(count * k), indices.ravel(), starts), (count, size))
+    links = neighbours[:, queries]
+    independent = residuals @ residuals
+    direct = independent + residuals @ (links.maximum(links.T) @ residuals)
+    by_member = neighbours.T @ residuals
+    by_member[queries] += residuals
+    shared = by_member @ by_member / (k + 1)
+    return math.sqrt(max(independent, direct, shared)) / sums.sum() if sums.any() else math.nan
+
+
+def interval(value: float, error: float) -> tuple[float, float]:
+    """A 95% interval from a relative standard error. On a log scale, it stays positive."""
+    return value * math.exp(-_Z_95 * error), value * math.exp(_Z_95 * error)
+
+
+def near_copies(distances: np.ndarray) -> NearCopies | None:
+    """Near-copies, if leaving them out would raise `mle` by over 5%."""
+    k = distances.shape[1]
+    log_ratios = np.log(distances[:, -1:] / distances[:, :-1])
+    # The outer half of a neighbourhood shows the dimension even when the inner half is copies.
+    outer = np.median(log_ratios[:, k // 2 - 1])
+    if k < 4 or not outer:
+        return None
+    dimension = np.sum(1 / np.arange(k // 2, k)) / outer
+    # In d dimensions, (T_j / T_k)^d is uniform.
+    least = max(-math.log(_NEAR_COPY_CHANCE) / dimension, -math.log(_NEAR_COPY_RATIO))
+    is_copy = log_ratios > least
+    found = NearCopies(
+        int(is_copy.any(axis=1).sum()), mle(distances), float(1 / log_ratios[~is_copy].mean())
+    )
+    return found if found.mle_without > _NOTABLE_PULL * found.mle else None
