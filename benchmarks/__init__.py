@@ -1,0 +1,1 @@
+"""Speed and memory, measured beside peers. Run one with `python -m benchmarks.NAME`."""

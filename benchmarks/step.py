@@ -1,0 +1,84 @@
+"""The SAM step beside the same step in PyTorch, and beside a plain step.
+
+python -m benchmarks.step [--depth=16 --width=2 --batch-size=128 --bfloat16]
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from benchmarks import torch_peer
+from idsam.data.augment import Augmentation
+from idsam.data.batches import Batch, place
+from idsam.data.pixels import PixelStats
+from idsam.models import WideResNet
+from idsam.training.devices import plan_placement
+from idsam.training.objective import Objective
+from idsam.training.optimizer import Optimizer
+from idsam.training.step import Trainer
+
+GROUP_SIZE = 32
+
+
+def idsam_stepper(model: WideResNet, batch: Batch, rho: float) -> Callable[[], None]:
+    """A function that takes one step, with flip, crop and cutout, and waits for it."""
+    placement = plan_placement(len(batch.labels), GROUP_SIZE)
+    trainer = Trainer(
+        Objective(model, rho, weight_decay=1e-3),
+        Optimizer("sgd", 0.01, total_steps=1000, clip_norm=5),
+        Augmentation(flip=True, crop_padding=4, cutout=16),
+        placement,
+    )
+    inputs = trainer.inputs(0, 0.68, PixelStats(0, 1, [128] * 3, [64] * 3))
+    pieces = zip(*(np.split(array, placement.num_waves) for array in batch), strict=True)
+    waves = [place(Batch(*piece), placement.by_example) for piece in pieces]
+    state = trainer.init(inputs, (32, 32, 3))
+
+    def step() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(trainer.step(state, waves, inputs))
+
+    return step
+
+
+def compare(depth: int, width: int, batch_size: int, bfloat16: bool, rounds: int) -> None:
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (batch_size, 32, 32, 3), np.uint8)
+    batch = Batch(images, rng.integers(0, 10, batch_size, np.int32))
+    model = WideResNet(10, depth, width, dtype="bfloat16" if bfloat16 else "float32")
+    steppers = {
+        "idsam SAM": idsam_stepper(model, batch, rho=0.05),
+        "idsam plain": idsam_stepper(model, batch, rho=0),
+    }
+    for name, last in (("PyTorch SAM", False), ("PyTorch SAM, channels last", True)):
+        steppers[name] = torch_peer.sam_stepper(
+            depth, width, *batch, group_size=GROUP_SIZE, bfloat16=bfloat16, channels_last=last
+        )
+    seconds: dict[str, list[float]] = {name: [] for name in steppers}
+    # Taking turns spreads the machine's moods evenly. The first two rounds warm up.
+    for _ in range(rounds + 2):
+        for name, step in steppers.items():
+            start = time.perf_counter()
+            step()
+            seconds[name].append(time.perf_counter() - start)
+    median = {name: statistics.median(times[2:]) for name, times in seconds.items()}
+    print(f"WRN-{depth}-{width}, batch {batch_size}, {jax.devices()[0].device_kind}")
+    for name, value in median.items():
+        print(f"  {name:28} {batch_size / value:8.1f} images/s")
+    peer = min(value for name, value in median.items() if name.startswith("PyTorch"))
+    print(f"  speed against the faster PyTorch: {peer / median['idsam SAM']:.2f}x")
+    print(f"  time against a plain step: {median['idsam SAM'] / median['idsam plain']:.2f}x")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--depth", type=int, default=16)
+    parser.add_argument("--width", type=int, default=2)
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--bfloat16", action="store_true")
+    parser.add_argument("--rounds", type=int, default=15)
+    compare(**vars(parser.parse_args()))

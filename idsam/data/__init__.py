@@ -1,0 +1,1 @@
+"""Reading, splitting, batching and augmenting data."""

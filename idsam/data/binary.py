@@ -1,0 +1,141 @@
+"""Arrays from .npy, .npz and IDX files, without taking more memory than a small one needs."""
+
+import gzip
+import math
+import shutil
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+from tqdm.utils import CallbackIOWrapper
+
+from idsam.common.arrays import scratch_file
+from idsam.common.errors import InputError
+from idsam.common.progress import progress
+
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_MAX_UNPACKED_IN_MEMORY = 2**27
+_MAX_DEFLATE_RATIO = 1032
+
+
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    is_fortran: bool
+    dtype: np.dtype
+
+    @property
+    def num_bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def order(self) -> Any:
+        return "F" if self.is_fortran else "C"
+
+
+def is_idx(path: Path) -> bool:
+    name = path.name.lower().removesuffix(".gz")
+    return name.endswith((".idx", "ubyte")) or any(f"idx{rank}" in name for rank in range(1, 5))
+
+
+def read_array(path: Path) -> np.ndarray:
+    """The one array of an .npy file, or of a plain or gzipped IDX file."""
+    is_packed = path.suffix.lower() == ".gz"
+    stream: Any
+    with _naming(path), (gzip.open if is_packed else open)(path, "rb") as stream:
+        header = _npy_header(stream) if path.suffix.lower() == ".npy" else _idx_header(stream)
+        if is_packed:
+            return _unpack(stream, header, path.stat().st_size * _MAX_DEFLATE_RATIO)
+        return _map(path, stream.tell(), header, path.stat().st_size - stream.tell())
+
+
+def npz_keys(path: Path) -> list[str]:
+    with _naming(path), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def read_npz_array(path: Path, key: str) -> np.ndarray:
+    with _naming(f"{path} (array {key})"), zipfile.ZipFile(path) as archive:
+        member = archive.getinfo(f"{key}.npy")
+        with archive.open(member) as stream:
+            header = _npy_header(stream)
+            available = member.file_size - stream.tell()
+            if member.compress_type != zipfile.ZIP_STORED:
+                return _unpack(stream, header, available)
+            # np.load would copy the array into memory. Stored as it is, it can be mapped.
+            return _map(path, _data_offset(path, member) + stream.tell(), header, available)
+
+
+@contextmanager
+def _naming(source: Path | str) -> Iterator[None]:
+    """Give every failure the file's name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, struct.error) as error:
+        raise InputError(
+            f"{source} cannot be read ({error}). If it is cut short or damaged, copy it again."
+        ) from error
+
+
+def _npy_header(stream: IO[bytes]) -> _Header:
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    header = _Header(*read(stream))
+    if header.dtype.hasobject:
+        raise InputError(
+            "It holds pickled objects, which are never loaded. Save numbers or plain strings, "
+            "for example with array.astype(str)."
+        )
+    return header
+
+
+def _idx_header(stream: IO[bytes]) -> _Header:
+    zero, code, rank = struct.unpack(">HBB", stream.read(4))
+    if zero or code not in _IDX_TYPES:
+        raise ValueError("it has no IDX header")
+    shape = struct.unpack(f">{rank}I", stream.read(4 * rank))
+    return _Header(shape, False, np.dtype(_IDX_TYPES[code]))
+
+
+def _check_holds(header: _Header, available: int) -> None:
+    if header.num_bytes > available:
+        raise InputError(
+            f"Its header claims shape {header.shape}, {header.num_bytes:,} bytes, but it holds at "
+            f"most {available:,}. It is cut short; copy it again."
+        )
+    if not header.shape or not header.num_bytes:
+        raise InputError(f"Its shape is {header.shape}: it has no rows of data.")
+
+
+def _map(file: Any, offset: int, header: _Header, available: int) -> np.ndarray:
+    _check_holds(header, available)
+    return np.memmap(file, header.dtype, "r", offset, header.shape, header.order)
+
+
+def _unpack(stream: IO[bytes], header: _Header, available: int) -> np.ndarray:
+    _check_holds(header, available)
+    if header.num_bytes <= _MAX_UNPACKED_IN_MEMORY:
+        data = stream.read(header.num_bytes)
+        _check_holds(header, len(data))
+        return np.frombuffer(data, header.dtype).reshape(header.shape, order=header.order)
+    with (
+        scratch_file(header.num_bytes) as file,
+        progress(None, "Unpacking", total=header.num_bytes, unit="B", unit_scale=True) as bar,
+    ):
+        shutil.copyfileobj(CallbackIOWrapper(bar.update, stream, "read"), file)
+        file.flush()
+        return _map(file, 0, header, file.tell())
+
+
+def _data_offset(path: Path, member: zipfile.ZipInfo) -> int:
+    """Where a member's bytes start: after its 30-byte local header, its name and its extras."""
+    with path.open("rb") as file:
+        file.seek(member.header_offset + 26)
+        return member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))

@@ -1,0 +1,40 @@
+"""What every reader takes and returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from idsam.common.arrays import Rows
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    key: str | None = None  # The array of an .npz file that holds the examples.
+    labels: str | None = None  # An array of the .npz file, or a file of its own.
+    layout: str | None = None  # Settles an ambiguous shape.
+    image_size: int | None = None  # Resize to this side.
+    max_image_size: int | None = None  # Resize only pictures that are larger, or of mixed size.
+    channels: int | None = None  # Make pictures grey (1) or colour (3).
+    data_dir: str | None = None  # TFDS's folder.
+    extra_split: str | None = None  # A TFDS split to append to the training split.
+    with_labels: bool = True
+
+
+@dataclass(frozen=True)
+class Split:
+    """Examples of shape (n, height, width, channels) or (n, features), read on demand."""
+
+    examples: Rows
+    labels: np.ndarray | None = None  # As the source gives them: numbers or text.
+    names: tuple[str, ...] | None = None  # File names, where there are files.
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Split
+    test: Split | None = None
+    label_names: tuple[str, ...] | None = None  # What the source calls its integer labels.
+    num_extra: int = 0  # The last rows of `train`, which come from the extra split.

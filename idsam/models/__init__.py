@@ -1,0 +1,9 @@
+"""Flax Linen classifiers. Each is called as `model(images, train=..., keep_prob=...)`."""
+
+from idsam.models.dropout import Dropout
+from idsam.models.ensnet import EnsNet
+from idsam.models.pyramidnet import PyramidNet
+from idsam.models.resnet import ResNet
+from idsam.models.wide_resnet import WideResNet
+
+__all__ = ["Dropout", "EnsNet", "PyramidNet", "ResNet", "WideResNet"]

@@ -1,0 +1,52 @@
+"""ResNet-50, -101 and -152 (He et al. 2016), with the stride on the 3 x 3 convolution."""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from idsam.common.errors import check_choice
+from idsam.models import layers
+from idsam.models.dropout import Dropout, KeepProb
+from idsam.models.layers import norm, place_dropout
+
+STAGES = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
+
+_conv = functools.partial(layers.conv, kernel_init=nn.initializers.lecun_normal())
+
+
+class Bottleneck(nn.Module):
+    features: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool, keep_prob: KeepProb) -> jax.Array:
+        y = nn.relu(norm(_conv(x, self.features, 1), train))
+        y = nn.relu(norm(_conv(y, self.features, 3, self.stride), train))
+        y = _conv(Dropout()(y, keep_prob), 4 * self.features, 1)
+        y = norm(y, train, scale_init=nn.initializers.zeros)  # Each block starts as the identity.
+        if x.shape != y.shape:
+            x = norm(_conv(x, 4 * self.features, 1, self.stride), train)
+        return nn.relu(x + y)
+
+
+class ResNet(nn.Module):
+    num_classes: int
+    depth: int = 152
+    dropout_position: str = "block"
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
+        check_choice("A ResNet's depth", self.depth, STAGES)
+        in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
+        x = nn.relu(norm(_conv(images.astype(self.dtype), 64, 7, 2, padding=3), train))
+        x = nn.max_pool(x, (3, 3), (2, 2), "SAME")
+        for stage, count in enumerate(STAGES[self.depth]):
+            for block in range(count):
+                stride = 2 if stage > 0 and block == 0 else 1
+                x = Bottleneck(64 * 2**stage, stride)(x, train, in_blocks)
+        x = Dropout()(x.mean(axis=(1, 2)), in_head)
+        return nn.Dense(self.num_classes, dtype=jnp.float32)(x)

@@ -1,0 +1,63 @@
+"""WideResNet (Zagoruyko and Komodakis 2016)."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from idsam.common.errors import check_choice
+from idsam.models.dropout import Dropout, KeepProb
+from idsam.models.layers import (
+    blocks_per_group,
+    classifier,
+    conv,
+    norm,
+    padded_shortcut,
+    place_dropout,
+)
+
+SHORTCUTS = ("pad", "projection")
+
+
+class WideBlock(nn.Module):
+    features: int
+    stride: int
+    shortcut: str
+    is_first: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool, keep_prob: KeepProb) -> jax.Array:
+        activated = nn.relu(norm(x, train))
+        y = conv(activated, self.features, 3, self.stride)
+        y = Dropout()(nn.relu(norm(y, train)), keep_prob)
+        y = conv(y, self.features, 3)
+        if self.shortcut == "pad":
+            source = activated if self.is_first else x
+            return y + padded_shortcut(source, self.features, self.stride)
+        return y + (x if x.shape == y.shape else conv(activated, self.features, 1, self.stride))
+
+
+class WideResNet(nn.Module):
+    """WRN-depth-width. Shortcuts are Google's ("pad") or Zagoruyko's ("projection")."""
+
+    num_classes: int
+    depth: int = 28
+    width: int = 10
+    shortcut: str = "pad"
+    dropout_position: str = "block"
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
+        check_choice("The shortcut", self.shortcut, SHORTCUTS)
+        in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
+        x = conv(images.astype(self.dtype), 16, 3)
+        for group in range(3):
+            features = 16 * self.width * 2**group
+            for block in range(blocks_per_group(self.depth, outside=4, per_block=2)):
+                stride = 2 if group > 0 and block == 0 else 1
+                is_first = group == block == 0
+                x = WideBlock(features, stride, self.shortcut, is_first)(x, train, in_blocks)
+        x = nn.relu(norm(x, train)).mean(axis=(1, 2))
+        return classifier(Dropout()(x, in_head), self.num_classes)

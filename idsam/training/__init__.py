@@ -1,0 +1,1 @@
+"""SAM, the training step, the loop and the work directory."""

@@ -1,0 +1,160 @@
+"""The training step: the groups' SAM gradients, their mean, the clip, the base optimiser.
+
+The host calls one compiled wave of groups again and again. Memory then depends on `sam.m` alone,
+and no convolution sits inside `scan` or `vmap`, where a CPU runs it many times slower.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import flax.struct
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from clu import metrics
+from jax.sharding import PartitionSpec
+
+from idsam.data.augment import Augmentation, augment
+from idsam.data.batches import Batch, place
+from idsam.data.pixels import PixelStats
+from idsam.training.devices import Placement
+from idsam.training.objective import Contribution, Objective, group_gradient, phases_of, trainable
+from idsam.training.optimizer import Optimizer
+
+
+@flax.struct.dataclass
+class Metrics(metrics.Collection):
+    """Means since the last log line, with dropout and augmentation on."""
+
+    loss: metrics.Average.from_output("loss")  # type: ignore[valid-type]
+    accuracy: metrics.Average.from_output("accuracy")  # type: ignore[valid-type]
+
+
+class TrainState(NamedTuple):
+    step: jax.Array
+    variables: dict[str, Any]
+    opt_states: tuple[optax.OptState, ...]  # One per phase.
+    metrics: Metrics
+
+
+class RunInputs(NamedTuple):
+    """What differs between a sweep's runs. It is traced, so they share one compilation."""
+
+    seed: Any
+    keep_prob: Any
+    pixels: PixelStats
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Everything that the compiled programs depend on. Equal trainers share them."""
+
+    objective: Objective
+    optimizer: Optimizer
+    augmentation: Augmentation
+    placement: Placement
+
+    def inputs(self, seed: int, keep_prob: float, pixels: PixelStats) -> RunInputs:
+        arrays = PixelStats(*(np.asarray(value, np.float32) for value in pixels))
+        inputs = RunInputs(np.uint32(seed), np.float32(keep_prob), arrays)
+        return place(inputs, self.placement.replicated)
+
+    @functools.partial(jax.jit, static_argnums=(0, 2))
+    def init(self, inputs: RunInputs, image_shape: tuple[int, ...]) -> TrainState:
+        model, key = self.objective.model, jax.random.fold_in(jax.random.key(inputs.seed), 0)
+        variables = model.init(key, jnp.zeros((1, *image_shape)), train=False, keep_prob=None)
+        opt_states = tuple(
+            self.optimizer.build().init(trainable(model, variables["params"], phase))
+            for phase in phases_of(model)
+        )
+        state = TrainState(jnp.int32(0), dict(variables), opt_states, Metrics.empty())
+        return jax.lax.with_sharding_constraint(state, self.placement.replicated)
+
+    def step(
+        self, state: TrainState, waves: Sequence[Batch], inputs: RunInputs
+    ) -> tuple[TrainState, jax.Array]:
+        """The state after one batch, and the batch's loss. The old state is used up."""
+        losses = []
+        for phase in range(len(state.opt_states)):
+            parts = (
+                self.wave(state.step, state.variables, batch, np.int32(wave), inputs, phase)
+                for wave, batch in enumerate(waves)
+            )
+            state, loss = self.update(state, functools.reduce(_add, parts), phase)
+            losses.append(loss)
+        return state, functools.reduce(jnp.add, losses)
+
+    @functools.partial(jax.jit, static_argnums=(0, 6))
+    def wave(
+        self,
+        step: jax.Array,
+        variables: dict[str, Any],
+        batch: Batch,
+        wave: jax.Array,
+        inputs: RunInputs,
+        phase: int,
+    ) -> Contribution:
+        """The contributions of one wave's groups, stacked along a first axis."""
+
+        def one_group(group: jax.Array, batch: Batch, shared: Any) -> Contribution:
+            step, variables, inputs = shared
+            augment_key, model_key = jax.random.split(group_key(inputs.seed, step, group[0]))
+            images = augment(augment_key, batch.images, inputs.pixels, self.augmentation)
+            contribution = group_gradient(
+                self.objective,
+                variables,
+                Batch(images, batch.labels),
+                jax.random.fold_in(model_key, phase),
+                inputs.keep_prob,
+                phases_of(self.objective.model)[phase],
+            )
+            return jax.tree.map(lambda value: value[None], contribution)
+
+        count, split = self.placement.groups_per_wave, PartitionSpec("group")
+        return jax.shard_map(
+            one_group,
+            mesh=self.placement.mesh,
+            # XLA partitions "span" itself, so a group's statistics and masks stay whole.
+            axis_names={"group"},
+            in_specs=(split, split, PartitionSpec()),
+            out_specs=split,
+            # With the check on, gradients of shared parameters are summed before the ascent.
+            check_vma=False,
+        )(wave * count + jnp.arange(count), batch, (step, variables, inputs))
+
+    @functools.partial(jax.jit, static_argnums=(0, 3), donate_argnums=1)
+    def update(
+        self, state: TrainState, total: Contribution, phase: int
+    ) -> tuple[TrainState, jax.Array]:
+        model, phases = self.objective.model, phases_of(self.objective.model)
+        mean = jax.tree.map(lambda value: value.mean(axis=0) / self.placement.num_waves, total)
+        params = trainable(model, state.variables["params"], phases[phase])
+        opt_states = list(state.opt_states)
+        updates, opt_states[phase] = self.optimizer.build().update(
+            mean.grads, opt_states[phase], params
+        )
+        variables = dict(state.variables)
+        variables["params"] = {**variables["params"], **optax.apply_updates(params, updates)}
+        if mean.batch_stats:
+            variables["batch_stats"] = mean.batch_stats
+        latest = Metrics.single_from_model_output(loss=mean.loss, accuracy=mean.accuracy)
+        state = TrainState(
+            step=state.step + (phase == len(phases) - 1),
+            variables=variables,
+            opt_states=tuple(opt_states),
+            metrics=state.metrics.merge(latest) if phase == 0 else state.metrics,
+        )
+        return jax.lax.with_sharding_constraint((state, mean.loss), self.placement.replicated)
+
+
+def group_key(seed: jax.Array, step: jax.Array, group: jax.Array) -> jax.Array:
+    """Randomness that needs no saved state, and is the same on any number of devices."""
+    return functools.reduce(jax.random.fold_in, (1, step, group), jax.random.key(seed))
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _add(total: Contribution, part: Contribution) -> Contribution:
+    return jax.tree.map(jnp.add, total, part)
