@@ -1,0 +1,67 @@
+"""Exact intrinsic dimension, a dropout probability from it, and SAM training in JAX.
+
+The names here, and those of `idsam.models`, are the public interface. Each loads on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from idsam.common.errors import InputError
+from idsam.common.version import VERSION
+
+if TYPE_CHECKING:
+    from idsam.dimension.intrinsic import (
+        IntrinsicDimension,
+        dimension_by_class,
+        intrinsic_dimension,
+    )
+    from idsam.dimension.neighbours import knn
+    from idsam.dimension.rule import p_prime, suggest_keep_prob
+    from idsam.dimension.sklearn_api import DimensionEstimator
+    from idsam.training.config import default_config, load_config
+    from idsam.training.records import Summary
+    from idsam.training.run import train
+    from idsam.training.sam import sam
+    from idsam.training.trained import Predictions, predict
+
+__version__ = VERSION
+__all__ = [
+    "DimensionEstimator",
+    "InputError",
+    "IntrinsicDimension",
+    "Predictions",
+    "Summary",
+    "default_config",
+    "dimension_by_class",
+    "intrinsic_dimension",
+    "knn",
+    "load_config",
+    "p_prime",
+    "predict",
+    "sam",
+    "suggest_keep_prob",
+    "train",
+]
+
+_HOMES = {
+    "dimension.intrinsic": ("IntrinsicDimension", "dimension_by_class", "intrinsic_dimension"),
+    "dimension.neighbours": ("knn",),
+    "dimension.rule": ("p_prime", "suggest_keep_prob"),
+    "dimension.sklearn_api": ("DimensionEstimator",),
+    "training.config": ("default_config", "load_config"),
+    "training.records": ("Summary",),
+    "training.run": ("train",),
+    "training.sam": ("sam",),
+    "training.trained": ("Predictions", "predict"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"idsam.{module}"), name)
+    raise AttributeError(f"module 'idsam' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -49,9 +49,7 @@ def take(rows: Rows, indices: np.ndarray) -> np.ndarray:
     return taken
 
 
-def blocks(
-    rows: Rows, indices: np.ndarray, description: str
-) -> Iterator[tuple[slice, np.ndarray]]:
+def blocks(rows: Rows, indices: np.ndarray, description: str) -> Iterator[tuple[slice, np.ndarray]]:
     """The rows at `indices` in small blocks, each with its place among the indices."""
     step = max(1, _BLOCK_VALUES // row_size(rows))
     with progress(None, description, total=len(indices), unit="row") as bar:

@@ -64,7 +64,9 @@ def read_idx(path: Path, options: ReadOptions) -> Dataset:
         return next((file for file in files if is_new and file.exists()), None)
 
     def split(images: Path, given_labels: str | None) -> Split:
-        file = given_labels or sibling(re.sub(r"images(.idx)3", r"labels\g<1>1", images.name), images)
+        file = given_labels or sibling(
+            re.sub(r"images(.idx)3", r"labels\g<1>1", images.name), images
+        )
         labels = _label_file(str(file)) if file and options.with_labels else None
         return _split(binary.read_array(images), labels, images, options)
 

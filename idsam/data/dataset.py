@@ -14,7 +14,7 @@ class ReadOptions:
     layout: str | None = None  # Settles an ambiguous shape.
     image_size: int | None = None  # Resize to this side.
     max_image_size: int | None = None  # Resize only pictures that are larger, or of mixed size.
-    channels: int | None = None  # Make pictures grey (1) or colour (3).
+    picture_shape: tuple[int, int, int] | None = None  # Bring pictures to exactly this shape.
     data_dir: str | None = None  # TFDS's folder.
     extra_split: str | None = None  # A TFDS split to append to the training split.
     with_labels: bool = True

@@ -104,7 +104,9 @@ def stored_shape(file: Any, name: str) -> Shape:
 
 def common_shape(shapes: Sequence[Shape], options: ReadOptions) -> Shape:
     """The one shape that pictures of these shapes are brought to. A change is announced."""
-    channels = options.channels or max(shape[2] for shape in shapes)
+    if options.picture_shape:
+        return options.picture_shape
+    channels = max(shape[2] for shape in shapes)
     sizes = {shape[:2] for shape in shapes}
     side = options.image_size
     if side is None:

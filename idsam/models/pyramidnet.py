@@ -67,6 +67,10 @@ class PyramidNet(nn.Module):
     dropout_position: str = "block"
     dtype: Any = jnp.float32
 
+    def __post_init__(self) -> None:
+        blocks_per_group(self.depth, outside=2, per_block=3 if self.bottleneck else 2)
+        super().__post_init__()
+
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)

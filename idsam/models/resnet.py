@@ -38,9 +38,12 @@ class ResNet(nn.Module):
     dropout_position: str = "block"
     dtype: Any = jnp.float32
 
+    def __post_init__(self) -> None:
+        check_choice("A ResNet's depth", self.depth, STAGES)
+        super().__post_init__()
+
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
-        check_choice("A ResNet's depth", self.depth, STAGES)
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
         x = nn.relu(norm(_conv(images.astype(self.dtype), 64, 7, 2, padding=3), train))
         x = nn.max_pool(x, (3, 3), (2, 2), "SAME")

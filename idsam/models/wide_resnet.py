@@ -48,9 +48,13 @@ class WideResNet(nn.Module):
     dropout_position: str = "block"
     dtype: Any = jnp.float32
 
+    def __post_init__(self) -> None:
+        check_choice("The shortcut", self.shortcut, SHORTCUTS)
+        blocks_per_group(self.depth, outside=4, per_block=2)
+        super().__post_init__()
+
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
-        check_choice("The shortcut", self.shortcut, SHORTCUTS)
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
         x = conv(images.astype(self.dtype), 16, 3)
         for group in range(3):

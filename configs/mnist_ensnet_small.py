@@ -1,0 +1,19 @@
+"""EnsNet at 1/16 of its widths on MNIST, for two CPU cores.
+
+Source: `mnist_ensnet`, scaled down. docs/benchmarks.md has the measured result.
+Command: python -m idsam.main --config=configs/mnist_ensnet_small.py
+"""
+
+from ml_collections import ConfigDict
+
+import idsam
+
+
+def get_config() -> ConfigDict:
+    config = idsam.load_config("mnist_ensnet")
+    config.num_epochs = 6
+    config.model.update(scale=1 / 16, dense_units=128)
+    config.optimizer.update(learning_rate=3e-3, schedule="cosine")
+    config.augment.update(rotation=5.0, zoom=0.1, shift=0.04)
+    config.eval.times = 6
+    return config

@@ -1,0 +1,38 @@
+"""The `idsam` command: flags in, one library call, results out."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from idsam.cli.arguments import parse
+from idsam.common.errors import InputError
+
+
+class _AboveTheBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    log = logging.getLogger("idsam")
+    log.handlers, log.propagate = [_AboveTheBars()], False
+    log.setLevel(logging.INFO)
+    try:
+        # A command's module imports JAX, so it loads only now, and --help answers at once.
+        importlib.import_module(f"idsam.cli.{arguments.command}").run(arguments)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(f"Stopped. {stop} The same command carries on.".replace("  ", " "), file=sys.stderr)
+        return 130
+    return 0

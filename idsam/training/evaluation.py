@@ -1,0 +1,110 @@
+"""Predictions and scores, with augmentation off."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import NamedSharding
+
+from idsam.common.arrays import Rows, check_finite, take
+from idsam.common.progress import progress
+from idsam.data.augment import standardise
+from idsam.data.batches import Examples, for_device, place
+from idsam.data.pixels import PixelStats
+from idsam.training.devices import Placement
+
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Scores:
+    loss: float
+    accuracy: float
+    calibration_error: float  # The mean gap between confidence and accuracy, over the bins.
+    calibration: list[dict[str, float]]  # Count, confidence and accuracy of each bin in use.
+
+
+def vote(logits: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Classes and log-probabilities from (batch, classes) or (voters, batch, classes) logits.
+
+    The majority decides. The mean softmax breaks ties, and gives the probabilities.
+    """
+    logits = logits.astype(jnp.float32).reshape(-1, *logits.shape[-2:])
+    log_probs = jax.nn.logsumexp(jax.nn.log_softmax(logits), axis=0) - jnp.log(len(logits))
+    votes = jax.nn.one_hot(logits.argmax(axis=-1), logits.shape[-1]).sum(axis=0)
+    is_top = votes == votes.max(axis=-1, keepdims=True)
+    return jnp.where(is_top, log_probs, -jnp.inf).argmax(axis=-1), log_probs
+
+
+@dataclass(frozen=True)
+class Classifier:
+    model: nn.Module
+    variables: dict[str, Any]
+    pixels: PixelStats
+    placement: Placement
+    batch_size: int
+
+    def batches(self, source: Rows, rows: np.ndarray) -> Iterator[tuple[jax.Array, int]]:
+        """Images on the devices, padded to one size, with the number that are real."""
+        size = self.batch_size + -self.batch_size % self.placement.mesh.size
+        for start in progress(range(0, len(rows), size), "Evaluating", unit="batch"):
+            chosen = rows[start : start + size]
+            images = take(source, np.resize(chosen, size))
+            check_finite(images, np.resize(chosen, size))
+            yield place(for_device(images), self.placement.by_example), len(chosen)
+
+    def classify(
+        self, images: jax.Array, keep_prob: float | None = None, key: jax.Array | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`vote`'s answer for one batch. With `keep_prob` and `key`, dropout stays on."""
+        everywhere = self.placement.replicated
+        found = _classify(
+            self.model, everywhere, self.variables, images, self.pixels, keep_prob, key
+        )
+        return np.asarray(found[0]), np.asarray(found[1], np.float64)
+
+    def score(self, examples: Examples) -> Scores:
+        answers = [
+            [values[:count] for values in self.classify(images)]
+            for images, count in self.batches(examples.source, examples.rows)
+        ]
+        classes, log_probs = map(np.concatenate, zip(*answers, strict=True))
+        return score_predictions(classes, log_probs, examples.labels)
+
+
+def score_predictions(classes: np.ndarray, log_probs: np.ndarray, labels: np.ndarray) -> Scores:
+    rows = np.arange(len(labels))
+    is_right, confidence = classes == labels, np.exp(log_probs[rows, classes])
+    bin_of = np.digitize(confidence, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+    bins = [
+        {
+            "count": int(inside.sum()),
+            "confidence": float(confidence[inside].mean()),
+            "accuracy": float(is_right[inside].mean()),
+        }
+        for inside in (bin_of == number for number in np.unique(bin_of))
+    ]
+    gaps = sum(each["count"] * abs(each["confidence"] - each["accuracy"]) for each in bins)
+    loss = -float(log_probs[rows, labels].mean())
+    return Scores(loss, float(is_right.mean()), gaps / len(labels), bins)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _classify(
+    model: nn.Module,
+    sharding: NamedSharding,
+    variables: dict[str, Any],
+    images: jax.Array,
+    pixels: PixelStats,
+    keep_prob: jax.Array | None,
+    key: jax.Array | None,
+) -> tuple[jax.Array, jax.Array]:
+    rngs = {} if key is None else {"dropout": key}
+    inputs = standardise(images, pixels)
+    logits: Any = model.apply(variables, inputs, train=False, keep_prob=keep_prob, rngs=rngs)
+    return jax.lax.with_sharding_constraint(vote(logits), sharding)
