@@ -15,7 +15,9 @@ from idsam.common.errors import InputError
 class _AboveTheBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        # In a log file there is no bar to move, and redrawing one would only add lines.
+        write = tqdm.write if sys.stderr.isatty() else print
+        write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -18,7 +18,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(dest="command", required=True)
-    for declare in (_estimate, _train, _predict):
+    for declare in (_estimate, _train, _predict, _sweep, _report):
         declare(commands)
     arguments, rest = parser.parse_known_args(argv)
     arguments.overrides = []
@@ -104,3 +104,27 @@ def _predict(commands: Any) -> None:
     add("--seed", type=int, default=0, help="picks those masks")
     add("--split", choices=("train", "test"), help="default: test, if the source has one")
     _reading_flags(add)
+
+
+def _sweep(commands: Any) -> None:
+    def shard(text: str) -> tuple[int, int]:
+        index, count = text.split("/")
+        return int(index), int(count)
+
+    summary = "train at the baseline rate, at each p' and with no dropout, over paired seeds"
+    add = _command(commands, "sweep", summary, "--config=quickstart --workdir=runs/sweep --seeds=3")
+    _config_flag(add)
+    add("--workdir", type=Path, required=True, help="use it again to resume, or to add runs")
+    add("--seeds", type=int, default=5, help="how many paired seeds (default: 5)")
+    add("--scenarios", type=_list_of(str), default=(), help="full, tenth or full,tenth")
+    add("--keep-probs", type=_list_of(float), default=(), help="more arms, such as 0.1,0.3,0.9")
+    add("--p-prime-as-drop", action="store_true", help="add arms that read p' as a drop rate")
+    add("--baseline-as-keep", action="store_true", help="add the baseline as a keep probability")
+    add("--shard", type=shard, default=(0, 1), metavar="I/N", help="take every N-th run")
+    add("--plan-only", action="store_true", help="show the plan and each run's command, and stop")
+
+
+def _report(commands: Any) -> None:
+    summary = "write a sweep's or a run's verdict, page and CSV"
+    add = _command(commands, "report", summary, "runs/sweep")
+    add("workdir", type=Path, help="the sweep's or the run's directory")

@@ -70,9 +70,8 @@ def _advice(row: dict[str, Any]) -> str:
             "choose one with --config.dropout.keep_prob."
         )
     digits = _digits(value)
-    advice = (
-        f"Dropout: keep probability {value:.{digits}f}, drop rate {1 - value:.{digits}f} ({origin})."
-    )
+    rates = f"keep probability {value:.{digits}f}, drop rate {1 - value:.{digits}f}"
+    advice = f"Dropout: {rates} ({origin})."
     if value < LOW_KEEP_PROB:
         advice += " That drops nearly every unit: the rule gives less, the larger the images are."
     return advice

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,10 @@ class Summary:
     test_calibration: list[dict[str, float]]
     environment: dict[str, str]
 
+    def reached(self, max_steps: int | None) -> bool:
+        """Whether this is where a run with that limit ends."""
+        return self.steps == min(max_steps or self.total_steps, self.total_steps)
+
 
 @contextmanager
 def exclusive(workdir: Path) -> Iterator[None]:
@@ -100,10 +104,29 @@ def read_summary(workdir: Path) -> Summary | None:
     return Summary(**read_json(path)) if path.exists() else None
 
 
-def check_same_settings(workdir: Path, stored: Mapping[str, Any], config: Any) -> None:
+def write_divergence(workdir: Path, step: int) -> None:
+    write_json(workdir / "diverged.json", {"step": step})
+
+
+def read_divergence(workdir: Path) -> int | None:
+    path = workdir / "diverged.json"
+    return read_json(path)["step"] if path.exists() else None
+
+
+def check_same_data(workdir: Path, stored_fingerprint: str, fingerprint: str) -> None:
+    if stored_fingerprint != fingerprint:
+        raise InputError(
+            f"{workdir} was started on other data. Point data.source at the same data, or choose "
+            "another --workdir."
+        )
+
+
+def check_same_settings(
+    workdir: Path, stored: Mapping[str, Any], config: Any, free: Collection[str] = FREE_FIELDS
+) -> None:
     """Refuse to go on in a directory under settings that would give another result."""
     changes = changed_fields(stored, config)
-    if defining := {name: pair for name, pair in changes.items() if name not in FREE_FIELDS}:
+    if defining := {name: pair for name, pair in changes.items() if name not in free}:
         listing = "; ".join(f"{name} was {old}, now {new}" for name, (old, new) in defining.items())
         raise InputError(
             f"{workdir} was started with other settings: {listing}. Restore them, or choose "

@@ -19,7 +19,7 @@ from idsam.training.assembly import build_trainer
 from idsam.training.config import complete
 from idsam.training.dropout_rule import DropoutChoice, announce, choose_dropout
 from idsam.training.evaluation import Scores
-from idsam.training.loop import Run
+from idsam.training.loop import DivergedError, Run
 from idsam.training.records import Resolved, Summary
 from idsam.training.run_data import RunData, load_run_data
 from idsam.training.validation import validate
@@ -38,7 +38,11 @@ def train(config: ConfigDict | Mapping[str, Any], workdir: str | os.PathLike[str
     validate(config)
     with records.exclusive(folder) if _is_writer() else contextlib.nullcontext():
         run, resolved = _prepare(config, folder)
-        return _carry_on(run, resolved)
+        try:
+            return _carry_on(run, resolved)
+        except DivergedError as error:
+            records.write_divergence(folder, error.step)
+            raise
 
 
 def _is_writer() -> bool:
@@ -54,11 +58,7 @@ def _prepare(config: ConfigDict, folder: Path) -> tuple[Run, Resolved]:
     data = load_run_data(config)
     trainer = build_trainer(config, len(data.class_names), len(data.train))
     resolved = stored[1] if stored else _resolve(config, data, trainer.optimizer.total_steps)
-    if resolved.data_fingerprint != data.fingerprint:
-        raise InputError(
-            f"data.source ({config.data.source}) holds other data than the run in {folder} was "
-            "started on. Point it at the same data, or choose another --workdir."
-        )
+    records.check_same_data(folder, resolved.data_fingerprint, data.fingerprint)
     choice = DropoutChoice(resolved.intrinsic_dimension, resolved.p_prime, resolved.keep_prob)
     announce(choice, config)
     inputs = trainer.inputs(config.seed, resolved.keep_prob, PixelStats(**resolved.pixels))

@@ -1,0 +1,16 @@
+"""`idsam sweep`."""
+
+import argparse
+import shlex
+
+from idsam.studies.sweep.runner import sweep
+from idsam.training.config import complete, load_config, with_flags
+
+
+def run(arguments: argparse.Namespace) -> None:
+    config = with_flags(complete(load_config(arguments.config)), arguments.overrides)
+    arms = ("scenarios", "keep_probs", "p_prime_as_drop", "baseline_as_keep")
+    options = {name: getattr(arguments, name) for name in ("seeds", "shard", "plan_only", *arms)}
+    sweep(config, arguments.workdir, **options)
+    if not arguments.plan_only:
+        print(f"For the verdict: idsam report {shlex.quote(str(arguments.workdir))}")

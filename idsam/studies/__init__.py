@@ -1,0 +1,1 @@
+"""Experiments over many runs, their statistics and their pages."""

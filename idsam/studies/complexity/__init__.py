@@ -1,0 +1,1 @@
+"""When dropout helps: measures of complexity, and the study that uses them."""

@@ -1,0 +1,57 @@
+"""A self-contained HTML page of text, figures and tables."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from matplotlib.figure import Figure
+
+from idsam.common.storage import replacing
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # Of its files.
+    figure: Figure
+    caption: str
+    is_wide: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+    tables: Sequence[Table] = ()
+
+
+def write_page(path: Path, title: str, lead: Sequence[str], sections: Sequence[Section]) -> None:
+    """Write the page, and each figure as PDF and PNG in `figures/` beside it."""
+    for picture in (picture for section in sections for picture in section.pictures):
+        for suffix in ("pdf", "png"):
+            with replacing(path.parent / "figures" / f"{picture.name}.{suffix}") as file:
+                picture.figure.savefig(file, format=suffix)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+    )
+    html = environment.get_template("page.html").render(
+        title=title, lead=lead, sections=sections, embedded=_embedded
+    )
+    with replacing(path) as file:
+        file.write(html.encode())
+
+
+def _embedded(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg")
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

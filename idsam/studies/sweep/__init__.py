@@ -1,0 +1,1 @@
+"""The dropout-rate sweep and its report."""

@@ -1,0 +1,73 @@
+"""What a sweep, or a single run, has produced so far."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from idsam.common.errors import InputError
+from idsam.common.storage import read_json
+from idsam.studies.sweep.plan import BASE_CONFIG, Arm, Dimension, Plan, read_plan
+from idsam.training import records
+from idsam.training.history import read_history
+from idsam.training.records import Summary
+
+
+@dataclass(frozen=True)
+class Outcome:
+    arm: Arm
+    seed: int
+    status: str  # "finished", "diverged", "unfinished" or "not started".
+    summary: Summary | None  # Only once finished.
+    history: list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Results:
+    config: dict[str, Any]
+    plan: Plan
+    outcomes: list[Outcome]
+
+    def finished(self, arm: Arm) -> dict[int, Summary]:
+        """By seed."""
+        return {
+            each.seed: each.summary for each in self.outcomes if each.arm == arm and each.summary
+        }
+
+    def values(self, arm: Arm, field: str) -> list[float]:
+        found = (getattr(summary, field) for summary in self.finished(arm).values())
+        return [value for value in found if value is not None]
+
+    def arms(self, scenario: str) -> list[Arm]:
+        return [arm for arm in self.plan.arms if arm.scenario == scenario]
+
+    def arm(self, scenario: str, role: str) -> Arm | None:
+        return next((arm for arm in self.arms(scenario) if role in arm.roles), None)
+
+
+def read_results(folder: Path) -> Results:
+    if plan := read_plan(folder):
+        config = read_json(folder / BASE_CONFIG)
+        outcomes = [
+            _outcome(arm.workdir(folder, seed), arm, seed, config) for arm, seed in plan.runs
+        ]
+        return Results(config, plan, outcomes)
+    stored = records.read_config(folder)
+    if stored is None:
+        raise InputError(f"{folder} holds no sweep and no run. Give the --workdir of one.")
+    config, resolved = stored
+    arm = Arm(config["scenario"], resolved.keep_prob, ("this run",))
+    dimensions: tuple[Dimension, ...] = ()
+    if resolved.intrinsic_dimension is not None and resolved.p_prime is not None:
+        k = config["id"]["k"]
+        dimensions = (Dimension(arm.scenario, k, resolved.intrinsic_dimension, resolved.p_prime),)
+    plan = Plan(resolved.data_fingerprint, dimensions, (arm,), (config["seed"],), ())
+    return Results(config, plan, [_outcome(folder, arm, config["seed"], config)])
+
+
+def _outcome(workdir: Path, arm: Arm, seed: int, config: dict[str, Any]) -> Outcome:
+    summary, history = records.read_summary(workdir), read_history(workdir)
+    if summary and summary.reached(config["max_steps"]):
+        return Outcome(arm, seed, "finished", summary, history)
+    if records.read_divergence(workdir) is not None:
+        return Outcome(arm, seed, "diverged", None, history)
+    return Outcome(arm, seed, "unfinished" if history else "not started", None, history)
