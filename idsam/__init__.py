@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from idsam.dimension.neighbours import knn
     from idsam.dimension.rule import p_prime, suggest_keep_prob
     from idsam.dimension.sklearn_api import DimensionEstimator
+    from idsam.studies.complexity.measures import (
+        neuron_loss,
+        sensitivity,
+        sharpness,
+        weight_norm,
+    )
+    from idsam.studies.complexity.of_run import measure_run
+    from idsam.studies.complexity.study import complexity_study
+    from idsam.studies.sweep.report import report
+    from idsam.studies.sweep.runner import sweep
     from idsam.training.config import default_config, load_config
     from idsam.training.records import Summary
     from idsam.training.run import train
@@ -31,16 +41,24 @@ __all__ = [
     "IntrinsicDimension",
     "Predictions",
     "Summary",
+    "complexity_study",
     "default_config",
     "dimension_by_class",
     "intrinsic_dimension",
     "knn",
     "load_config",
+    "measure_run",
+    "neuron_loss",
     "p_prime",
     "predict",
+    "report",
     "sam",
+    "sensitivity",
+    "sharpness",
     "suggest_keep_prob",
+    "sweep",
     "train",
+    "weight_norm",
 ]
 
 _HOMES = {
@@ -48,6 +66,11 @@ _HOMES = {
     "dimension.neighbours": ("knn",),
     "dimension.rule": ("p_prime", "suggest_keep_prob"),
     "dimension.sklearn_api": ("DimensionEstimator",),
+    "studies.complexity.measures": ("neuron_loss", "sensitivity", "sharpness", "weight_norm"),
+    "studies.complexity.of_run": ("measure_run",),
+    "studies.complexity.study": ("complexity_study",),
+    "studies.sweep.report": ("report",),
+    "studies.sweep.runner": ("sweep",),
     "training.config": ("default_config", "load_config"),
     "training.records": ("Summary",),
     "training.run": ("train",),

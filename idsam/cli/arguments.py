@@ -18,7 +18,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(dest="command", required=True)
-    for declare in (_estimate, _train, _predict, _sweep, _report):
+    for declare in (_estimate, _train, _predict, _sweep, _report, _complexity):
         declare(commands)
     arguments, rest = parser.parse_known_args(argv)
     arguments.overrides = []
@@ -50,10 +50,10 @@ def _list_of(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     return comma_separated_list
 
 
-def _config_flag(add: Callable[..., Any]) -> None:
+def _config_flag(add: Callable[..., Any], required: bool = True) -> None:
     add(
         "--config",
-        required=True,
+        required=required,
         help="a shipped config's name, or a file; change any field with --config.FIELD=VALUE",
     )
 
@@ -128,3 +128,12 @@ def _report(commands: Any) -> None:
     summary = "write a sweep's or a run's verdict, page and CSV"
     add = _command(commands, "report", summary, "runs/sweep")
     add("workdir", type=Path, help="the sweep's or the run's directory")
+
+
+def _complexity(commands: Any) -> None:
+    summary = "study when dropout helps or, without --config, measure a trained run"
+    add = _command(commands, "complexity", summary, "--config=gaussian_mlp --workdir=runs/study")
+    _config_flag(add, required=False)
+    add("--workdir", type=Path, required=True, help="the study's directory, or the run's")
+    add("--examples", type=int, default=256, help="for a run: how many examples to measure on")
+    add("--source", help="for a run: where its data is now, if that has moved")

@@ -90,8 +90,12 @@ def _prepared_builder(name: str, data_dir: str | None) -> Any:
     return find()
 
 
+def _has_tensorflow() -> bool:
+    return importlib.util.find_spec("tensorflow") is not None
+
+
 def _prepare(name: str, data_dir: str) -> None:
-    if importlib.util.find_spec("tensorflow") is None:
+    if not _has_tensorflow():
         raise InputError(
             f"{name} is not yet prepared in {data_dir}, and preparing it needs the `prepare` "
             f"extra: pip install '.[prepare]' in idsam's folder, {_LOCAL_OPTION}."

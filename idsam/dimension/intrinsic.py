@@ -14,7 +14,7 @@ from idsam.common.arrays import row_size
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
 from idsam.dimension import estimators, trust
-from idsam.dimension.neighbours import TooFewPointsError
+from idsam.dimension.neighbours import TooFewPointsError, check_feasible
 from idsam.dimension.points import as_rows
 from idsam.dimension.survey import Survey, survey
 
@@ -101,6 +101,8 @@ def find_neighbourhoods(
     ):
         if count is not None and count < least:
             raise InputError(f"{name} is {count}; it must be at least {least}.")
+    size = min(len(array if rows is None else rows), max_samples or len(array))
+    check_feasible(array, size, min(anchors or size, size), k, budget)
     rows = np.arange(len(array)) if rows is None else rows
     samples = [rows]
     if max_samples is not None and max_samples < len(rows):

@@ -56,6 +56,7 @@ def knn(
     check_choice("path", path, PATHS)
     if block_size is not None and block_size < 1:
         raise InputError(f"block_size is {block_size}; it must be at least 1.")
+    check_feasible(array, len(array), len(array) if queries is None else 1, k, budget)
     rows = np.arange(len(array))
     if queries is None:
         return search_rows(array, rows, rows, k, budget, path, block_size)

@@ -10,7 +10,7 @@ import numpy as np
 
 from idsam.common.arrays import Rows, blocks, check_finite, materialise
 from idsam.common.storage import FORMAT_VERSION, replacing
-from idsam.dimension.neighbours import TooFewPointsError, check_feasible, search_rows
+from idsam.dimension.neighbours import TooFewPointsError, search_rows
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,6 @@ def survey(
 ) -> Survey:
     """Find at least `k` neighbours for the distinct rows of `array[sample]`."""
     num_queries = min(anchors or len(sample), len(sample))
-    check_feasible(array, len(sample), num_queries, k, budget)
     positions = sample
     if not isinstance(array, np.ndarray):
         array, positions = materialise(array, sample, budget // 4), np.arange(len(sample))

@@ -2,8 +2,9 @@
 
 from idsam.models.dropout import Dropout
 from idsam.models.ensnet import EnsNet
+from idsam.models.mlp import MLP
 from idsam.models.pyramidnet import PyramidNet
 from idsam.models.resnet import ResNet
 from idsam.models.wide_resnet import WideResNet
 
-__all__ = ["Dropout", "EnsNet", "PyramidNet", "ResNet", "WideResNet"]
+__all__ = ["MLP", "Dropout", "EnsNet", "PyramidNet", "ResNet", "WideResNet"]

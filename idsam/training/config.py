@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from absl import flags
 from ml_collections import ConfigDict, config_flags
 from ml_collections.config_dict import placeholder
@@ -136,6 +137,8 @@ def load_config(name: str | os.PathLike[str]) -> ConfigDict:
 
 def complete(config: ConfigDict | Mapping[str, Any]) -> ConfigDict:
     """A copy of a training config, with defaults for the fields that it leaves out."""
+    if "sizes" in config:
+        raise InputError("That config is the complexity study's. Run it with `idsam complexity`.")
     return with_fields(default_config(), dict(flatten(config)))
 
 
@@ -185,7 +188,10 @@ def changed_fields(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
     """Fields that both have, with different values. A field added since `old` is no change."""
     before = dict(flatten(old))
     both = ((name, value) for name, value in flatten(new) if name in before)
-    return {name: (before[name], value) for name, value in both if before[name] != value}
+    # JSON stores a tuple as a list.
+    return {
+        name: (before[name], now) for name, now in both if not np.array_equal(before[name], now)
+    }
 
 
 def _check_field(config: ConfigDict, name: str) -> None:

@@ -1,0 +1,29 @@
+"""`idsam complexity`."""
+
+import argparse
+import dataclasses
+import json
+import textwrap
+
+from idsam.common.errors import InputError
+from idsam.studies.complexity.of_run import measure_run
+from idsam.studies.complexity.pages import summary
+from idsam.studies.complexity.study import complexity_study
+from idsam.training.config import load_config, with_flags
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.config is None:
+        if arguments.overrides:
+            raise InputError("Overrides need a config. Add --config=gaussian_mlp.")
+        measured = measure_run(
+            arguments.workdir, examples=arguments.examples, source=arguments.source
+        )
+        print(json.dumps(dataclasses.asdict(measured), indent=2))
+        return
+    if arguments.source:
+        raise InputError("The study takes its data from --config.data.source, not from --source.")
+    config = with_flags(load_config(arguments.config), arguments.overrides)
+    for paragraph in summary(complexity_study(config, arguments.workdir)):
+        print(textwrap.fill(paragraph, 80))
+    print(f"Page: {arguments.workdir / 'report.html'}")

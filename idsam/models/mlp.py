@@ -1,0 +1,20 @@
+"""A dense ReLU net."""
+
+import flax.linen as nn
+import jax
+
+from idsam.models.dropout import Dropout, KeepProb
+
+
+class MLP(nn.Module):
+    """Dropout follows every hidden layer."""
+
+    num_classes: int
+    hidden: tuple[int, ...] = (100, 100)
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
+        x = inputs.reshape(len(inputs), -1)
+        for units in self.hidden:
+            x = Dropout()(nn.relu(nn.Dense(units)(x)), keep_prob)
+        return nn.Dense(self.num_classes)(x)

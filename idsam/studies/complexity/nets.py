@@ -1,0 +1,88 @@
+"""Training many small nets at once: every seed, with and without dropout."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from ml_collections import ConfigDict
+
+from idsam.common.errors import InputError
+from idsam.models import MLP
+from idsam.studies.complexity.problem import Problem
+
+_STEPS_PER_CALL = 1000
+
+
+def train_nets(
+    model: MLP, problem: Problem, size: int, steps: int, config: ConfigDict, bar: Any
+) -> list[list[Any]]:
+    """Variables by arm (no dropout, then dropout) and seed. A seed's two nets start alike and
+    see the same batches."""
+    keys = jax.random.split(jax.random.key(config.seed), len(problem.orders))
+    keep_probs = jnp.array([1, config.keep_prob])
+    data = jax.device_put((problem.inputs, problem.labels))
+    orders = jnp.asarray(problem.orders)
+    state = _start(model, keys, problem.inputs[:1])
+    for first in range(0, steps, _STEPS_PER_CALL):
+        span = (first, min(steps, first + _STEPS_PER_CALL))
+        settings = (size, span, config.learning_rate)
+        state = _advance(model, config.batch_size, state, keep_probs, keys, orders, data, settings)
+        jax.block_until_ready(state)
+        bar.update(span[1] - span[0])
+    variables = jax.device_get(state[0])
+    if not jnp.isfinite(optax.tree.norm(variables)):
+        raise InputError("The weights are no longer finite. Lower --config.learning_rate.")
+    return [
+        [
+            jax.tree.map(lambda leaf, at=(arm, seed): leaf[at], variables)
+            for seed in range(len(keys))
+        ]
+        for arm in range(2)
+    ]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _start(model: MLP, keys: jax.Array, example: jax.Array) -> Any:
+    def one(key: jax.Array) -> Any:
+        variables = model.init(key, example, train=False)
+        return variables, optax.scale_by_adam().init(variables)
+
+    return jax.vmap(jax.vmap(one))(jnp.stack([keys, keys]))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _advance(
+    model: MLP,
+    batch_size: int,
+    state: Any,
+    keep_probs: jax.Array,
+    keys: jax.Array,
+    orders: jax.Array,
+    data: tuple[jax.Array, jax.Array],
+    settings: Any,
+) -> Any:
+    """The size and the steps are traced, so one compilation serves the whole curve."""
+    (inputs, labels), (size, span, learning_rate) = data, settings
+
+    def one(state: Any, keep_prob: jax.Array, key: jax.Array, order: jax.Array) -> Any:
+        def step(number: jax.Array, state: Any) -> Any:
+            variables, moments = state
+            batch_key, dropout_key = jax.random.split(jax.random.fold_in(key, number))
+            rows = order[jax.random.randint(batch_key, (batch_size,), 0, size)]
+
+            def loss(variables: Any) -> jax.Array:
+                rngs = {"dropout": dropout_key}
+                logits = model.apply(
+                    variables, inputs[rows], train=True, keep_prob=keep_prob, rngs=rngs
+                )
+                return optax.softmax_cross_entropy_with_integer_labels(logits, labels[rows]).mean()
+
+            direction, moments = optax.scale_by_adam().update(jax.grad(loss)(variables), moments)
+            return optax.tree.add_scale(variables, -learning_rate, direction), moments
+
+        return jax.lax.fori_loop(*span, step, state)
+
+    over_seeds = jax.vmap(one, (0, None, 0, 0))
+    return jax.vmap(over_seeds, (0, 0, None, None))(state, keep_probs, keys, orders)
