@@ -11,9 +11,10 @@ import idsam
 
 def get_config() -> ConfigDict:
     config = idsam.load_config("mnist_ensnet")
-    config.num_epochs = 6
+    config.num_epochs = 10
     config.model.update(scale=1 / 16, dense_units=128)
     config.optimizer.update(learning_rate=3e-3, schedule="cosine")
-    config.augment.update(rotation=5.0, zoom=0.1, shift=0.04)
-    config.eval.times = 6
+    # So short a run underfits, and augmentation would only slow it.
+    config.augment.update(rotation=0.0, zoom=0.0, shift=0.0, shear=0.0)
+    config.eval.times = 5
     return config

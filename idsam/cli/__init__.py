@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from idsam.cli.allocator import keep_freed_memory
 from idsam.cli.arguments import parse
 from idsam.common.errors import InputError
 
@@ -25,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("idsam")
     log.handlers, log.propagate = [_AboveTheBars()], False
     log.setLevel(logging.INFO)
+    if arguments.command in ("train", "sweep"):
+        keep_freed_memory()
     try:
         # A command's module imports JAX, so it loads only now, and --help answers at once.
         importlib.import_module(f"idsam.cli.{arguments.command}").run(arguments)

@@ -95,8 +95,8 @@ def decode(file: Any, name: str) -> Image.Image:
 def stored_shape(file: Any, name: str) -> Shape:
     """A picture's upright shape, from its header."""
     with _opened(file, name) as picture:
-        # Only PNG needs decoding to find its EXIF data, unless that came with the header.
-        has_exif = picture.format != "PNG" or "exif" in picture.info
+        # Asking a PNG for EXIF data that it lacks decodes it. A TIFF's size is already upright.
+        has_exif = "exif" in picture.info and picture.format != "TIFF"
         is_sideways = has_exif and picture.getexif().get(ExifTags.Base.Orientation, 1) >= 5
         height, width = picture.size if is_sideways else picture.size[::-1]
         return height, width, 1 if picture.mode in _GREY_MODES else 3

@@ -41,7 +41,7 @@ def twonn(distances: np.ndarray) -> float:
     """Facco et al.'s straight line through the distribution of T_2 / T_1, less its top tenth."""
     count = len(distances)
     log_ratios = np.sort(np.log(distances[:, 1] / distances[:, 0]))[: int(count * 0.9)]
-    log_survival = -np.log1p(-np.arange(len(log_ratios)) / count)
+    log_survival = -np.log1p(-np.arange(1, len(log_ratios) + 1) / count)
     return _ratio(log_ratios @ log_survival, log_ratios @ log_ratios)
 
 

@@ -55,9 +55,9 @@ def screen(start: Any, a: Side, b: Side, margin: Any, *, share: int, seed_rank: 
     products = sum(_products(rows[:, c], b.tile[:, c], b.count) for c in range(rows.shape[1]))
     if 0 < seed_rank <= len(b.tile):
         upper = norms * (1 + margin) - 2 * products
-        # Without the barrier, XLA turns a sliced top-k into a full sort.
-        nearest = lax.optimization_barrier(lax.top_k(-upper, seed_rank))[0]
-        limits = jnp.minimum(limits, UNDERFLOW - nearest[:, -1])
+        # A slice in place of this minimum would make XLA sort whole rows.
+        ranked = -lax.top_k(-upper, seed_rank)[0].min(axis=1)
+        limits = jnp.minimum(limits, ranked + UNDERFLOW)
     return norms * (1 - margin) - 2 * products <= jnp.maximum(limits[:, None], b.limits)
 
 

@@ -1,0 +1,36 @@
+"""Timing a job in a fresh process, so that compilation and peak memory count in full."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_gb: float
+    answer: Any
+
+
+def measure(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Cost:
+    """Time the function that `prepare(*arguments)` returns. The peak is the whole process's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_run, prepare, *arguments).result()
+
+
+def _run(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Cost:
+    job = prepare(*arguments)
+    start = time.perf_counter()
+    answer = job()
+    return Cost(time.perf_counter() - start, _peak_bytes() / 1e9, answer)
+
+
+def _peak_bytes() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, ru_maxrss starts from the parent's size.
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])

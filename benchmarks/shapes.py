@@ -1,0 +1,63 @@
+"""The interval's coverage and the estimator's bias, on shapes of known dimension.
+
+python -m benchmarks.shapes [--points=1000 --repeats=400]
+"""
+
+import argparse
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from idsam.common.progress import progress
+from idsam.dimension.intrinsic import find_neighbourhoods
+
+
+class Shape(NamedTuple):
+    dimension: int
+    draw: Callable[[np.random.Generator, int], np.ndarray]
+
+
+def _sphere(rng: np.random.Generator, count: int, dimension: int) -> np.ndarray:
+    points = rng.normal(size=(count, dimension + 1))
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def _swiss_roll(rng: np.random.Generator, count: int) -> np.ndarray:
+    angle, height = rng.uniform((1.5 * np.pi, 0), (4.5 * np.pi, 21), (count, 2)).T
+    return np.column_stack([angle * np.cos(angle), height, angle * np.sin(angle)])
+
+
+SHAPES = {
+    "circle": Shape(1, lambda rng, count: _sphere(rng, count, 1)),
+    "Swiss roll": Shape(2, _swiss_roll),
+    "5-sphere": Shape(5, lambda rng, count: _sphere(rng, count, 5)),
+    "10-cube": Shape(10, lambda rng, count: rng.random((count, 10))),
+    "20-Gaussian": Shape(20, lambda rng, count: rng.normal(size=(count, 20))),
+    "50-sphere": Shape(50, lambda rng, count: _sphere(rng, count, 50)),
+}
+
+
+def main(points: int, repeats: int) -> None:
+    print("shape, dimension, k, mean mle, coverage, coverage of the textbook interval")
+    for name, shape in SHAPES.items():
+        rng, draws = np.random.default_rng(0), progress(range(repeats), name)
+        searches = [find_neighbourhoods(shape.draw(rng, points), 20) for _ in draws]
+        for k in (5, 20):
+            results = [search.estimate(k, "mle") for search in searches]
+            values = np.array([result.value for result in results])
+            lows, highs = np.array([result.interval for result in results]).T
+            covered = np.mean((lows < values.mean()) & (values.mean() < highs))
+            textbook = np.mean(
+                abs(values - values.mean()) < 1.96 * values / (points * (k - 1)) ** 0.5
+            )
+            print(
+                f"{name}, {shape.dimension}, {k}, {values.mean():.2f}, {covered:.1%}, {textbook:.1%}"
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--points", type=int, default=1000)
+    parser.add_argument("--repeats", type=int, default=400)
+    main(**vars(parser.parse_args()))

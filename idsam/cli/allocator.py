@@ -1,0 +1,13 @@
+"""One process-wide setting, which only the command may make: a library must not."""
+
+import ctypes
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing a step's buffers back to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)
