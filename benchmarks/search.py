@@ -73,10 +73,11 @@ def main(folder: Path, sets: list[str], race_rows: int) -> None:
             measure(prepare, tool, folder, name, None) for tool in ("idsam", winner, "idsam")
         )
         np.testing.assert_allclose(first.answer, peer.answer, rtol=1e-3)
+        ratio = peer.seconds / max(first.seconds, second.seconds)
         print(
             f"{name}, all rows: idsam {first.seconds:.1f} and {second.seconds:.1f} s "
             f"(peak {max(first.peak_gb, second.peak_gb):.2f} GB); {winner} {peer.seconds:.1f} s "
-            f"(peak {peer.peak_gb:.2f} GB); {peer.seconds / max(first.seconds, second.seconds):.1f}x",
+            f"(peak {peer.peak_gb:.2f} GB); {ratio:.1f}x",
             flush=True,
         )
 

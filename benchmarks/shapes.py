@@ -51,9 +51,7 @@ def main(points: int, repeats: int) -> None:
             textbook = np.mean(
                 abs(values - values.mean()) < 1.96 * values / (points * (k - 1)) ** 0.5
             )
-            print(
-                f"{name}, {shape.dimension}, {k}, {values.mean():.2f}, {covered:.1%}, {textbook:.1%}"
-            )
+            print(name, shape.dimension, k, f"{values.mean():.2f} {covered:.1%} {textbook:.1%}")
 
 
 if __name__ == "__main__":

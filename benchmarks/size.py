@@ -70,7 +70,7 @@ def main(kind: str, scratch: Path, rows: list[int] | None, budget: str | None) -
             write(path, textures if is_large else digit_maker(), count)
             cost = measure(prepare, path, budget)
             print(
-                f"{count:,} rows, {path.stat().st_size / 1e9:.3f} GB, budget {budget or 'default'}: "
+                f"{count:,} rows, {path.stat().st_size / 1e9:.3f} GB, budget {budget}: "
                 f"{cost.seconds:.1f} s, peak {cost.peak_gb:.2f} GB, dimension {cost.answer:.1f}",
                 flush=True,
             )

@@ -1,0 +1,78 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import idsam
+from tests.helpers import stripes, write_folder
+
+X, Y = stripes(60)
+
+
+def test_every_way_of_saving_gives_the_same_answer(command):
+    grey = X[..., 0]
+    arrays = [grey, grey[:, None], grey.astype(">i8"), grey / 255, grey.astype(np.float32)]
+    for number, array in enumerate([*arrays, np.stack([grey] * 3, axis=-1)]):
+        np.save(f"{number}.npy", array)
+    write_folder(Path("folder"), grey, map(str, Y))
+    for source in [*Path().glob("*.npy"), "folder"]:
+        found = json.loads(command("estimate", source, "--json", "--k=5,10")[1])
+        assert (found["num_samples"], found["num_duplicates"]) == (60, 0)
+        row = found["estimates"][0]
+        for method in ("mle", "pope", "levina_bickel"):
+            assert row[method] == pytest.approx(idsam.intrinsic_dimension(grey, 5, method).value)
+        assert (row["k"], row["p_prime"]) == (5, 100 * round(row["pope"]) / 192)
+
+
+def test_a_p_prime_above_one_is_marked(command):
+    rng = np.random.default_rng(0)
+    np.save("ball.npy", np.pad(rng.normal(size=(64, 100)), [(0, 0), (0, 2972)]))
+    status, out, _ = command("estimate", "ball.npy")
+    assert status == 0
+    assert "64 examples of 3072" in out
+    assert "(no probability)" in out
+    assert "cached" in command("estimate", "ball.npy")[2]
+
+
+def test_classes_plots_and_local_values_keep_names_as_text(command):
+    write_folder(Path("$x_$"), X, np.array(["=1+1", "[b]<b>"])[Y])
+    status, out, _ = command(
+        "estimate", "$x_$", "--per-class", "--plot=id.png", "--local=local.csv", "--k=5"
+    )
+    assert status == 0
+    assert f"{idsam.intrinsic_dimension(X[1::2], 5).value:.2f}" in out.split("[b]<b>")[1]
+    assert Image.open("id.png").width > 1000
+    with Path("local.csv").open() as file:
+        name, value = list(csv.reader(file))[1]
+    assert name == "'=1+1/0000.png"
+    assert float(value) == idsam.intrinsic_dimension(X, 5).local[0]
+
+
+def test_each_sample_is_reported_with_their_mean(command, stripes_file):
+    arguments = ["estimate", stripes_file, "--max-samples=30", "--repeats=3", "--k=5"]
+    [row] = json.loads(command(*arguments, "--json")[1])["estimates"]
+    assert row["mle"] == pytest.approx(np.mean([sample["mle"] for sample in row["samples"]]))
+    text = command(*arguments)[1]
+    assert all(f"{sample['pope']:.2f}" in text for sample in row["samples"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gone.npy"], "does not exist"),
+        (["x.npy", "--k=60"], "k=60 needs at least 61"),
+        (["x.npy", "--k=1"], "at least 2"),
+        (["x.npy", "--plot=no/folder.png"], "Create the folder"),
+        (["x.npy", "--local=x.npy"], "is the data itself"),
+        (["x.npy", "--per-class"], "needs labels"),
+        (["x.npy", "--memory-budget=1KB"], "needs at least"),
+    ],
+)
+def test_a_mistake_gets_one_message(command, arguments, message):
+    np.save("x.npy", X)
+    status, out, err = command("estimate", *arguments)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err

@@ -1,0 +1,121 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from idsam.models import MLP, Dropout, EnsNet, PyramidNet, ResNet, WideResNet
+from idsam.models.ensnet import DropConnectDense
+from idsam.models.pyramidnet import ShakeDrop
+from idsam.training.evaluation import vote
+
+KEY = jax.random.key(0)
+CIFAR, IMAGENET = (32, 32, 3), (224, 224, 3)
+slow = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "count"),
+    [
+        (WideResNet(10), CIFAR, 36_220_634),
+        (WideResNet(100), CIFAR, 36_278_324),
+        (WideResNet(10, shortcut="projection"), CIFAR, 36_479_194),
+        (WideResNet(10, 16, 8), (28, 28, 1), 10_795_482 - 288),
+        (WideResNet(100, 16, 8, "projection"), CIFAR, 11_007_540),
+        (PyramidNet(10, 110, 48, bottleneck=False), CIFAR, 1_772_706),
+        (PyramidNet(10), CIFAR, 26_210_842),
+        (PyramidNet(100, shake_drop=True), CIFAR, 26_288_692),
+        (ResNet(1000, 50), IMAGENET, 25_557_032),
+        (ResNet(1000, 101), IMAGENET, 44_549_160),
+        (ResNet(1000), IMAGENET, 60_192_808),
+        (EnsNet(10), (28, 28, 1), 101_401_950),
+        (MLP(2, (10, 10)), (10,), 242),
+        (MLP(2), (10,), 11_402),
+    ],
+)
+def test_parameter_counts(model, shape, count):
+    variables = jax.eval_shape(lambda: model.init(KEY, jnp.zeros((1, *shape)), train=False))
+    assert optax.tree.size(variables["params"]) == count
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        WideResNet(3, 10, 1),
+        WideResNet(3, 10, 1, "projection", "head", jnp.bfloat16),
+        PyramidNet(3, 11, 6, shake_drop=True),
+        PyramidNet(3, 8, 6, bottleneck=False, dropout_position="head"),
+        pytest.param(ResNet(3, 50), marks=slow),
+    ],
+)
+def test_models_take_the_keep_probability(model):
+    images, rng = np.random.default_rng(0).normal(size=(2, 9, 7, 3)), np.random.default_rng(1)
+    shapes = jax.eval_shape(lambda: model.init(KEY, images, train=False))
+    variables = {
+        "params": jax.tree.map(lambda leaf: rng.normal(0, 0.1, leaf.shape), shapes["params"]),
+        "batch_stats": jax.tree.map(lambda leaf: np.ones(leaf.shape), shapes["batch_stats"]),
+    }
+    run = jax.jit(
+        lambda v, keep_prob: model.apply(v, images, train=False, keep_prob=keep_prob, rngs=KEY)
+    )
+    off = run(variables, None)
+    assert (off.shape, off.dtype) == ((2, 3), jnp.float32)
+    np.testing.assert_allclose(run(variables, 1.0), off, atol=1e-6)
+    assert not np.allclose(run(variables, 0.3), off, atol=1e-6)
+
+
+def dropped(keep_prob, seed=0, shape=(1000, 1000)):
+    return np.asarray(Dropout().apply({}, jnp.ones(shape), keep_prob, rngs=jax.random.key(seed)))
+
+
+def test_the_share_of_units_kept():
+    output = dropped(0.68)
+    assert np.mean(output > 0) == pytest.approx(0.68, abs=0.002)
+    np.testing.assert_allclose(np.unique(output), [0, 1 / 0.68], rtol=1e-6)
+    assert (dropped(1.0) == 1).all()
+
+
+def test_masks_are_independent_between_units_and_keys():
+    mask, other = (np.sign(dropped(0.5, seed).ravel() - 1) for seed in (0, 1))
+    assert abs(np.mean(mask * other)) < 0.005
+    for lag in (1, 2, 3, 16, 32, 1000, 1024, 65536):
+        assert abs(np.mean(mask[lag:] * mask[:-lag])) < 0.005
+
+
+def test_dropconnect_has_one_mask_for_the_batch():
+    variables = {"params": {"kernel": jnp.ones((100, 50)), "bias": jnp.zeros(50)}}
+    output = DropConnectDense(50).apply(variables, jnp.ones((2, 100)), 0.5, rngs=KEY)
+    np.testing.assert_array_equal(output[0], output[1])
+    assert output.mean() == pytest.approx(100, abs=5)
+    assert output.std() == pytest.approx(10, abs=3)
+
+
+def test_shakedrop():
+    x, layer = jnp.ones((20_000, 1, 1, 1)), ShakeDrop(pass_prob=0.7)
+
+    def factors(**rngs):
+        forward, pull = jax.vjp(lambda x: layer.apply({}, x, True, rngs=rngs), x)
+        return np.ravel(forward), np.ravel(pull(x)[0])
+
+    forward, backward = factors(dropout=KEY, descent=jax.random.key(1))
+    shaken = forward != 1
+    assert shaken.mean() == pytest.approx(0.3, abs=0.01)
+    assert (backward[~shaken] == 1).all()
+    np.testing.assert_allclose(np.quantile(forward[shaken], [0, 0.5, 1]), [-1, 0, 1], atol=0.04)
+    np.testing.assert_allclose(np.quantile(backward[shaken], [0, 0.5, 1]), [0, 0.5, 1], atol=0.04)
+    assert abs(np.corrcoef(forward[shaken], backward[shaken])[0, 1]) < 0.05
+    np.testing.assert_array_equal(factors(dropout=KEY), [forward, forward])
+    np.testing.assert_allclose(layer.apply({}, x, False), 0.7)
+
+
+def test_the_majority_decides_and_the_mean_breaks_ties():
+    probabilities = np.array(
+        [
+            [[0.40, 0.35, 0.25], [0.5, 0.3, 0.2]],
+            [[0.40, 0.35, 0.25], [0.1, 0.5, 0.4]],
+            [[0.01, 0.98, 0.01], [0.1, 0.1, 0.8]],
+        ]
+    )
+    classes, log_probs = vote(jnp.log(probabilities))
+    assert classes.tolist() == [0, 2]
+    np.testing.assert_allclose(np.exp(log_probs), probabilities.mean(axis=0), rtol=1e-5)

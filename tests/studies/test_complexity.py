@@ -1,0 +1,148 @@
+import json
+from pathlib import Path
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import idsam
+from idsam.models import MLP
+from idsam.studies.complexity import study
+from idsam.studies.complexity.problem import gaussians
+from idsam.training.config import with_fields
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(12, 4, 4, 1)).astype(np.float32), np.arange(12) % 3
+SMALL = {"num_seeds": 3, "widths": (10,), "sizes": (10, 200), "steps": 300, "control_epochs": 64}
+SMALL |= {"surface_sizes": (10,), "learning_rate": 0.01, "data.test_size": 2000}
+
+
+class Plain(nn.Module):
+    """A model that knows nothing of idsam."""
+
+    convolve: bool = False
+
+    @nn.compact
+    def __call__(self, x):
+        x = nn.relu(nn.Conv(2, (2, 2))(x)) if self.convolve else x
+        return nn.Dense(3)(nn.relu(nn.Dense(5)(x.reshape(len(x), -1))))
+
+
+def initial(model):
+    return model.init(jax.random.key(0), X)
+
+
+def sharpness_by_hessian(model, variables):
+    def loss(kernel, name):
+        params = variables["params"] | {name: variables["params"][name] | {"kernel": kernel}}
+        logits = model.apply({"params": params}, X)
+        return optax.softmax_cross_entropy_with_integer_labels(logits, Y).mean()
+
+    hessian, total = jax.jit(jax.hessian(loss), static_argnums=1), 0
+    for name, layer in variables["params"].items():
+        trace = np.trace(hessian(layer["kernel"], name).reshape(layer["kernel"].size, -1))
+        total += np.sqrt(np.sum(layer["kernel"] ** 2) * trace)
+    return total
+
+
+def test_weight_norm_by_hand():
+    layers = {"a": {"kernel": jnp.array([[3.0, 4.0]]), "bias": jnp.ones(2)}}
+    assert idsam.weight_norm({"params": layers | {"b": {"kernel": jnp.ones((2, 2))}}}) == 7
+
+
+def test_sharpness_is_exact_for_dense_nets_and_ignores_rescaling():
+    model, variables = Plain(), initial(Plain())
+    expected = pytest.approx((sharpness_by_hessian(model, variables), 0), rel=1e-4)
+    assert idsam.sharpness(model, variables, X) == expected
+    first, second = variables["params"].values()
+    scaled = {
+        "Dense_0": optax.tree.scale(7, first),
+        "Dense_1": second | {"kernel": second["kernel"] / 7},
+    }
+    assert idsam.sharpness(model, {"params": scaled}, X) == expected
+
+
+def test_sampled_sharpness_reports_its_error():
+    model, variables = Plain(convolve=True), initial(Plain(convolve=True))
+    values, errors = np.transpose(
+        [idsam.sharpness(model, variables, X, seed=s) for s in range(100)]
+    )
+    assert values.mean() == pytest.approx(sharpness_by_hessian(model, variables), rel=0.04)
+    assert errors.mean() == pytest.approx(values.std(), rel=0.25)
+
+
+@pytest.mark.parametrize("model", [Plain(), Plain(convolve=True)])
+def test_sensitivity_against_the_jacobian(model):
+    variables = initial(model)
+    jacobians = jax.vmap(jax.jacobian(lambda x: nn.softmax(model.apply(variables, x[None]))))(X)
+    expected = np.linalg.norm(jacobians.reshape(len(X), -1), axis=1).mean()
+    assert idsam.sensitivity(model, variables, X) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("model", [Plain(), MLP(3, (5,))])
+def test_neuron_loss_against_every_mask(model):
+    variables = initial(Plain())
+    first, second = variables["params"].values()
+    second["bias"] = jnp.array([0.1, 0.2, 0.3])
+    hidden = np.maximum(X.reshape(12, -1) @ first["kernel"], 0)
+    labels = np.argmax(hidden @ second["kernel"] + second["bias"], axis=1)
+    masks = (np.arange(32)[:, None, None] >> np.arange(5)) & 1
+    damaged = np.argmax(2 * masks * hidden @ second["kernel"] + second["bias"], axis=2)
+    found = idsam.neuron_loss(model, variables, X, labels, samples=400)
+    assert found == pytest.approx(np.mean(damaged != labels), abs=0.02)
+    assert found > 0.1
+
+
+def test_a_trained_run_is_measured(tiny, command):
+    idsam.train(tiny(), "run")
+    found = json.loads(command("complexity", "--workdir=run")[1])
+    assert 0 < found["sharpness_error"] < found["sharpness"] / 5
+    assert found["weight_norm"] > 0
+    assert found["sensitivity"] > 0
+
+
+def test_the_best_accuracy_is_what_the_best_rule_gets():
+    problem = gaussians(idsam.load_config("gaussian_mlp"), 10, 1)
+    assert problem.best_accuracy == pytest.approx(0.8413, abs=1e-4)
+    found = np.mean((problem.test_inputs.sum(axis=1) > 0) == problem.test_labels)
+    assert found == pytest.approx(0.8413, abs=0.008)
+
+
+def test_the_study_learns_and_resumes(monkeypatch):
+    config = with_fields(idsam.load_config("gaussian_mlp"), SMALL)
+    result = idsam.complexity_study(config, "study")
+    few, many, control = result["cells"]
+    assert [(c["size"], c["steps"]) for c in (few, many, control)] == [
+        (10, 300),
+        (200, 300),
+        (200, 400),
+    ]
+    assert few["plain"]["train_accuracy"] == [1, 1, 1]
+    assert np.mean(few["plain"]["test_accuracy"]) < np.mean(many["dropout"]["test_accuracy"]) < 0.86
+    assert many["plain"] != many["dropout"]
+    assert len(list(Path("study/figures").glob("*.png"))) == 11
+
+    Path("study/cells/main,width=10,size=200.json").unlink()
+    trained, train = [], study.train_nets
+    monkeypatch.setattr(study, "train_nets", lambda *a: trained.append(a[2]) or train(*a))
+    monkeypatch.setattr(study, "write_study_page", lambda *_: None)
+    assert idsam.complexity_study(config, "study") == result
+    assert trained == [200]
+    with pytest.raises(ValueError, match="steps was 300"):
+        idsam.complexity_study(with_fields(config, {"steps": 5}), "study")
+
+
+def test_the_study_takes_a_users_data(command):
+    labels = np.repeat(["a", "b", "c"], 40)
+    np.savez(
+        "own.npz", x=RNG.normal(size=(120, 3)) + 9 * np.repeat(np.eye(3), 40, axis=0), y=labels
+    )
+    fields = SMALL | {"data.source": "own.npz", "control_epochs": 0}
+    flags = [f"--config.{name}={value}" for name, value in fields.items()]
+    assert command("complexity", "--config=gaussian_mlp", "--workdir=study", *flags)[0] == 0
+    cells = json.loads(Path("study/result.json").read_text())["cells"]
+    assert [cell["size"] for cell in cells] == [10, 96]
+    assert cells[1]["plain"]["test_accuracy"] == [1, 1, 1]

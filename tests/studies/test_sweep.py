@@ -1,0 +1,166 @@
+import csv
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+
+import idsam
+from idsam.common.storage import write_json
+from idsam.dimension import survey
+from idsam.studies.sweep import plan as plans
+from idsam.studies.sweep.results import Outcome, Results, read_results
+from idsam.studies.sweep.verdict import best_arm, verdict
+from idsam.training import checkpoints
+from tests.helpers import start
+from tests.training.test_survival import wait_until
+
+GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}
+
+
+def accuracies(folder):
+    outcomes = read_results(Path(folder)).outcomes
+    return {(o.arm.keep_prob, o.seed): o.summary and o.summary.test_loss for o in outcomes}
+
+
+def test_the_default_arms_come_from_one_search(monkeypatch):
+    searches, search = [], survey.search_rows
+    monkeypatch.setattr(survey, "search_rows", lambda *a: searches.append(1) or search(*a))
+    config = idsam.load_config("quickstart")
+    idsam.sweep(config, "sweep", scenarios=["full", "tenth"], plan_only=True)
+    plan = plans.read_plan(Path("sweep"))
+    assert len(searches) == 1
+    assert plan.seeds == (0, 1, 2, 3, 4)
+    expected = {f"p' k={d.k}": round(d.value) / 23.52 for d in plan.dimensions}
+    assert list(expected) == ["p' k=3", "p' k=5", "p' k=10", "p' k=20"]
+    for scenario in ("full", "tenth"):
+        found = {r: a.keep_prob for a in plan.arms for r in a.roles if a.scenario == scenario}
+        assert found == pytest.approx(expected | {"baseline": 0.7, "no dropout": 1})
+
+
+def test_optional_arms_merge_and_a_bad_p_prime_is_left_out(tiny):
+    options = {"p_prime_as_drop": True, "baseline_as_keep": True, "plan_only": True}
+    idsam.sweep(tiny(GIVEN), "a", keep_probs=[0.7, 0.3], **options)
+    assert [(round(arm.keep_prob, 2), arm.label) for arm in plans.read_plan(Path("a")).arms] == [
+        (1, "no dropout"),
+        (0.7, "baseline, grid"),
+        (0.52, "p' k=5"),
+        (0.48, "p' k=5 as drop rate"),
+        (0.3, "baseline as keep probability, grid"),
+    ]
+    idsam.sweep(tiny(GIVEN | {"id.value": 4.0}), "b", plan_only=True)
+    assert "p' k=5 (full) is left out: 2.08" in idsam.report("b").verdict[-1]
+
+
+def test_shards_and_later_additions_give_the_same_runs(tiny):
+    idsam.sweep(tiny(GIVEN), "whole", seeds=2, keep_probs=[0.3])
+    compiled = []
+
+    def listen(event, _, **details):
+        compiled.extend([details] * event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    idsam.sweep(tiny(GIVEN), "parts", seeds=1, shard=(1, 2))
+    assert "Missing from the 3 planned: 2 not started" in idsam.report("parts").verdict[-1]
+    idsam.sweep(tiny(GIVEN), "parts", seeds=1, shard=(2, 2))
+    assert all(accuracies("parts").values())
+    idsam.sweep(tiny(GIVEN), "parts", seeds=2, keep_probs=[0.3])
+    assert accuracies("parts") == accuracies("whole")
+    assert len(set(accuracies("whole").values())) == 8
+    idsam.sweep(tiny(GIVEN), "parts", seeds=3, keep_probs=[0.9], shard=(0, 7))
+    jax.monitoring.unregister_event_duration_listener(listen)
+    assert not compiled
+    with pytest.raises(ValueError, match=r"sam\.rho was"):
+        idsam.sweep(tiny(GIVEN | {"sam.rho": 0.2}), "parts")
+
+
+def test_the_printed_command_repeats_a_run(tiny, command, caplog):
+    idsam.sweep(tiny(GIVEN), "my sweep", seeds=2, shard=(5, 6))
+    printed = re.search(r"To repeat it alone: python -m idsam.main (.*)", caplog.text)[1]
+    assert command("train", *shlex.split(printed), "--workdir=alone")[0] == 0
+    [result] = Path("my sweep").rglob("result.json")
+    assert result.read_text() == Path("alone/result.json").read_text()
+
+
+def test_a_killed_sweep_resumes_to_the_same_numbers(tiny):
+    config = tiny(GIVEN | {"max_steps": None, "checkpoint.every_steps": 4})
+    write_json(Path("config.json"), config.to_dict())
+    with start("sweep", "--config=config.json", "--workdir=killed", "--seeds=1") as process:
+        wait_until(lambda: checkpoints.saved_steps(Path("killed/full/keep=0.7/seed=0")), process)
+        process.kill()
+    assert not all(accuracies("killed").values())
+    for folder in ("killed", "unbroken"):
+        idsam.sweep(config, folder, seeds=1)
+    assert all(accuracies("killed").values())
+    assert accuracies("killed") == accuracies("unbroken")
+
+
+def test_diverged_runs_are_recorded_and_the_rest_go_on(tiny):
+    fields = {"optimizer.learning_rate": 1e9, "optimizer.clip_norm": 0, "max_steps": None}
+    idsam.sweep(tiny(GIVEN | fields), "sweep", seeds=1)
+    assert "3 diverged" in idsam.report("sweep").verdict[-1]
+
+
+def test_the_report(tiny, command, stripes_file):
+    shutil.copy(stripes_file, "<b>$x_1$.npz")
+    idsam.sweep(tiny(GIVEN | {"data.source": "<b>$x_1$.npz"}), "<b>=1+1", seeds=2)
+    status, out, _ = command("report", "<b>=1+1")
+    assert status == 0
+    assert "2 paired seeds" in " ".join(out.split())
+    page = Path("<b>=1+1/report.html").read_text()
+    assert "<b>" not in page
+    assert "&lt;b&gt;$x_1$.npz" in page
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 5
+    with Path("<b>=1+1/report.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    result = json.loads(Path("<b>=1+1/full/keep=1/seed=1/result.json").read_text())
+    assert (len(rows), float(rows[3]["test_loss"])) == (6, result["test_loss"])
+    assert "single run" in idsam.report("<b>=1+1/full/keep=1/seed=1").verdict[0]
+
+
+def simulated(test_accuracies, validation=(0.5, 0.5)):
+    """Results in which p' and the baseline got the given accuracies, seed by seed."""
+    arms = (plans.Arm("full", 0.5, (plans.PRIMARY,)), plans.Arm("full", 0.7, (plans.BASELINE,)))
+    outcomes = [
+        Outcome(
+            arm,
+            seed,
+            "finished",
+            SimpleNamespace(
+                test_accuracy=value, validation_accuracy=v, num_examples={"test": 10**4}
+            ),
+            [],
+        )
+        for arm, values, v in zip(arms, test_accuracies, validation, strict=True)
+        for seed, value in enumerate(values)
+    ]
+    return Results({}, plans.Plan("", (), arms, tuple(range(len(outcomes) // 2)), ()), outcomes)
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_the_verdicts_error_rate_and_power(seeds):
+    rng, trials = np.random.default_rng(seeds), 1000
+
+    def verdict_with(gain):
+        shared, own = rng.normal(0.5, 0.03, seeds), rng.normal(0, 0.005, (2, seeds))
+        return verdict(simulated((shared + own + [[gain], [0]]).round(4)))[0]
+
+    null = [verdict_with(0) for _ in range(trials)]
+    stated = [re.search(r"of the time is ([\d.]+) points", text) for text in null]
+    false_claims = np.mean([not text.startswith("Inconclusive") for text in null])
+    assert false_claims == pytest.approx(0.05, abs=3 * np.sqrt(0.05 * 0.95 / trials))
+    found = [verdict_with(float(size[1]) / 100).startswith("p' helped") for size in stated if size]
+    assert np.mean(found) == pytest.approx(0.8, abs=3.5 * np.sqrt(0.8 * 0.2 / trials))
+
+
+def test_the_verdicts_words():
+    assert verdict(simulated([[0.9], [0.1]]))[0].startswith("No verdict: one seed")
+    results = simulated([[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]], validation=(0.9, 0.8))
+    assert verdict(results)[0].startswith("p' hurt")
+    assert "-10.00 (-12.48 to -7.52) points" in verdict(results)[0]
+    assert best_arm(results, "full").label == plans.PRIMARY  # Though it is the worse on test.

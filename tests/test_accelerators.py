@@ -1,0 +1,51 @@
+"""The search and the step, lowered for hardware that the tests do not have."""
+
+import functools
+import re
+
+import jax
+import numpy as np
+import pytest
+
+from idsam.data.batches import Batch
+from idsam.data.pixels import PixelStats
+from idsam.dimension import kernels
+from idsam.training.assembly import build_trainer
+from idsam.training.config import load_config, with_fields
+
+pytestmark = pytest.mark.parametrize("platform", ["tpu", "cuda"])
+
+
+def lowered(function, platform, *arguments):
+    text = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
+    assert not re.search(r"[<x]f64>", text)
+    return text
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_the_search(platform, dtype):
+    tile = np.zeros((64, 2, 40), dtype)
+    side = kernels.Side(tile, np.int32(60), np.zeros(64, np.float32))
+    screen = functools.partial(kernels.screen, share=64, seed_rank=6)
+    for text in (
+        lowered(screen, platform, np.int32(0), side, side, np.float32(0)),
+        lowered(kernels.pair_distances, platform, np.zeros((2, 3, 8), np.int32), 2, tile, tile),
+    ):
+        products = re.findall(r"stablehlo\.dot_general.*", text)
+        assert products
+        assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "smaller"),
+    [("cifar10_wrn", {"model.depth": 10}), ("mnist_ensnet", {"model.scale": 0.1})],
+)
+def test_the_step(platform, recipe, smaller):
+    config = with_fields(load_config(recipe), smaller | {"precision": "bfloat16"})
+    trainer = build_trainer(config, num_classes=10, num_train=1000)
+    inputs = trainer.inputs(0, 0.68, PixelStats(0, 1, 0, 1))
+    state = jax.eval_shape(lambda: trainer.init(inputs, (32, 32, 3)))
+    size = trainer.placement.wave_size
+    wave = Batch(np.zeros((size, 32, 32, 3), np.uint8), np.zeros(size, np.int32))
+    text = lowered(lambda *a: trainer.step(*a)[1], platform, state, [wave], inputs)
+    assert re.search(r"stablehlo\.convolution.*xbf16>", text)

@@ -1,0 +1,68 @@
+"""The manual's commands and examples run, on small stand-ins for the user's data."""
+
+import doctest
+import importlib
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import idsam
+from idsam.training.config import flatten
+from tests.helpers import ROOT, TINY, flags, stripes, write_folder
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SMALL_RUN = TINY | {"data.source": "photos", "max_steps": 1, "batch_size": 4, "id.value": 1}
+SMALL_RUN |= {"dropout.keep_prob": None}
+SMALL_STUDY = {"num_seeds": 2, "steps": 5, "sizes": (10,), "widths": (4,), "surface_sizes": (10,)}
+
+
+def shrunk(arguments):
+    if arguments[0] in ("train", "sweep"):
+        return arguments + flags(SMALL_RUN)
+    is_study = arguments[0] == "complexity" and any("--config=" in each for each in arguments)
+    return arguments + flags(SMALL_STUDY) * is_study
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_examples(page, command, monkeypatch):
+    images, labels = stripes(120)
+    write_folder(Path("photos"), images, np.array(["cat", "dog"])[labels])
+    write_folder(Path("new_photos"), images[:3], [""] * 3)
+    np.savez("data.npz", images=images, labels=labels)
+    monkeypatch.syspath_prepend(Path.cwd())
+    names = {}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "python" and (module := re.match(r"# (\w+\.py)", code)):
+            Path(module[1]).write_text(code)
+        elif language == "python":
+            exec(code, names)
+        for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
+            words = shlex.split(line.replace("python -m idsam.main", "idsam train"), comments=True)
+            if words[:1] == ["idsam"]:
+                words = [word.replace("=configs/", f"={ROOT}/configs/") for word in words]
+                status, _, err = command(*shrunk(words[1 : [*words, ">"].index(">")]))
+                assert status == 0, f"{line}\n{err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_config_field_and_public_name_is_documented():
+    configs, library = ((ROOT / "docs" / name).read_text() for name in ("configs.md", "library.md"))
+    assert [name for name, _ in flatten(idsam.default_config()) if f"`{name}`" not in configs] == []
+    assert [name for name in idsam.__all__ if not getattr(idsam, name) or name not in library] == []
+
+
+@pytest.mark.parametrize(
+    "module", ["dimension.neighbours", "dimension.intrinsic", "dimension.rule", "training.sam"]
+)
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(importlib.import_module(f"idsam.{module}"))
+    assert attempted > failed == 0
