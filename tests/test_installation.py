@@ -29,7 +29,7 @@ def test_a_wheel_and_a_git_url_install():
     venv.create("fresh", with_pip=True)
     [wheel] = Path("wheels").glob("idsam-*.whl")
     for number, source in enumerate([wheel, f"git+{ROOT.as_uri()}"]):
-        run("fresh/bin/pip", "install", "--no-compile", source)
+        run("fresh/bin/pip", "install", source)
         train = ["train", "--config=quickstart", "--config.max_steps=2", f"--workdir={number}"]
         run("fresh/bin/idsam", *train)
         run("fresh/bin/idsam", "report", str(number))

@@ -21,11 +21,19 @@ class _AboveTheBars(logging.Handler):
         write(prefix + record.getMessage(), file=sys.stderr)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(sys.argv[1:] if argv is None else argv)
+def _set_up_logging() -> None:
     log = logging.getLogger("idsam")
     log.handlers, log.propagate = [_AboveTheBars()], False
     log.setLevel(logging.INFO)
+    # Orbax logs a traceback through these two for each error that it then raises.
+    others = _AboveTheBars()
+    others.addFilter(lambda record: record.name not in ("absl", "asyncio"))
+    logging.basicConfig(handlers=[others])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    _set_up_logging()
     if arguments.command in ("train", "sweep"):
         keep_freed_memory()
     try:
@@ -38,6 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
-        print(f"Stopped. {stop} The same command carries on.".replace("  ", " "), file=sys.stderr)
+        print("Stopped.", *stop.args, file=sys.stderr)
         return 130
     return 0

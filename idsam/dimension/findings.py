@@ -38,9 +38,9 @@ def estimates_by_size(x: Any, whole: IntrinsicDimension, **search: Any) -> list[
     """`whole`'s estimate again from a half, a quarter and so on, smallest sample first."""
     results = [whole]
     for halvings in range(1, _HALVINGS + 1):
-        size = max(2, whole.num_samples >> halvings)
+        search.update(max_samples=max(2, whole.num_samples >> halvings), repeats=1)
         try:
-            found = find_neighbourhoods(x, whole.k, **search | {"max_samples": size, "repeats": 1})
+            found = find_neighbourhoods(x, whole.k, **search)
         except TooFewPointsError:
             break
         results.append(found.estimate(whole.k, whole.method))

@@ -58,6 +58,8 @@ class Points:
 
 def as_rows(x: Any) -> Rows:
     """`x` as an (n, ...) array of real numbers. Lazy and memory-mapped rows stay unread."""
+    if hasattr(x, "toarray"):
+        raise InputError("The data is a sparse matrix. Make it dense with .toarray() first.")
     is_lazy = hasattr(x, "shape") and not hasattr(x, "__array__")
     rows = x if is_lazy else np.asarray(x)
     if rows.dtype.name == "bfloat16":

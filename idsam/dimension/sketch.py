@@ -4,6 +4,7 @@ A sketch is a point's coordinates along a few orthonormal directions, then the n
 leave out. Any directions give a valid bound; principal ones give a tight one.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,11 +53,11 @@ def fit_basis(sample: np.ndarray, count: int) -> Basis:
     scores = np.random.default_rng(0).standard_normal((len(sample), count), np.float32)
     for _ in range(2):
         pieces = _centred(sample, mean, np.float32)
-        scores = _principal_axes(sum(piece @ (piece.T @ scores) for _, piece in pieces))
+        scores = _principal_axes(_total(piece @ (piece.T @ scores) for _, piece in pieces))
     directions = np.empty((len(mean), scores.shape[1]), np.float32)
     # Rotating onto the Ritz vectors makes the directions nearly orthogonal already.
     loadings = (piece.T @ scores for _, piece in _centred(sample, mean, np.float32))
-    variances, rotation = np.linalg.eigh(sum(_gram(piece) for piece in loadings))
+    variances, rotation = np.linalg.eigh(_total(_gram(piece) for piece in loadings))
     kept = np.flatnonzero(variances > max(variances.max(initial=0) * 1e-10, 1e-60))[::-1]
     scores = (scores @ (rotation[:, kept] / np.sqrt(variances[kept]))).astype(np.float32)
     directions = directions[:, : len(kept)]
@@ -88,7 +89,7 @@ def sketch_all(points: Points, basis: Basis, max_rows: int) -> np.ndarray:
 
 def surviving_share(probe: np.ndarray, basis: Basis) -> float:
     """The share of pairs that the bound cannot tell from a nearest neighbour, in a small sample."""
-    true = sum(_squared_distances(piece) for _, piece in _centred(probe, basis.mean, np.float32))
+    true = _total(_squared_distances(piece) for _, piece in _centred(probe, basis.mean, np.float32))
     bound = _squared_distances(project(probe, basis))
     np.fill_diagonal(true, np.inf)
     return float(np.mean(bound <= np.min(true, axis=1, keepdims=True)))
@@ -99,9 +100,13 @@ def _centred(rows: np.ndarray, mean: np.ndarray, dtype: type) -> Iterator[tuple[
     step = max(1, _BLOCK_VALUES // len(rows))
     for start in range(0, len(mean), step):
         features = slice(start, start + step)
-        piece = rows[:, features].astype(dtype)
+        piece: np.ndarray = rows[:, features].astype(dtype)
         piece -= mean[features].astype(dtype)
         yield features, piece
+
+
+def _total(arrays: Iterator[np.ndarray]) -> np.ndarray:
+    return functools.reduce(np.add, arrays)
 
 
 def _gram(columns: np.ndarray) -> np.ndarray:
@@ -118,7 +123,7 @@ def _principal_axes(columns: np.ndarray) -> np.ndarray:
 
 def _whitening(directions: np.ndarray) -> np.ndarray:
     pieces = np.array_split(directions, 1 + directions.size // _BLOCK_VALUES)
-    values, vectors = np.linalg.eigh(sum(_gram(piece) for piece in pieces))
+    values, vectors = np.linalg.eigh(_total(_gram(piece) for piece in pieces))
     kept = (values > _MIN_EIGENVALUE) & (values < 1 / _MIN_EIGENVALUE)
     return vectors[:, kept] / np.sqrt(values[kept])
 

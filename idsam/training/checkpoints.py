@@ -10,12 +10,14 @@ import orbax.checkpoint as ocp
 from jax.experimental import multihost_utils
 
 from idsam.common.errors import InputError
+from idsam.common.sizes import format_bytes
 from idsam.common.storage import FORMAT_VERSION, check_version
 from idsam.training.step import TrainState
 
 log = logging.getLogger(__name__)
 
 _KEPT = 2
+_METADATA_BYTES = 10**6
 # Orbax writes this into every step, which it gives its final name only once that is complete.
 _MARKER = "_CHECKPOINT_METADATA"
 
@@ -44,6 +46,7 @@ def save(workdir: Path, state: TrainState) -> None:
         progress=ocp.args.StandardSave(_progress(state)),
     )
     try:
+        _check_room(workdir, state)
         with _checkpointer() as checkpointer:
             checkpointer.save(_folder(workdir, step), args=items)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
@@ -69,6 +72,13 @@ def restore(workdir: Path, step: int, like: TrainState) -> TrainState:
 
 def restore_variables(workdir: Path, step: int, like: dict[str, Any]) -> dict[str, Any]:
     return _read(workdir, step, variables=like)["variables"]
+
+
+def _check_room(workdir: Path, state: TrainState) -> None:
+    """A write that fails halfway fills the disk for everyone else, and is noisy."""
+    needed = _METADATA_BYTES + sum(leaf.nbytes for leaf in jax.tree.leaves(state))
+    if (free := shutil.disk_usage(workdir).free) < needed:
+        raise OSError(f"it takes {format_bytes(needed)}, and {format_bytes(free)} are free")
 
 
 def _progress(state: TrainState) -> dict[str, jax.Array]:

@@ -50,6 +50,7 @@ def group_gradient(
     dropout_key, descent_key = jax.random.split(key)
     ascent_rngs = {"dropout": dropout_key}  # The same key in both passes gives the same masks.
     descent_rngs = {"dropout": dropout_key, "descent": descent_key}
+    phase_option: dict[str, Any] = {"phase": phase} if phase else {}
 
     def loss_at(params: dict[str, Any], rngs: dict[str, jax.Array]) -> tuple[jax.Array, Any]:
         logits, changed = objective.model.apply(
@@ -59,7 +60,7 @@ def group_gradient(
             keep_prob=keep_prob,
             rngs=rngs,
             mutable=["batch_stats"],
-            **({"phase": phase} if phase else {}),
+            **phase_option,
         )
         logits = logits.astype(jnp.float32).reshape(-1, *logits.shape[-2:])  # Voters first.
         targets = jax.nn.one_hot(batch.labels, logits.shape[-1])

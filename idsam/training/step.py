@@ -85,7 +85,7 @@ class Trainer:
             )
             state, loss = self.update(state, functools.reduce(_add, parts), phase)
             losses.append(loss)
-        return state, functools.reduce(jnp.add, losses)
+        return state, sum(losses[1:], losses[0])
 
     @functools.partial(jax.jit, static_argnums=(0, 6))
     def wave(

@@ -4,6 +4,7 @@ import tracemalloc
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import sparse
 
 import idsam
 from idsam.dimension import kernels
@@ -160,6 +161,7 @@ for kind, path in (("smooth pixels", "pruned"), ("offset", "dense")):
         (np.eye(30), {"path": "fast"}, "auto, pruned, dense"),
         (np.eye(30), {"memory_budget": "lots"}, "such as 800MB"),
         (np.eye(30, dtype=complex), {}, "real numbers"),
+        (sparse.eye_array(30), {}, "toarray"),
         (np.empty((0, 3)), {}, r"shape \(0, 3\)"),
         (np.broadcast_to(0.0, (10**9, 100)), {"memory_budget": "1GB"}, "needs at least .* 1.0 GB"),
         (np.broadcast_to(0.0, (2**31, 1)), {}, "limits are 2,147,483,647"),

@@ -64,7 +64,7 @@ def _advance(
     settings: Any,
 ) -> Any:
     """The size and the steps are traced, so one compilation serves the whole curve."""
-    (inputs, labels), (size, span, learning_rate) = data, settings
+    (inputs, labels), (size, (first, last), learning_rate) = data, settings
 
     def one(state: Any, keep_prob: jax.Array, key: jax.Array, order: jax.Array) -> Any:
         def step(number: jax.Array, state: Any) -> Any:
@@ -82,7 +82,7 @@ def _advance(
             direction, moments = optax.scale_by_adam().update(jax.grad(loss)(variables), moments)
             return optax.tree.add_scale(variables, -learning_rate, direction), moments
 
-        return jax.lax.fori_loop(*span, step, state)
+        return jax.lax.fori_loop(first, last, step, state)
 
     over_seeds = jax.vmap(one, (0, None, 0, 0))
     return jax.vmap(over_seeds, (0, 0, None, None))(state, keep_probs, keys, orders)
