@@ -29,11 +29,15 @@ def test_every_way_of_saving_gives_the_same_answer(command):
 
 def test_a_p_prime_above_one_is_marked(command):
     rng = np.random.default_rng(0)
-    np.save("ball.npy", np.pad(rng.normal(size=(64, 100)), [(0, 0), (0, 2972)]))
+    sphere = rng.normal(size=(64, 102))
+    ball = (sphere / np.linalg.norm(sphere, axis=1, keepdims=True))[:, :100]
+    np.save("ball.npy", np.pad(ball, [(0, 0), (0, 2972)]))
     status, out, _ = command("estimate", "ball.npy")
     assert status == 0
     assert "64 examples of 3072" in out
-    assert "(no probability)" in out
+    rows = json.loads(command("estimate", "ball.npy", "--json")[1])["estimates"]
+    assert all(0 < row["mle"] < 100 for row in rows)
+    assert out.count("(no probability)") == sum(row["p_prime"] > 1 for row in rows) > 0
     assert "cached" in command("estimate", "ball.npy")[2]
 
 

@@ -28,7 +28,8 @@ class Plain(nn.Module):
     @nn.compact
     def __call__(self, x):
         x = nn.relu(nn.Conv(2, (2, 2))(x)) if self.convolve else x
-        return nn.Dense(3)(nn.relu(nn.Dense(5)(x.reshape(len(x), -1))))
+        hidden = nn.relu(nn.Dense(5)(x.reshape(len(x), -1)))
+        return nn.Dense(3)(hidden)
 
 
 def initial(model):
@@ -92,7 +93,7 @@ def test_neuron_loss_against_every_mask(model):
     masks = (np.arange(32)[:, None, None] >> np.arange(5)) & 1
     damaged = np.argmax(2 * masks * hidden @ second["kernel"] + second["bias"], axis=2)
     found = idsam.neuron_loss(model, variables, X, labels, samples=400)
-    assert found == pytest.approx(np.mean(damaged != labels), abs=0.02)
+    assert found == pytest.approx(float(np.mean(damaged != labels)), abs=0.02)
     assert found > 0.1
 
 
