@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from idsam.studies.sweep.report import report
     from idsam.studies.sweep.runner import sweep
     from idsam.training.config import default_config, load_config
+    from idsam.training.prediction import Predictions, predict
     from idsam.training.records import Summary
     from idsam.training.run import train
     from idsam.training.sam import sam
-    from idsam.training.trained import Predictions, predict
 
 __version__ = VERSION
 __all__ = [
@@ -75,11 +75,13 @@ _HOMES = {
     "training.records": ("Summary",),
     "training.run": ("train",),
     "training.sam": ("sam",),
-    "training.trained": ("Predictions", "predict"),
+    "training.prediction": ("Predictions", "predict"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "models":
+        return importlib.import_module("idsam.models")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"idsam.{module}"), name)

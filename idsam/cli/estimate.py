@@ -53,11 +53,13 @@ def run(arguments: argparse.Namespace) -> None:
                 file, ["example", "local_dimension"], (r for r in rows if not math.isnan(r[1]))
             )
     if arguments.plot:
-        from idsam.dimension.plots import dimension_figure  # matplotlib is slow to import.
+        # matplotlib is slow to import.
+        from idsam.common.figures import save_figure
+        from idsam.dimension.plots import dimension_figure
 
         by_size = estimates_by_size(examples, whole, **search)
-        title = Path(arguments.source).name
-        dimension_figure(neighbourhoods, by_size, title).savefig(arguments.plot)
+        figure = dimension_figure(neighbourhoods, by_size, Path(arguments.source).name)
+        save_figure(figure, arguments.plot, arguments.plot.suffix)
 
 
 def _check_flags(arguments: argparse.Namespace) -> None:

@@ -49,6 +49,10 @@ def take(rows: Rows, indices: np.ndarray) -> np.ndarray:
     return taken
 
 
+def is_mapped(rows: Rows) -> bool:
+    return _mapping_of(rows) is not None
+
+
 def blocks(rows: Rows, indices: np.ndarray, description: str) -> Iterator[tuple[slice, np.ndarray]]:
     """The rows at `indices` in small blocks, each with its place among the indices."""
     step = max(1, _BLOCK_VALUES // row_size(rows))

@@ -24,6 +24,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 8,
     "lines.markersize": 4,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "text.parse_math": False,  # A name such as $x_1$ is text.
 }
 
@@ -34,6 +35,11 @@ def panels(rows: int, columns: int, size: tuple[float, float], **options: Any) -
     with matplotlib.rc_context(_STYLE):
         figure = Figure((size[0] * columns, size[1] * rows), dpi=150, layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def save_figure(figure: Figure, file: Any, suffix: str) -> None:
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(file, format=suffix.lstrip(".").lower())
 
 
 def log_x(axes: Any) -> None:

@@ -40,13 +40,13 @@ def measure_pixels(examples: Rows, rows: np.ndarray) -> PixelStats:
     return PixelStats(black, gain, ((mean - black) * gain).tolist(), levels_std.tolist())
 
 
-def fingerprint(examples: Rows, labels: np.ndarray) -> str:
+def fingerprint(examples: Rows, labels: np.ndarray, *, from_pictures: bool) -> str:
     """A digest of the content, wherever it lies. NaN and infinity are refused on the way.
 
     Large sets of pictures are slow to decode, so an even sample stands for them.
     """
     rows = np.arange(len(examples))
-    if not isinstance(examples, np.ndarray):
+    if from_pictures:
         rows = rows[:: 1 + len(rows) * row_size(examples) // _FINGERPRINT_VALUES]
     digest = hashlib.sha256(repr(examples.shape).encode() + labels.astype("<i4").tobytes())
     for place, block in blocks(examples, rows, "Checking"):

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from idsam.common.arrays import Rows, materialise, row_size
+from idsam.common.arrays import Rows, is_mapped, materialise, row_size
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.dimension import sketch
@@ -80,8 +80,12 @@ def search_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Search among `array[rows]`. The queries and the answer are positions in `rows`."""
     check_feasible(array, len(rows), len(queries), k, budget)
-    if not isinstance(array, np.ndarray):
+    size = len(rows) * row_size(array) * array.dtype.itemsize
+    # Floats are read again for every close pair, which is much faster from memory.
+    is_worth_loading = is_mapped(array) and array.dtype != np.uint8 and size <= budget // 4
+    if is_worth_loading or not isinstance(array, np.ndarray):
         array, rows = materialise(array, rows, budget // 4), np.arange(len(rows))
+        budget -= 0 if is_mapped(array) else size
     points = inspect(array, rows)
     layout = _layout(len(rows), len(queries), row_size(array), points.dtype.itemsize, k, budget)
     if block_size is not None:

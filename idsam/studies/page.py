@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
+from idsam.common.figures import save_figure
 from idsam.common.storage import replacing
 
 
@@ -40,7 +41,7 @@ def write_page(path: Path, title: str, lead: Sequence[str], sections: Sequence[S
     for picture in (picture for section in sections for picture in section.pictures):
         for suffix in ("pdf", "png"):
             with replacing(path.parent / "figures" / f"{picture.name}.{suffix}") as file:
-                picture.figure.savefig(file, format=suffix)
+                save_figure(picture.figure, file, suffix)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
@@ -53,5 +54,5 @@ def write_page(path: Path, title: str, lead: Sequence[str], sections: Sequence[S
 
 def _embedded(figure: Figure) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg")
+    save_figure(figure, buffer, "svg")
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

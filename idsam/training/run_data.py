@@ -59,7 +59,10 @@ def load_run_data(config: ConfigDict) -> RunData:
     parts = [
         _examples(split, each, config) for (split, _), each in zip(splits, labels, strict=True)
     ]
-    identity = "".join(fingerprint(part.source, part.labels)[:32] for part in parts)
+    is_decoded = isinstance(dataset.train.examples, pictures.Pictures)
+    from_pictures = is_decoded or config.augment.random_resized_crop
+    digests = (fingerprint(p.source, p.labels, from_pictures=from_pictures) for p in parts)
+    identity = "".join(digest[:32] for digest in digests)
 
     if len(parts) == 2:
         train, test = parts

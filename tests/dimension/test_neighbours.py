@@ -131,6 +131,12 @@ def test_a_mapped_file_is_searched_within_the_budget():
     np.testing.assert_array_equal(found, expected)
 
 
+@pytest.mark.parametrize("budget", ["1GB", "900KB"])
+def test_a_mapped_file_of_floats(budget):
+    np.save("x.npy", np.asfortranarray(low_rank(np.random.default_rng(0))).astype(">f8"))
+    assert_exact(np.load("x.npy", mmap_mode="r"), 3, memory_budget=budget)
+
+
 def test_changes_to_a_copy_on_write_mapping_survive():
     np.save("x.npy", np.arange(40.0).reshape(20, 2))
     mapped = np.load("x.npy", mmap_mode="c")

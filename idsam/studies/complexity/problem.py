@@ -76,8 +76,8 @@ def from_source(config: ConfigDict) -> Problem:
             f"The study holds its data in memory, and {format_bytes(size)} is over a quarter of "
             "the RAM. Set --config.data.image_size, or use fewer examples."
         )
-    identity = "".join(fingerprint(s.examples, y) for s, y in zip(splits, labels, strict=True))
     parts = [(_flat(split), y) for split, y in zip(splits, labels, strict=True)]
+    identity = "".join(fingerprint(*part, from_pictures=False) for part in parts)
     if len(parts) == 1:
         held, rest = stratified_split(labels[0], max(1, round(_HELD_OUT * len(labels[0]))), 0)
         log.info("The data has no labelled test split, so %d examples are held out", len(held))

@@ -14,6 +14,7 @@ from idsam.studies.statistics import mean_of
 from idsam.studies.sweep.plan import BASELINE, GRID, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.results import Results
 
+_MIN_BIN_COUNT = 10
 _ROLE_COLOURS = {PRIMARY: COLOURS[1], BASELINE: COLOURS[2], NO_DROPOUT: COLOURS[3]}
 
 
@@ -46,7 +47,8 @@ def scenario_pictures(results: Results, scenario: str) -> Iterator[Picture]:
         yield Picture(
             f"{scenario}-calibration",
             _calibration(results, featured),
-            "Calibration on the test split, seeds pooled. Below the diagonal is overconfident.",
+            "Calibration on the test split, seeds pooled, in bins of at least ten examples. Below "
+            "the diagonal is overconfident.",
         )
 
 
@@ -121,6 +123,7 @@ def _calibration(results: Results, arms: dict[Arm, str]) -> Figure:
                 [
                     np.average([x[name] for x in bins], weights=[x["count"] for x in bins])
                     for _, bins in sorted(pooled.items())
+                    if sum(x["count"] for x in bins) >= _MIN_BIN_COUNT
                 ]
                 for name in ("confidence", "accuracy")
             )
