@@ -78,9 +78,7 @@ class Run:
                     saved_at = time.monotonic()
                 bar.update()
                 if must_stop or (step == stop and _on_any_host(stop_request.is_set())[0]):
-                    raise KeyboardInterrupt(
-                        f"Saved step {step}; the same command carries on from it."
-                    )
+                    raise KeyboardInterrupt(f"Saved step {step}; the same command resumes.")
         return state
 
     def evaluate(self, state: TrainState, record: Record) -> dict[str, Scores]:

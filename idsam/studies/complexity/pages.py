@@ -125,7 +125,11 @@ def _against_size(result: Result, name: str, label: str, quantity: Quantity) -> 
                 axes.axhline(100 * result["best_accuracy"], c=GREY, ls=":", label="Best possible")
             log_x(axes)
             axes.set(xlabel="Training examples", ylabel=label, title=f"Width {width}")
-            figure.legend(loc="outside lower center", ncols=3)
+            if name == "sharpness":
+                axes.set_yscale("log")
+                axes.yaxis.set_major_formatter("{x:g}")
+                axes.tick_params(axis="y", which="minor", labelleft=False)
+            figure.legend(loc="outside lower center", ncols=2)
         caption = f"{label}, for two hidden layers of {width}: means with 95% intervals."
         yield Picture(f"{name}-width-{width}", figure, caption)
 
