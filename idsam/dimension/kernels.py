@@ -52,7 +52,7 @@ def screen(start: Any, a: Side, b: Side, margin: Any, *, share: int, seed_rank: 
     rows = lax.dynamic_slice_in_dim(a.tile, start, share)
     limits = lax.dynamic_slice_in_dim(a.limits, start, share)
     norms = _norms(rows, a.count - start)[:, None] + _norms(b.tile, b.count)
-    products = sum(_products(rows[:, c], b.tile[:, c], b.count) for c in range(rows.shape[1]))
+    products = _products(rows, b.tile, b.count)
     if 0 < seed_rank <= len(b.tile):
         upper = norms * (1 + margin) - 2 * products
         # A slice in place of this minimum would make XLA sort whole rows.
@@ -85,9 +85,7 @@ def candidate_pairs(
 def squared_distances(a: Any, b: Any, rows_a: np.ndarray, rows_b: np.ndarray) -> np.ndarray:
     """Squared distances between paired rows of two tiles, as float64. Exact for int8."""
     devices = jax.local_device_count()
-    # A CPU wants a batch that stays in its cache, an accelerator one that keeps it busy.
-    batch_values = 2**19 if jax.default_backend() == "cpu" else 2**25
-    size = int(np.clip(batch_values // (a.size // len(a)), 4, len(a)))
+    size = _batch_rows(a)
     batches = max(1, 16 * len(a) // (size * devices))
     capacity = batches * devices * size
     distances = np.empty(len(rows_a))
@@ -109,6 +107,12 @@ def _on_devices(kernel: Callable[..., jax.Array], **static: int) -> Callable[...
     return jax.pmap(bound, in_axes=(0, None, None, None), devices=jax.local_devices())
 
 
+def _batch_rows(tile: Any) -> int:
+    """A CPU wants a batch that stays in its cache, an accelerator one that keeps it busy."""
+    values = 2**19 if jax.default_backend() == "cpu" else 2**25
+    return min(len(tile), max(4, 2 ** (values * len(tile) // tile.size).bit_length() // 2))
+
+
 def _accumulator(values: jax.Array) -> Any:
     return jnp.int32 if jnp.issubdtype(values.dtype, jnp.integer) else jnp.float32
 
@@ -124,14 +128,24 @@ def _sum_of_squares(values: jax.Array) -> jax.Array:
 
 def _norms(tile: jax.Array, count: jax.Array) -> jax.Array:
     """Squared norms, infinite for padding so that it is near nothing."""
-    norms = _sum_of_squares(_widen(tile)).astype(jnp.float32).sum(axis=1)
+    # In batches, because a whole tile widened to 32 bits can be four times the memory it had.
+    by_chunk = lax.map(lambda row: _sum_of_squares(_widen(row)), tile, batch_size=_batch_rows(tile))
+    norms = by_chunk.astype(jnp.float32).sum(axis=1)
     return jnp.where(jnp.arange(len(tile)) < count, norms, jnp.inf)
 
 
 def _products(a: jax.Array, b: jax.Array, count: jax.Array) -> jax.Array:
-    columns = b.T
-    if b.dtype == jnp.int8:
-        # XLA folds a bare transpose into the product, which is then 8x slower on CPU.
-        columns = jnp.where(jnp.arange(len(b)) < count, columns, 0)
-    products = jnp.dot(a, columns, precision="highest", preferred_element_type=_accumulator(a))
-    return products.astype(jnp.float32)
+    def of_chunk(chunk: Any) -> jax.Array:
+        columns = b[:, chunk].T
+        if b.dtype == jnp.int8:
+            # XLA folds a bare transpose into the product, which is then 8x slower on CPU.
+            columns = jnp.where(jnp.arange(len(b)) < count, columns, 0)
+        kind = _accumulator(a)
+        product = jnp.dot(a[:, chunk], columns, precision="highest", preferred_element_type=kind)
+        return product.astype(jnp.float32)
+
+    if a.shape[1] == 1:
+        return of_chunk(0)
+    # A real loop holds the copies of one chunk at a time.
+    zeros = jnp.zeros((len(a), len(b)), jnp.float32)
+    return lax.fori_loop(0, a.shape[1], lambda chunk, total: total + of_chunk(chunk), zeros)
