@@ -1,7 +1,7 @@
 """WRN-10-1 with SAM on 512 CIFAR-10 images, without augmentation, so that it overfits.
 
 Source: this project. docs/study.md has the design and the result.
-Command: python -m studies.p_prime
+Command: studies/p_prime/run
 """
 
 from ml_collections import ConfigDict

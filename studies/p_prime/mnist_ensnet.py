@@ -1,7 +1,7 @@
 """EnsNet at 1/16 of its widths on 500 MNIST images, without augmentation, so that it overfits.
 
 Source: this project. docs/study.md has the design and the result.
-Command: python -m studies.p_prime
+Command: studies/p_prime/run
 """
 
 from ml_collections import ConfigDict
