@@ -14,6 +14,7 @@ import idsam
 from idsam.common.storage import write_json
 from idsam.dimension import survey
 from idsam.studies.sweep import plan as plans
+from idsam.studies.sweep.figures import scenario_pictures
 from idsam.studies.sweep.results import Outcome, Results, read_results
 from idsam.studies.sweep.verdict import best_arm, verdict
 from idsam.training import checkpoints
@@ -108,14 +109,15 @@ def test_diverged_runs_are_recorded_and_the_rest_go_on(tiny):
 
 def test_the_report(tiny, command, stripes_file):
     shutil.copy(stripes_file, "<b>$x_1$.npz")
-    idsam.sweep(tiny(GIVEN | {"data.source": "<b>$x_1$.npz"}), "<b>=1+1", seeds=2)
+    fields = {"data.source": "<b>$x_1$.npz", "eval.times": 7}
+    idsam.sweep(tiny(GIVEN | fields), "<b>=1+1", seeds=2)
     status, out, _ = command("report", "<b>=1+1")
     assert status == 0
     assert "2 paired seeds" in " ".join(out.split())
     page = Path("<b>=1+1/report.html").read_text()
     assert "<b>" not in page
     assert "&lt;b&gt;$x_1$.npz" in page
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 5
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
     with Path("<b>=1+1/report.csv").open() as file:
         rows = list(csv.DictReader(file))
     result = json.loads(Path("<b>=1+1/full/keep=1/seed=1/result.json").read_text())
@@ -123,7 +125,7 @@ def test_the_report(tiny, command, stripes_file):
     assert "single run" in idsam.report("<b>=1+1/full/keep=1/seed=1").verdict[0]
 
 
-def simulated(test_accuracies, validation=(0.5, 0.5)):
+def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn"):
     """Results in which p' and the baseline got the given accuracies, seed by seed."""
     arms = (plans.Arm("full", 0.5, (plans.PRIMARY,)), plans.Arm("full", 0.7, (plans.BASELINE,)))
     outcomes = [
@@ -132,14 +134,18 @@ def simulated(test_accuracies, validation=(0.5, 0.5)):
             seed,
             "finished",
             SimpleNamespace(
-                test_accuracy=value, validation_accuracy=v, num_examples={"test": 10**4}
+                train_accuracy=1.0,
+                test_accuracy=value,
+                validation_accuracy=v,
+                num_examples={"test": 10**4},
             ),
             [],
         )
         for arm, values, v in zip(arms, test_accuracies, validation, strict=True)
         for seed, value in enumerate(values)
     ]
-    return Results({}, plans.Plan("", (), arms, tuple(range(len(outcomes) // 2)), ()), outcomes)
+    plan = plans.Plan("", (), arms, tuple(range(len(outcomes) // 2)), ())
+    return Results({"model": {"name": model}}, plan, outcomes)
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
@@ -164,3 +170,18 @@ def test_the_verdicts_words():
     assert verdict(results)[0].startswith("p' hurt")
     assert "-10.00 (-12.48 to -7.52) points" in verdict(results)[0]
     assert best_arm(results, "full").label == plans.PRIMARY  # Though it is the worse on test.
+    assert "heads keep 0.5" in verdict(simulated([[0.9], [0.1]], model="ensnet"))[-1]
+    assert "heads" not in " ".join(verdict(results))
+
+
+def test_the_figures_pair_by_seed_and_draw_no_curve_through_one_point(tiny):
+    idsam.sweep(tiny(GIVEN), "sweep", seeds=2)
+    results = read_results(Path("sweep"))
+    pictures = {each.name: each.figure for each in scenario_pictures(results, "full")}
+    assert list(pictures) == ["full-accuracy", "full-paired", "full-gap", "full-calibration"]
+
+    results = simulated([[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]])
+    del results.outcomes[3]  # The baseline's first seed.
+    paired = next(p for p in scenario_pictures(results, "full") if p.name == "full-paired")
+    [seeds] = [x for x in paired.figure.axes[0].lines if list(x.get_xdata()) == [0.5, 0.5]]
+    assert seeds.get_ydata() == pytest.approx([-9, -11])

@@ -30,13 +30,21 @@ def scenario_pictures(results: Results, scenario: str) -> Iterator[Picture]:
             _against_keep_prob(test, "Test accuracy (%)"),
             "Test accuracy: means with 95% intervals, and each seed in grey.",
         )
+        if gains := _gains_over_baseline(results, scenario):
+            yield Picture(
+                f"{scenario}-paired",
+                _against_keep_prob(gains, "Test accuracy minus baseline's (points)", zero=True),
+                "The same, paired: each run minus the baseline's run of its seed. This removes the "
+                "luck that a seed's arms share. The intervals are not corrected for their number.",
+            )
         yield Picture(
             f"{scenario}-gap",
             _against_keep_prob(gap, "Training minus test accuracy (points)"),
             "The generalisation gap. Training accuracy is taken with dropout and augmentation off.",
         )
     featured = _featured(results, scenario)
-    if any("test_loss" in line for each in results.outcomes for line in each.history):
+    lines = (line for each in results.outcomes for line in each.history)
+    if len({line["step"] for line in lines if "test_loss" in line}) > 1:
         for field, label in (("accuracy", "Accuracy (%)"), ("loss", "Cross-entropy")):
             yield Picture(
                 f"{scenario}-curves-{field}",
@@ -52,6 +60,13 @@ def scenario_pictures(results: Results, scenario: str) -> Iterator[Picture]:
         )
 
 
+def _gains_over_baseline(results: Results, scenario: str) -> dict[Arm, np.ndarray]:
+    if (baseline := results.arm(scenario, BASELINE)) is None:
+        return {}
+    gains = {arm: results.differences(arm, baseline) for arm in results.arms(scenario)}
+    return {arm: 100 * np.array(sample) for arm, sample in gains.items() if sample}
+
+
 def _featured(results: Results, scenario: str) -> dict[Arm, str]:
     """The arms that get a curve, with their colours."""
     found = {results.arm(scenario, role): colour for role, colour in _ROLE_COLOURS.items()}
@@ -62,9 +77,11 @@ def _legend_label(arm: Arm) -> str:
     return f"{arm.label} (keep {arm.keep_prob:.2f})"
 
 
-def _against_keep_prob(values: dict[Arm, np.ndarray], label: str) -> Figure:
+def _against_keep_prob(values: dict[Arm, np.ndarray], label: str, zero: bool = False) -> Figure:
     means = {arm: mean_of(sample) for arm, sample in values.items()}
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
+        if zero:
+            axes.axhline(0, linestyle=":", color=GREY)
         axes.plot([arm.keep_prob for arm in means], [m.value for m in means.values()], color=GREY)
         shapes = iter("^v<>PXphd*" * len(values))
         for arm in reversed(values):

@@ -37,6 +37,12 @@ class Results:
         found = (getattr(summary, field) for summary in self.finished(arm).values())
         return [value for value in found if value is not None]
 
+    def differences(self, arm: Arm, reference: Arm) -> list[float]:
+        """In test accuracy, over the seeds that both have finished."""
+        ours, theirs = self.finished(arm), self.finished(reference)
+        seeds = sorted(ours.keys() & theirs.keys())
+        return [ours[seed].test_accuracy - theirs[seed].test_accuracy for seed in seeds]
+
     def arms(self, scenario: str) -> list[Arm]:
         return [arm for arm in self.plan.arms if arm.scenario == scenario]
 

@@ -18,16 +18,13 @@ _NEAR = 0.03
 class Comparison:
     arm: Arm
     reference: Arm
-    difference: Mean  # In test accuracy, over the seeds that both have finished.
+    difference: Mean
 
 
 def compare(results: Results, arm: Arm, reference: Arm, alpha: float = ALPHA) -> Comparison | None:
-    ours, theirs = results.finished(arm), results.finished(reference)
-    seeds = sorted(ours.keys() & theirs.keys())
-    if not seeds:
+    if not (differences := results.differences(arm, reference)):
         return None
-    differences = [ours[seed].test_accuracy - theirs[seed].test_accuracy for seed in seeds]
-    resolution = 1 / ours[seeds[0]].num_examples["test"]
+    resolution = 1 / next(iter(results.finished(arm).values())).num_examples["test"]
     return Comparison(arm, reference, mean_of(differences, alpha, resolution))
 
 
@@ -69,6 +66,8 @@ def verdict(results: Results) -> list[str]:
     # Each scenario is one more chance of a false claim, so they share the 5%.
     lines = [prefixes[name] + _primary(results, name, ALPHA / len(scenarios)) for name in scenarios]
     lines += [prefixes[name] + line for name in scenarios for line in _remarks(results, name)]
+    if results.config["model"]["name"] == "ensnet":
+        lines.append("The rates are those of EnsNet's trunk. Its heads keep 0.5 in every arm.")
     return [*lines, *_missing(results), *results.plan.left_out]
 
 
