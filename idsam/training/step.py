@@ -152,7 +152,8 @@ class Trainer:
 
 def group_key(seed: jax.Array, step: jax.Array, group: jax.Array) -> jax.Array:
     """Randomness that needs no saved state, and is the same on any number of devices."""
-    return functools.reduce(jax.random.fold_in, (1, step, group), jax.random.key(seed))
+    fold_in = jax.random.fold_in
+    return fold_in(fold_in(fold_in(jax.random.key(seed), 1), step), group)
 
 
 @functools.partial(jax.jit, donate_argnums=0)
