@@ -31,10 +31,10 @@ def test_a_p_prime_above_one_is_marked(command):
     rng = np.random.default_rng(0)
     sphere = rng.normal(size=(64, 102))
     ball = (sphere / np.linalg.norm(sphere, axis=1, keepdims=True))[:, :100]
-    np.save("ball.npy", np.pad(ball, [(0, 0), (0, 2972)]))
+    np.save("ball.npy", np.pad(ball, [(0, 0), (0, 2300)]))
     status, out, _ = command("estimate", "ball.npy")
     assert status == 0
-    assert "64 examples of 3072" in out
+    assert "64 examples of 2400" in out
     rows = json.loads(command("estimate", "ball.npy", "--json")[1])["estimates"]
     assert all(0 < row["mle"] < 100 for row in rows)
     assert out.count("(no probability)") == sum(row["p_prime"] > 1 for row in rows) > 0

@@ -87,8 +87,9 @@ def test_sensitivity_against_the_jacobian(model):
 def test_neuron_loss_against_every_mask(model):
     variables = initial(Plain())
     first, second = variables["params"].values()
-    second["bias"] = jnp.array([0.1, 0.2, 0.3])
     hidden = np.maximum(X.reshape(12, -1) @ first["kernel"], 0)
+    # Centred logits put the examples near the borders, where a lost unit changes the class.
+    second["bias"] = -(hidden @ second["kernel"]).mean(axis=0)
     labels = np.argmax(hidden @ second["kernel"] + second["bias"], axis=1)
     masks = (np.arange(32)[:, None, None] >> np.arange(5)) & 1
     damaged = np.argmax(2 * masks * hidden @ second["kernel"] + second["bias"], axis=2)
