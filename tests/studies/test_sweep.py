@@ -109,7 +109,7 @@ def test_diverged_runs_are_recorded_and_the_rest_go_on(tiny):
 
 def test_the_report(tiny, command, stripes_file):
     shutil.copy(stripes_file, "<b>$x_1$.npz")
-    fields = {"data.source": "<b>$x_1$.npz", "eval.times": 7}
+    fields = {"data.source": "<b>$x_1$.npz", "eval.times": 7, "data.train_size": 40}
     idsam.sweep(tiny(GIVEN | fields), "<b>=1+1", seeds=2)
     status, out, _ = command("report", "<b>=1+1")
     assert status == 0
@@ -117,6 +117,7 @@ def test_the_report(tiny, command, stripes_file):
     page = Path("<b>=1+1/report.html").read_text()
     assert "<b>" not in page
     assert "&lt;b&gt;$x_1$.npz" in page
+    assert page.count("Examples: 40 train, ") == 1
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
     with Path("<b>=1+1/report.csv").open() as file:
         rows = list(csv.DictReader(file))

@@ -34,16 +34,24 @@ def report(workdir: str | os.PathLike[str]) -> Report:
     results = read_results(folder)
     made = Report(verdict(results), _arms(results), folder / "report.html", folder / "report.csv")
     sections = [
-        *(
-            Section(SCENARIO_NAMES[name], pictures=list(scenario_pictures(results, name)))
-            for name in results.plan.scenarios
-        ),
+        *(_scenario(results, name) for name in results.plan.scenarios),
         Section("Numbers", tables=_with_rows(made.table, _comparisons(results), _missing(results))),
         Section("How it was run", tables=_with_rows(*_settings(results))),
     ]
     write_page(made.page, f"Dropout report: {folder.resolve().name}", made.verdict, sections)
     _write_runs(made.csv, results)
     return made
+
+
+def _scenario(results: Results, name: str) -> Section:
+    # A config may take a subset in either scenario, so the name alone does not give the size.
+    sizes = dict.fromkeys(
+        ", ".join(f"{count:,} {split}" for split, count in summary.num_examples.items())
+        for arm in results.arms(name)
+        for summary in results.finished(arm).values()
+    )
+    paragraphs = [f"Examples: {each}." for each in sizes]
+    return Section(SCENARIO_NAMES[name], paragraphs, list(scenario_pictures(results, name)))
 
 
 def _with_rows(*tables: Table) -> list[Table]:

@@ -10,7 +10,7 @@ from idsam.studies.statistics import ALPHA, Mean, mean_of
 from idsam.studies.sweep.plan import BASELINE, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.results import Results
 
-SCENARIO_NAMES = {"full": "All the data", "tenth": "10% of the data, twice the epochs"}
+SCENARIO_NAMES = {"full": "Full scenario", "tenth": "10% of the data, twice the epochs"}
 _NEAR = 0.03
 
 
