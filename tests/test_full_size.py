@@ -30,6 +30,8 @@ TABLE = {
 }
 DIGITS = {"pope": 4, "mle": 4, "levina_bickel": 3, "p_prime": 2}
 CHECKSUMS = {"mnist": 2_068_898_749_164, "cifar10": 6_950_327_971_900}
+# Two steps do not repay an optimised compilation of hundreds of layers.
+QUICK_COMPILATION = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
 TWO_STEPS = {"batch_size": 2, "max_steps": 2, "eval.max_examples": 2}
 
 
@@ -70,7 +72,8 @@ def test_each_recipe_takes_steps(recipe, side, classes, parameters):
     write_folder(Path("images"), images, [str(n % classes) for n in range(len(images))])
     fields = TWO_STEPS | {"data.source": "images", "id.value": 11, "log_every_steps": 1}
     # A process of its own gives the memory back.
-    done = python("-m", "idsam.main", f"--config={recipe}", *flags(fields), "--workdir=run")
+    arguments = [f"--config={recipe}", *flags(fields), "--workdir=run"]
+    done = python("-m", "idsam.main", *arguments, XLA_FLAGS=QUICK_COMPILATION)
     assert f"{parameters:,} parameters" in done.stderr
     first, second = (line["loss"] for line in read_history(Path("run")) if "loss" in line)
     assert 0 < first != second

@@ -1,6 +1,7 @@
 """The main job: data, intrinsic dimension, keep probability, training, result."""
 
 import contextlib
+import functools
 import logging
 import os
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ from idsam.training.evaluation import Scores
 from idsam.training.loop import DivergedError, Run
 from idsam.training.records import Resolved, Summary
 from idsam.training.run_data import RunData, load_run_data
+from idsam.training.step import Trainer
 from idsam.training.validation import validate
 
 log = logging.getLogger(__name__)
@@ -93,6 +95,7 @@ def _carry_on(run: Run, resolved: Resolved) -> Summary:
             f"The run in {folder} has taken {reached} steps, more than max_steps={stop}. Raise "
             "max_steps, or choose another --workdir."
         )
+    _announce_compilation(run.trainer)
     state = run.trainer.init(run.inputs, run.data.image_shape)
     if start:
         log.info("Resuming from step %d", start)
@@ -116,6 +119,12 @@ def _carry_on(run: Run, resolved: Resolved) -> Summary:
     if _is_writer():
         records.write_summary(folder, summary)
     return summary
+
+
+@functools.cache
+def _announce_compilation(trainer: Trainer) -> None:
+    """Once per trainer, as often as it is compiled."""
+    log.info("Compiling, up to the first step. For a deep model this takes minutes.")
 
 
 def _summarise(run: Run, resolved: Resolved, steps: int, scores: dict[str, Scores]) -> Summary:

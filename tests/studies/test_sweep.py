@@ -186,3 +186,13 @@ def test_the_figures_pair_by_seed_and_draw_no_curve_through_one_point(tiny):
     paired = next(p for p in scenario_pictures(results, "full") if p.name == "full-paired")
     [seeds] = [x for x in paired.figure.axes[0].lines if list(x.get_xdata()) == [0.5, 0.5]]
     assert seeds.get_ydata() == pytest.approx([-9, -11])
+
+
+@pytest.mark.parametrize(("worst", "scale"), [(0.89, "linear"), (0.4, "symlog")])
+def test_a_collapsed_arm_does_not_flatten_the_paired_figure(worst, scale):
+    results = simulated([[worst, worst + 0.01, worst], [0.9, 0.9, 0.9]])
+    paired = next(p for p in scenario_pictures(results, "full") if p.name == "full-paired")
+    [axes] = paired.figure.axes
+    assert axes.get_yscale() == scale
+    assert ("logarithmic" in axes.get_ylabel()) == (scale == "symlog")
+    assert axes.get_ylim()[0] < 100 * (worst - 0.9) < 0 < axes.get_ylim()[1] < 5

@@ -15,6 +15,7 @@ from idsam.studies.sweep.plan import BASELINE, GRID, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.results import Results
 
 _MIN_BIN_COUNT = 10
+_LINEAR_POINTS = 5
 _ROLE_COLOURS = {PRIMARY: COLOURS[1], BASELINE: COLOURS[2], NO_DROPOUT: COLOURS[3]}
 
 
@@ -33,7 +34,7 @@ def scenario_pictures(results: Results, scenario: str) -> Iterator[Picture]:
         if gains := _gains_over_baseline(results, scenario):
             yield Picture(
                 f"{scenario}-paired",
-                _against_keep_prob(gains, "Test accuracy minus baseline's (points)", zero=True),
+                _paired(gains),
                 "The same, paired: each run minus the baseline's run of its seed. This removes the "
                 "luck that a seed's arms share. The intervals are not corrected for their number.",
             )
@@ -77,11 +78,25 @@ def _legend_label(arm: Arm) -> str:
     return f"{arm.label} (keep {arm.keep_prob:.2f})"
 
 
-def _against_keep_prob(values: dict[Arm, np.ndarray], label: str, zero: bool = False) -> Figure:
+def _paired(gains: dict[Arm, np.ndarray]) -> Figure:
+    label = "Test accuracy minus baseline's (points)"
+    figure = _against_keep_prob(gains, label)
+    [axes] = figure.axes
+    axes.axhline(0, linestyle=":", color=GREY)
+    low, high = axes.get_ylim()
+    # One arm that collapses would flatten all the others.
+    if high - low > 5 * _LINEAR_POINTS:
+        axes.set_yscale("symlog", linthresh=_LINEAR_POINTS, linscale=1.5)
+        ticks = [sign * size for size in (2, 5, 10, 20, 50) for sign in (-1, 1)]
+        axes.set_yticks([0, *ticks], ["0", *map(str, ticks)])
+        axes.set_ylabel(f"{label},\nlogarithmic beyond ±{_LINEAR_POINTS}")
+        axes.autoscale()
+    return figure
+
+
+def _against_keep_prob(values: dict[Arm, np.ndarray], label: str) -> Figure:
     means = {arm: mean_of(sample) for arm, sample in values.items()}
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
-        if zero:
-            axes.axhline(0, linestyle=":", color=GREY)
         axes.plot([arm.keep_prob for arm in means], [m.value for m in means.values()], color=GREY)
         shapes = iter("^v<>PXphd*" * len(values))
         for arm in reversed(values):
