@@ -1,7 +1,6 @@
 """The training loop: steps, logs, scores and checkpoints."""
 
 import itertools
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from ml_collections import ConfigDict
@@ -60,7 +58,7 @@ class Run:
                 batch = list(itertools.islice(waves, self.trainer.placement.num_waves))
                 state, loss = self.trainer.step(state, batch, self.inputs)
                 # Looking one step back keeps the devices busy while the host waits.
-                _check_finite(float(previous_loss), step - 1)
+                _check_finite(previous_loss, step - 1)
                 previous_loss = loss
                 if step % config.log_every_steps == 0 or step == stop:
                     bar.set_postfix(self._log(state, record), refresh=False)
@@ -73,7 +71,7 @@ class Run:
                 must_stop, is_late = _on_any_host(stop_request.is_set(), is_late)
                 is_due = step % (config.checkpoint.every_steps or stop) == 0
                 if must_stop or is_late or is_due or step == stop:
-                    _check_finite(float(loss + _poison(state)), step)
+                    _check_finite((loss, state), step)
                     checkpoints.save(self.workdir, state)
                     saved_at = time.monotonic()
                 bar.update()
@@ -100,7 +98,7 @@ class Run:
         scores = {name: classifier.score(split) for name, split in splits.items() if split}
         values = {f"{name}_loss": each.loss for name, each in scores.items()}
         values |= {f"{name}_accuracy": each.accuracy for name, each in scores.items()}
-        _check_finite(sum(values.values()), int(state.step))
+        _check_finite(values, int(state.step))
         record(int(state.step), values)
         return scores
 
@@ -125,16 +123,10 @@ class Run:
         return means
 
 
-def _check_finite(value: float, step: int) -> None:
-    if not math.isfinite(value):
+def _check_finite(tree: Any, step: int) -> None:
+    # On the host, since compiling this over a deep model's thousands of arrays takes minutes.
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(tree))):
         raise DivergedError(step)
-
-
-@jax.jit
-def _poison(state: TrainState) -> jax.Array:
-    """Zero, or NaN if anything in the state is not finite."""
-    is_finite = jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
-    return jnp.where(is_finite, 0, jnp.nan)
 
 
 def _on_any_host(*flags: bool) -> list[bool]:
