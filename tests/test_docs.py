@@ -11,6 +11,7 @@ import pytest
 
 import idsam
 from idsam.training.config import flatten
+from studies.p_prime import answers
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -58,6 +59,15 @@ def test_every_config_field_and_public_name_is_documented():
     configs, library = ((ROOT / "docs" / name).read_text() for name in ("configs.md", "library.md"))
     assert [name for name, _ in flatten(idsam.default_config()) if f"`{name}`" not in configs] == []
     assert [name for name in idsam.__all__ if not getattr(idsam, name) or name not in library] == []
+
+
+def test_the_study_page_states_what_the_recorded_runs_give():
+    page = (ROOT / "docs" / "study.md").read_text()
+    settings = answers.read_setting("cifar10_wrn"), answers.read_setting("mnist_ensnet")
+    cifar10, mnist = map(answers.paired_answers, settings)
+    for question in cifar10:
+        assert f"| {question} | {cifar10[question]} | {mnist[question]} |" in page
+    assert answers.shift_of_the_best(*settings) in page
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The study's comparisons, from the per-run results beside this file."""
 
 import csv
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def paired_answers(setting: Setting) -> dict[str, str]:
         return points(mean_of(setting.test[setting.arm(PRIMARY)] - setting.test[arm]))
 
     return {
+        "Mean test accuracy at p'": f"{setting.test[setting.arm(PRIMARY)].mean():.2%}",
         "p' minus no dropout": p_prime_minus(setting.arm(NO_DROPOUT)),
         "p' minus the baseline": p_prime_minus(setting.arm(BASELINE)),
         "p' minus the best arm": p_prime_minus(best),
@@ -63,7 +65,9 @@ def paired_answers(setting: Setting) -> dict[str, str]:
 
 def shift_of_the_best(cifar10: Setting, mnist: Setting) -> str:
     ours, theirs = cifar10.best_by_seed, mnist.best_by_seed
-    low, high = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    # SciPy warns when every seed picks one arm. The other setting's spread then sets the interval.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        low, high = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
     return f"{ours.mean() - theirs.mean():+.2f} ({low:+.2f} to {high:+.2f})"
 
 
