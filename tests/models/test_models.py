@@ -1,7 +1,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 
 from idsam.models import MLP, Dropout, EnsNet, PyramidNet, ResNet, WideResNet
@@ -35,7 +34,7 @@ slow = pytest.mark.slow
 )
 def test_parameter_counts(model, shape, count):
     variables = jax.eval_shape(lambda: model.init(KEY, jnp.zeros((1, *shape)), train=False))
-    assert optax.tree.size(variables["params"]) == count
+    assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == count
 
 
 @pytest.mark.parametrize(
