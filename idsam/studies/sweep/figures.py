@@ -78,46 +78,50 @@ def _legend_label(arm: Arm) -> str:
     return f"{arm.label} (keep {arm.keep_prob:.2f})"
 
 
+def _against_keep_prob(values: dict[Arm, np.ndarray], label: str) -> Figure:
+    with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
+        _draw_arms(axes, values, label)
+    return figure
+
+
 def _paired(gains: dict[Arm, np.ndarray]) -> Figure:
     label = "Test accuracy minus baseline's (points)"
-    figure = _against_keep_prob(gains, label)
-    [axes] = figure.axes
-    axes.axhline(0, linestyle=":", color=GREY)
-    low, high = axes.get_ylim()
-    # One arm that collapses would flatten all the others.
-    if high - low > 5 * _LINEAR_POINTS:
-        axes.set_yscale("symlog", linthresh=_LINEAR_POINTS, linscale=1.5)
-        ticks = [sign * size for size in (2, 5, 10, 20, 50) for sign in (-1, 1)]
-        axes.set_yticks([0, *ticks], ["0", *map(str, ticks)])
-        axes.set_ylabel(f"{label},\nlogarithmic beyond ±{_LINEAR_POINTS}")
-        axes.autoscale()
-    return figure
-
-
-def _against_keep_prob(values: dict[Arm, np.ndarray], label: str) -> Figure:
-    means = {arm: mean_of(sample) for arm, sample in values.items()}
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
-        axes.plot([arm.keep_prob for arm in means], [m.value for m in means.values()], color=GREY)
-        shapes = iter("^v<>PXphd*" * len(values))
-        for arm in reversed(values):
-            sample, mean = values[arm], means[arm]
-            axes.plot([arm.keep_prob] * len(sample), sample, ".", color="#b0b0b0", zorder=1)
-            colour = next((c for role, c in _ROLE_COLOURS.items() if role in arm.roles), COLOURS[0])
-            is_plain = arm.roles == (GRID,)
-            axes.errorbar(
-                arm.keep_prob,
-                mean.value,
-                mean.half_width if mean.count > 1 else None,
-                marker="o" if is_plain else "s" if BASELINE in arm.roles else next(shapes),
-                markersize=4 if is_plain else 6,
-                linestyle="",
-                capsize=2,
-                color=GREY if is_plain else colour,
-                label=None if is_plain else arm.label,
-            )
-        axes.set(xlabel="Keep probability (1 - drop rate)", ylabel=label)
-        figure.legend(loc="outside upper center", ncols=3)
+        _draw_arms(axes, gains, label)
+        axes.axhline(0, linestyle=":", color=GREY)
+        low, high = axes.get_ylim()
+        # One arm that collapses would flatten all the others.
+        if high - low > 5 * _LINEAR_POINTS:
+            axes.set_yscale("symlog", linthresh=_LINEAR_POINTS, linscale=1.5)
+            ticks = [sign * size for size in (2, 5, 10, 20, 50) for sign in (-1, 1)]
+            axes.set_yticks([0, *ticks], ["0", *map(str, ticks)])
+            axes.set_ylabel(f"{label},\nlogarithmic beyond ±{_LINEAR_POINTS}")
+            axes.autoscale()
     return figure
+
+
+def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str) -> None:
+    means = {arm: mean_of(sample) for arm, sample in values.items()}
+    axes.plot([arm.keep_prob for arm in means], [m.value for m in means.values()], color=GREY)
+    shapes = iter("^v<>PXphd*" * len(values))
+    for arm in reversed(values):
+        sample, mean = values[arm], means[arm]
+        axes.plot([arm.keep_prob] * len(sample), sample, ".", color="#b0b0b0", zorder=1)
+        colour = next((c for role, c in _ROLE_COLOURS.items() if role in arm.roles), COLOURS[0])
+        is_plain = arm.roles == (GRID,)
+        axes.errorbar(
+            arm.keep_prob,
+            mean.value,
+            mean.half_width if mean.count > 1 else None,
+            marker="o" if is_plain else "s" if BASELINE in arm.roles else next(shapes),
+            markersize=4 if is_plain else 6,
+            linestyle="",
+            capsize=2,
+            color=GREY if is_plain else colour,
+            label=None if is_plain else arm.label,
+        )
+    axes.set(xlabel="Keep probability (1 - drop rate)", ylabel=label)
+    axes.figure.legend(loc="outside upper center", ncols=3)
 
 
 def _curves(results: Results, arms: dict[Arm, str], field: str, label: str) -> Figure:
