@@ -23,12 +23,12 @@ from ml_collections import ConfigDict
 
 import idsam
 from benchmarks import search
-from idsam.data.pixels import PixelStats
-from idsam.training.assembly import build_trainer
-from idsam.training.config import with_fields
+from idsam.data.preprocessing.pixels import PixelStats
+from idsam.runs.assembly import build_trainer
+from idsam.runs.config import with_fields
+from idsam.runs.run_data import load_run_data
+from idsam.runs.trained import load_trained
 from idsam.training.loop import Run
-from idsam.training.run_data import load_run_data
-from idsam.training.trained import load_trained
 
 _SECONDS_PER_ITEM = 240
 

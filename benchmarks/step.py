@@ -12,9 +12,9 @@ import jax
 import numpy as np
 
 from benchmarks import torch_peer
-from idsam.data.augment import Augmentation
 from idsam.data.batches import Batch, place
-from idsam.data.pixels import PixelStats
+from idsam.data.images.augment import Augmentation
+from idsam.data.preprocessing.pixels import PixelStats
 from idsam.models import WideResNet
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective

@@ -12,7 +12,7 @@ import orbax.checkpoint as ocp
 from PIL import Image
 
 from idsam.models import Dropout
-from idsam.training import checkpoints
+from idsam.runs import checkpoints
 
 ROOT = Path(__file__).parents[1]
 

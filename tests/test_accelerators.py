@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from idsam.data.batches import Batch
-from idsam.data.pixels import PixelStats
-from idsam.dimension import kernels
-from idsam.training.assembly import build_trainer
-from idsam.training.config import load_config, with_fields
+from idsam.data.preprocessing.pixels import PixelStats
+from idsam.neighbours import kernels
+from idsam.runs.assembly import build_trainer
+from idsam.runs.config import load_config, with_fields
 
 pytestmark = pytest.mark.parametrize("platform", ["tpu", "cuda"])
 

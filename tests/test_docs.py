@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.training.config import flatten
-from studies.p_prime import answers
+from experiments.p_prime import answers
+from idsam.runs.config import flatten
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -71,7 +71,7 @@ def test_the_study_page_states_what_the_recorded_runs_give():
 
 
 @pytest.mark.parametrize(
-    "module", ["dimension.neighbours", "dimension.intrinsic", "dimension.rule", "training.sam"]
+    "module", ["neighbours.knn", "dimension.intrinsic", "rules.thesis", "training.sam"]
 )
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"idsam.{module}"))

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.training.config import with_fields
-from idsam.training.history import read_history
+from idsam.runs.config import with_fields
+from idsam.runs.history import read_history
 from tests.helpers import ROOT, flags, python, stripes, write_folder
 
 pytestmark = pytest.mark.slow

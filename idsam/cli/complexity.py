@@ -6,10 +6,10 @@ import json
 import textwrap
 
 from idsam.common.errors import InputError
-from idsam.studies.complexity.of_run import measure_run
+from idsam.runs.complexity import measure_run
+from idsam.runs.config import load_config, with_flags
 from idsam.studies.complexity.pages import summary
 from idsam.studies.complexity.study import complexity_study
-from idsam.training.config import load_config, with_flags
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -10,11 +10,11 @@ from idsam.cli.estimate_text import print_findings
 from idsam.common.errors import InputError, check_choice
 from idsam.common.storage import cache_directory
 from idsam.common.tables import write_csv
-from idsam.data import sources
 from idsam.data.dataset import Dataset, ReadOptions
+from idsam.data.readers import sources
 from idsam.dimension.estimators import check_method
-from idsam.dimension.findings import DEFAULT_KS, describe, estimates_by_size
 from idsam.dimension.intrinsic import dimension_by_class, find_neighbourhoods
+from idsam.studies.findings import DEFAULT_KS, describe, estimates_by_size
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from idsam.common.tables import print_table
-from idsam.dimension.rule import LOW_KEEP_PROB, RULE_K
+from idsam.rules.thesis import LOW_KEEP_PROB, RULE_K
 
 _FEW_SAMPLES = 1000
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from idsam.common.tables import write_csv
-from idsam.training.prediction import predict
+from idsam.runs.prediction import predict
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -3,8 +3,8 @@
 import argparse
 import shlex
 
+from idsam.runs.config import complete, load_config, with_flags
 from idsam.studies.sweep.runner import sweep
-from idsam.training.config import complete, load_config, with_flags
 
 
 def run(arguments: argparse.Namespace) -> None:

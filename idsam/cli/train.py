@@ -6,8 +6,8 @@ from pathlib import Path
 import jax
 
 from idsam.common.errors import InputError
-from idsam.training.config import changed_fields, complete, load_config, with_flags
-from idsam.training.records import default_workdir
+from idsam.runs.config import changed_fields, complete, load_config, with_flags
+from idsam.runs.records import default_workdir
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> None:
     overrides = {name: new for name, (_, new) in changed_fields(base, config).items()}
     workdir = arguments.workdir or default_workdir(Path(arguments.config).stem, overrides)
     _join_hosts(arguments)
-    from idsam.training.run import train  # Hosts must meet before anything touches a device.
+    from idsam.runs.train import train  # Hosts must meet before anything touches a device.
 
     summary = train(config, workdir)
     if jax.process_index() == 0:

@@ -10,7 +10,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from idsam.common.arrays import Rows, row_size, take
-from idsam.data.pictures import Pictures
+from idsam.data.images.pictures import Pictures
 
 
 class Batch(NamedTuple):

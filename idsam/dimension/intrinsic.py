@@ -13,10 +13,10 @@ import numpy as np
 from idsam.common.arrays import row_size
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
+from idsam.data.in_memory import as_rows
 from idsam.dimension import estimators, trust
-from idsam.dimension.neighbours import TooFewPointsError, check_feasible
-from idsam.dimension.points import as_rows
 from idsam.dimension.survey import Survey, survey
+from idsam.neighbours.knn import TooFewPointsError, check_feasible
 
 log = logging.getLogger(__name__)
 

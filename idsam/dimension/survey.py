@@ -10,7 +10,7 @@ import numpy as np
 
 from idsam.common.arrays import Rows, blocks, check_finite, materialise
 from idsam.common.storage import FORMAT_VERSION, replacing
-from idsam.dimension.neighbours import TooFewPointsError, search_rows
+from idsam.neighbours.knn import TooFewPointsError, search_rows
 
 log = logging.getLogger(__name__)
 

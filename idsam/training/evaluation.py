@@ -13,9 +13,9 @@ from jax.sharding import NamedSharding
 
 from idsam.common.arrays import Rows, check_finite, take
 from idsam.common.progress import progress
-from idsam.data.augment import standardise
 from idsam.data.batches import Examples, for_device, place
-from idsam.data.pixels import PixelStats
+from idsam.data.images.augment import standardise
+from idsam.data.preprocessing.pixels import PixelStats
 from idsam.training.devices import Placement
 
 _CALIBRATION_BINS = 10

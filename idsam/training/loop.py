@@ -17,11 +17,11 @@ from idsam.common.progress import progress
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data import batches
 from idsam.data.splits import stratified_split
-from idsam.training import checkpoints
+from idsam.runs import checkpoints
+from idsam.runs.history import Record
+from idsam.runs.run_data import RunData
 from idsam.training.evaluation import Classifier, Scores
-from idsam.training.history import Record
 from idsam.training.interruption import stop_requests
-from idsam.training.run_data import RunData
 from idsam.training.step import Metrics, RunInputs, Trainer, TrainState
 
 

@@ -17,9 +17,9 @@ import optax
 from clu import metrics
 from jax.sharding import PartitionSpec
 
-from idsam.data.augment import Augmentation, augment
 from idsam.data.batches import Batch, place
-from idsam.data.pixels import PixelStats
+from idsam.data.images.augment import Augmentation, augment
+from idsam.data.preprocessing.pixels import PixelStats
 from idsam.training.devices import Placement
 from idsam.training.objective import Contribution, Objective, group_gradient, phases_of, trainable
 from idsam.training.optimizer import Optimizer

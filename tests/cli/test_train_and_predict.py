@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.training.config import complete, shipped_configs, with_flags
-from idsam.training.records import default_workdir
-from idsam.training.validation import validate
+from idsam.runs.config import complete, shipped_configs, with_flags
+from idsam.runs.records import default_workdir
+from idsam.runs.validation import validate
 from tests.helpers import TINY, flags, python, stripes, write_folder
 
 X, Y = stripes(60)
@@ -96,9 +96,9 @@ import idsam, idsam.cli
 assert not {{"jax", "flax", "matplotlib"}} & sys.modules.keys()
 idsam.intrinsic_dimension([[0], [1], [3], [7]], 3)
 assert not {{"flax", "matplotlib"}} & sys.modules.keys()
-for module in ("idsam", "idsam.main", "idsam.training.config"):
+for module in ("idsam", "idsam.main", "idsam.runs.config"):
     importlib.reload(importlib.import_module(module))
-from idsam.training.config import with_fields
+from idsam.runs.config import with_fields
 config = with_fields(idsam.default_config(), {TINY | {"data.source": str(stripes_file)}})
 print(json.dumps([idsam.train(config, "run").steps, idsam.cli.main(["estimate", "mnist"])]))
 """

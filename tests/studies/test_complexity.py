@@ -10,9 +10,9 @@ import pytest
 
 import idsam
 from idsam.models import MLP
+from idsam.runs.config import with_fields
 from idsam.studies.complexity import study
 from idsam.studies.complexity.problem import gaussians
-from idsam.training.config import with_fields
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(12, 4, 4, 1)).astype(np.float32), np.arange(12) % 3

@@ -13,13 +13,13 @@ import pytest
 import idsam
 from idsam.common.storage import write_json
 from idsam.dimension import survey
+from idsam.runs import checkpoints
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.figures import scenario_pictures
 from idsam.studies.sweep.results import Outcome, Results, read_results
 from idsam.studies.sweep.verdict import best_arm, verdict
-from idsam.training import checkpoints
 from tests.helpers import start
-from tests.training.test_survival import wait_until
+from tests.runs.test_survival import wait_until
 
 GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}
 

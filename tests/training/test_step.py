@@ -6,9 +6,9 @@ import optax
 import pytest
 
 import idsam
-from idsam.data.augment import Augmentation
 from idsam.data.batches import Batch, place
-from idsam.data.pixels import PixelStats
+from idsam.data.images.augment import Augmentation
+from idsam.data.preprocessing.pixels import PixelStats
 from idsam.models import Dropout, EnsNet, WideResNet
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import stats
 
 from idsam.common.figures import COLOURS, GREY, log_x, panels
+from idsam.runs.config import flatten
 from idsam.studies.formatting import PANEL_SIZE, band, percent, points
 from idsam.studies.page import Picture, Section, Table, write_page
 from idsam.studies.statistics import ALPHA, Mean, holm, mean_of
-from idsam.training.config import flatten
 
 SURFACE_EXTENT = 3
 _ARMS = {"plain": "No dropout", "dropout": "Dropout"}

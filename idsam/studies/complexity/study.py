@@ -15,12 +15,12 @@ from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.common.storage import read_json, write_json
 from idsam.models import MLP
-from idsam.studies.complexity import measures
+from idsam.runs import records
+from idsam.runs.config import flatten, load_config, with_fields
 from idsam.studies.complexity.nets import train_nets
 from idsam.studies.complexity.pages import SURFACE_EXTENT, write_study_page
 from idsam.studies.complexity.problem import Problem, from_source, gaussians
-from idsam.training import records
-from idsam.training.config import flatten, load_config, with_fields
+from idsam.training import complexity
 
 log = logging.getLogger(__name__)
 
@@ -133,12 +133,12 @@ def _measured(
         inputs, labels = problem.inputs[order[:size]], problem.labels[order[:size]]
         sample = test[0][:: -(-len(test[0]) // _MEASURED_EXAMPLES)]
         return {
-            "train_accuracy": measures.accuracy(model, variables, inputs, labels),
-            "test_accuracy": measures.accuracy(model, variables, *test),
-            "weight_norm": measures.weight_norm(variables),
-            "sharpness": measures.sharpness(model, variables, inputs[:_MEASURED_EXAMPLES]).value,
-            "sensitivity": measures.sensitivity(model, variables, sample),
-            "neuron_loss": measures.neuron_loss(
+            "train_accuracy": complexity.accuracy(model, variables, inputs, labels),
+            "test_accuracy": complexity.accuracy(model, variables, *test),
+            "weight_norm": complexity.weight_norm(variables),
+            "sharpness": complexity.sharpness(model, variables, inputs[:_MEASURED_EXAMPLES]).value,
+            "sensitivity": complexity.sensitivity(model, variables, sample),
+            "neuron_loss": complexity.neuron_loss(
                 model, variables, *test, keep_prob=config.keep_prob, samples=2
             ),
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from idsam.common.storage import read_json, write_json
-from idsam.dimension.rule import RULE_K
+from idsam.rules.thesis import RULE_K
 
 BASELINE = "baseline"
 NO_DROPOUT = "no dropout"

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from idsam.common.tables import write_csv
+from idsam.runs.config import flatten
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import Section, Table, write_page
 from idsam.studies.statistics import holm
 from idsam.studies.sweep.figures import scenario_pictures
 from idsam.studies.sweep.results import Results, read_results
 from idsam.studies.sweep.verdict import SCENARIO_NAMES, exploratory, verdict
-from idsam.training.config import flatten
 
 _SCORES = (
     *("steps", "train_accuracy", "validation_accuracy", "test_accuracy"),

@@ -6,10 +6,10 @@ from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.common.storage import read_json
+from idsam.runs import records
+from idsam.runs.history import read_history
+from idsam.runs.records import Summary
 from idsam.studies.sweep.plan import BASE_CONFIG, Arm, Dimension, Plan, read_plan
-from idsam.training import records
-from idsam.training.history import read_history
-from idsam.training.records import Summary
 
 
 @dataclass(frozen=True)

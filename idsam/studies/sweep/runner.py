@@ -13,17 +13,17 @@ from ml_collections import ConfigDict
 from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
 from idsam.common.storage import read_json, write_json
-from idsam.dimension.findings import DEFAULT_KS
-from idsam.dimension.rule import p_prime
+from idsam.rules.thesis import p_prime
+from idsam.runs import records
+from idsam.runs.config import FREE_FIELDS, complete, with_fields
+from idsam.runs.dropout_rule import search_training_data
+from idsam.runs.run_data import RunData, load_run_data
+from idsam.runs.train import train
+from idsam.runs.validation import SCENARIOS, validate
+from idsam.studies.findings import DEFAULT_KS
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.plan import Arm, Dimension, Plan
-from idsam.training import records
-from idsam.training.config import FREE_FIELDS, complete, with_fields
-from idsam.training.dropout_rule import search_training_data
 from idsam.training.loop import DivergedError
-from idsam.training.run import train
-from idsam.training.run_data import RunData, load_run_data
-from idsam.training.validation import SCENARIOS, validate
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,26 @@
+"""The flags of `idsam estimate`."""
+
+from pathlib import Path
+from typing import Any
+
+from idsam.cli.flags import SOURCE_HELP, add_command, list_of, reading_flags
+
+
+def declare_estimate(commands: Any) -> None:
+    summary = "measure a data set's intrinsic dimension and p'"
+    add = add_command(commands, "estimate", summary, "mnist5k --k=5,20 --plot=dimension.png")
+    add("source", help=SOURCE_HELP)
+    add("--k", type=list_of(int), help="numbers of neighbours (default: 3,5,10,20)")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--plot", type=Path, metavar="FILE", help="draw the estimate to a .png, .pdf or .svg file")
+    add("--per-class", action="store_true", help="also measure each class alone")
+    add("--local", type=Path, metavar="FILE", help="write each point's local dimension as CSV")
+    add("--anchors", type=int, help="ask about this many random rows, against all rows")
+    add("--max-samples", type=int, help="use a random sample of at most this many rows")
+    add("--repeats", type=int, default=1, help="average over this many samples")
+    add("--seed", type=int, default=0, help="picks the anchors and the samples")
+    add("--memory-budget", metavar="SIZE", help="such as 2GB (default: a quarter of the RAM)")
+    add("--no-cache", action="store_true", help="neither use nor store a cached search")
+    add("--image-size", type=int, help="resize and crop the images to this side")
+    add("--labels", help="the labels' array or file, for --per-class")
+    reading_flags(add)

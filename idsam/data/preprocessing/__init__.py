@@ -1,0 +1,1 @@
+"""What is fitted on the training split, and stored with a run."""

@@ -1,0 +1,118 @@
+"""Data sets in array files: which array is which, and which axis is which."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from idsam.common.errors import InputError, check_choice
+from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.labels import flatten_labels
+from idsam.data.readers import binary
+
+LAYOUTS = ("channels_last", "channels_first", "grey", "features")
+_CHANNEL_COUNTS = (1, 3, 4)
+# The examples' key, and their labels' keys. Case does not matter.
+_TRAIN_KEYS = {
+    "x_train": ["y_train"],
+    "train_x": ["train_y"],
+    "train_images": ["train_labels"],
+    **{key: ["labels", "y", "target", "targets"] for key in ("images", "x", "data")},
+}
+_TEST_KEYS = {"x_test": ["y_test"], "test_x": ["test_y"], "test_images": ["test_labels"]}
+
+
+def read_npz(path: Path, options: ReadOptions) -> Dataset:
+    keys = binary.npz_keys(path)
+    by_lower = {key.lower(): key for key in keys}
+
+    def first(names: list[str] | dict[str, list[str]]) -> str | None:
+        return next((by_lower[name] for name in names if name in by_lower), None)
+
+    def split(key: str, given_labels: str | None) -> Split:
+        labels = None
+        if options.with_labels:
+            label_key = given_labels or first((_TRAIN_KEYS | _TEST_KEYS).get(key.lower(), []))
+            if label_key in keys:
+                labels = binary.read_npz_array(path, label_key)
+            elif label_key:
+                labels = _label_file(label_key, f" or one of the arrays {', '.join(keys)}")
+        return _split(binary.read_npz_array(path, key), labels, path, options)
+
+    train_key = options.key or (keys[0] if len(keys) == 1 else first(_TRAIN_KEYS))
+    if train_key is None or train_key not in keys:
+        raise InputError(
+            f"{path} holds the arrays: {', '.join(keys) or 'none'}. Name the one with the "
+            "examples with --key (in a config: data.key)."
+        )
+    test_key = first(_TEST_KEYS) if train_key.lower() in _TRAIN_KEYS else None
+    return Dataset(split(train_key, options.labels), split(test_key, None) if test_key else None)
+
+
+def read_npy(path: Path, options: ReadOptions) -> Dataset:
+    labels = _label_file(options.labels) if options.labels and options.with_labels else None
+    return Dataset(_split(binary.read_array(path), labels, path, options))
+
+
+def read_idx(path: Path, options: ReadOptions) -> Dataset:
+    """An IDX file, with the labels and the test split that lie beside it under MNIST's names."""
+
+    def sibling(name: str, original: Path) -> Path | None:
+        stem = name.removesuffix(".gz")
+        files = (path.with_name(stem), path.with_name(f"{stem}.gz"))
+        is_new = stem != original.name.removesuffix(".gz")
+        return next((file for file in files if is_new and file.exists()), None)
+
+    def split(images: Path, given_labels: str | None) -> Split:
+        file = given_labels or sibling(
+            re.sub(r"images(.idx)3", r"labels\g<1>1", images.name), images
+        )
+        labels = _label_file(str(file)) if file and options.with_labels else None
+        return _split(binary.read_array(images), labels, images, options)
+
+    tests = (sibling(path.name.replace("train", name), path) for name in ("t10k", "test"))
+    test = next(filter(None, tests), None)
+    return Dataset(split(path, options.labels), split(test, None) if test else None)
+
+
+def arrange(array: np.ndarray, layout: str | None, source: Path) -> np.ndarray:
+    """A view of `array` as (n, height, width, channels) or (n, features)."""
+    if array.dtype.kind not in "buif":
+        raise InputError(f"{source} holds values of type {array.dtype}; they must be real numbers.")
+    layout = layout or _evident_layout(array.shape)
+    if layout is None:
+        raise InputError(
+            f"{source} has shape {array.shape}, which does not show where the channels are. Set "
+            f"--layout (in a config: data.layout) to one of: {', '.join(LAYOUTS)}."
+        )
+    check_choice("The layout", layout, LAYOUTS)
+    if layout == "features":
+        return array.reshape(len(array), -1)
+    if array.ndim != (3 if layout == "grey" else 4):
+        raise InputError(f"{source} has shape {array.shape}, which the layout {layout} cannot fit.")
+    if layout == "grey":
+        return array[..., None]
+    return array if layout == "channels_last" else array.transpose(0, 2, 3, 1)
+
+
+def _evident_layout(shape: tuple[int, ...]) -> str | None:
+    if len(shape) <= 2:
+        return "features"
+    first, last = shape[1] in _CHANNEL_COUNTS, shape[-1] in _CHANNEL_COUNTS
+    if len(shape) == 3:  # With 3 at an end, it may be one colour picture or flattened ones.
+        return None if 3 in (shape[1], shape[2]) else "grey"
+    if len(shape) == 4 and first != last:
+        return "channels_first" if first else "channels_last"
+    return None
+
+
+def _label_file(name: str, alternative: str = "") -> np.ndarray:
+    path = Path(name).expanduser()
+    if not path.is_file() or not (path.suffix.lower() == ".npy" or binary.is_idx(path)):
+        raise InputError(f"The labels {name!r} must be an existing .npy or IDX file{alternative}.")
+    return binary.read_array(path)
+
+
+def _split(array: np.ndarray, labels: np.ndarray | None, path: Path, options: ReadOptions) -> Split:
+    flat = None if labels is None else flatten_labels(labels, len(array), path)
+    return Split(arrange(array, options.layout, path), flat)

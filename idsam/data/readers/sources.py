@@ -1,0 +1,71 @@
+"""The one reader: a name or a path in, a data set out."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+
+from idsam.common.errors import InputError
+from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.images import pictures
+from idsam.data.readers import array_files, binary, folders, tfds
+from idsam.data.readers.mnist5k import read_mnist5k
+
+_TFDS_NAME = re.compile(r"[a-z]\w*(/[\w-]+)?(:[\d.*]+)?", re.ASCII)
+
+
+def read(source: str | os.PathLike[str], options: ReadOptions) -> Dataset:
+    """Open a data set. Large ones stay on disk until their rows are asked for."""
+    for name in ("image_size", "max_image_size"):
+        if (side := getattr(options, name)) is not None and side < 1:
+            raise InputError(f"{name} is {side}; it must be at least 1.")
+    name, path = os.fspath(source), Path(source).expanduser()
+    if name and path.exists():
+        dataset = _read_path(path, options)
+    elif name == "mnist5k":
+        dataset = read_mnist5k()
+    elif _TFDS_NAME.fullmatch(name) and not ("/" in name and path.parent.exists()):
+        return tfds.read_tfds(name, options)
+    else:
+        raise InputError(
+            f"{name!r} does not exist. Give the path of a file or folder, a TFDS name, or mnist5k."
+        )
+    if isinstance(dataset.train.examples, pictures.Pictures):
+        return dataset
+    return _resized(dataset, options)
+
+
+def _read_path(path: Path, options: ReadOptions) -> Dataset:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        idx_files = [file for file in sorted(path.glob("[!.]*images*")) if binary.is_idx(file)]
+        if train_files := [file for file in idx_files if "train" in file.name]:
+            return array_files.read_idx(train_files[0], options)
+        return folders.read_folder(path, options)
+    if suffix == ".npz":
+        return array_files.read_npz(path, options)
+    if suffix == ".npy":
+        return array_files.read_npy(path, options)
+    if suffix in folders.SUFFIXES:
+        return folders.read_picture(path, options)
+    if binary.is_idx(path):
+        return array_files.read_idx(path, options)
+    raise InputError(
+        f"{path} is of an unknown type. idsam reads .npz, .npy and IDX files, and folders of "
+        "pictures; unpack an archive first."
+    )
+
+
+def _resized(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """Arrays keep their shape unless `image_size` asks for another."""
+    shape = dataset.train.examples.shape[1:]
+    if options.image_size is None or shape[:2] == (options.image_size,) * 2:
+        return dataset
+    if len(shape) != 3:
+        raise InputError(f"Examples of shape {shape} are no images, so leave image_size unset.")
+    target = pictures.common_shape([(shape[0], shape[1], shape[2])], options)
+
+    def resize(split: Split) -> Split:
+        return dataclasses.replace(split, examples=pictures.from_array(split.examples, target))
+
+    return Dataset(resize(dataset.train), resize(dataset.test) if dataset.test else None)

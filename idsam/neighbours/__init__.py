@@ -1,0 +1,1 @@
+"""The exact search. It knows nothing of dimensions."""

@@ -1,0 +1,60 @@
+"""The thesis's rule from an intrinsic dimension to a dropout probability."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from idsam.common.errors import InputError
+from idsam.data.in_memory import as_rows
+from idsam.dimension.intrinsic import intrinsic_dimension
+
+log = logging.getLogger(__name__)
+
+# The rule's factor of 100, and all its evidence, rest on this form.
+RULE_METHOD = "pope"
+RULE_K = 5
+LOW_KEEP_PROB = 0.1
+
+
+def p_prime(dimension: float, shape: Sequence[int] | int) -> float:
+    """100 * round(dimension) / (values in one example): the thesis's Eq. 10.
+
+    A grey image, (h, w) or with one channel, counts as three channels. The result is the
+    probability of keeping a unit, but nothing bounds it by 1.
+
+    >>> round(p_prime(20.51, (32, 32, 3)), 4)
+    0.6836
+    """
+    if not (math.isfinite(dimension) and dimension > 0):
+        raise InputError(f"The intrinsic dimension is {dimension}; it must be finite and above 0.")
+    sides = tuple(shape) if isinstance(shape, Sequence) else (shape,)
+    if min(sides, default=1) < 1:
+        raise InputError(f"The shape of one example is {sides}; every side must be at least 1.")
+    is_grey = len(sides) == 2 or (len(sides) == 3 and 1 in (sides[0], sides[2]))
+    return 100 * math.floor(dimension + 0.5) / (math.prod(sides) * (3 if is_grey else 1))
+
+
+def suggest_keep_prob(x: Any, k: int = RULE_K, method: str = RULE_METHOD, **options: Any) -> float:
+    """The probability of keeping a unit that the rule gives for the training images `x`.
+
+    Options are `intrinsic_dimension`'s. A p' that is no probability is refused, never clipped.
+    """
+    rows = as_rows(x)
+    dimension = intrinsic_dimension(rows, k, method, **options).value
+    keep_prob = p_prime(dimension, rows.shape[1:])
+    if not 0 < keep_prob <= 1:
+        raise InputError(
+            f"The dimension {dimension:.2f} gives p' = {keep_prob:.2f} for examples of shape "
+            f"{rows.shape[1:]}, which is no probability. Choose the keep probability yourself."
+        )
+    warn_if_low(keep_prob)
+    return keep_prob
+
+
+def warn_if_low(keep_prob: float) -> None:
+    if keep_prob < LOW_KEEP_PROB:
+        log.warning(
+            "A keep probability of %.3f drops nearly every unit; expect very slow learning.",
+            keep_prob,
+        )

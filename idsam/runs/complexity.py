@@ -1,0 +1,50 @@
+"""The measures of a trained work directory."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from idsam.common.errors import InputError
+from idsam.data.batches import Examples
+from idsam.data.images.augment import standardise
+from idsam.data.splits import stratified_split
+from idsam.runs.config import with_fields
+from idsam.runs.records import check_same_data
+from idsam.runs.run_data import load_run_data
+from idsam.runs.trained import load_trained
+from idsam.training import complexity
+
+
+@dataclass(frozen=True)
+class Complexity:
+    weight_norm: float
+    sharpness: float  # On training examples; the next two are on test examples.
+    sharpness_error: float
+    sensitivity: float  # With respect to standardised pixels.
+    neuron_loss: float  # At keep probability 0.5.
+
+
+def measure_run(
+    workdir: str | os.PathLike[str], *, examples: int = 256, source: str | None = None
+) -> Complexity:
+    """Measure a run's latest checkpoint on some of its examples. `source` finds moved data."""
+    if examples < 1:
+        raise InputError(f"examples is {examples}; it must be at least 1.")
+    run = load_trained(workdir)
+    data = load_run_data(with_fields(run.config, {"data.source": source or run.config.data.source}))
+    check_same_data(Path(workdir), run.resolved.data_fingerprint, data.fingerprint)
+    model, variables = run.classifier.model, run.classifier.variables
+
+    def sample(split: Examples) -> tuple[np.ndarray, np.ndarray]:
+        batch = split.read(stratified_split(split.labels, min(examples, len(split)), 0)[0])
+        return np.asarray(standardise(batch.images, run.classifier.pixels)), batch.labels
+
+    (train, _), (test, labels) = sample(data.train), sample(data.test)
+    return Complexity(
+        complexity.weight_norm(variables),
+        *complexity.sharpness(model, variables, train),
+        complexity.sensitivity(model, variables, test),
+        complexity.neuron_loss(model, variables, test, labels),
+    )

@@ -1,0 +1,178 @@
+import logging
+import tracemalloc
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import sparse
+
+import idsam
+from idsam.neighbours import kernels
+from tests.helpers import brute_force, python
+
+BOTH_PATHS = pytest.mark.parametrize("path", ["pruned", "dense"])
+N, D = 300, 96
+
+
+def low_rank(rng, rank=4, count=N, features=D):
+    return rng.normal(size=(count, rank)) @ rng.normal(size=(rank, features))
+
+
+def two_clusters(rng, apart):
+    return low_rank(rng) + apart * (np.arange(N) % 2)[:, None]
+
+
+DATA = {
+    "noise": lambda rng: rng.integers(0, 256, (N, D), np.uint8),
+    "smooth pixels": lambda rng: (128 + 20 * low_rank(rng)).clip(0, 255).astype(np.uint8),
+    "ties": lambda rng: rng.integers(0, 2, (N, D), np.uint8) * (np.arange(D) < 7).astype(np.uint8),
+    "copies": lambda rng: rng.integers(0, 256, (20, D), np.uint8)[rng.integers(0, 20, N)],
+    "all equal": lambda rng: np.full((N, D), 7, np.uint8),
+    "signed bytes": lambda rng: rng.integers(-128, 128, (N, D), np.int8),
+    "booleans": lambda rng: rng.random((N, D)) < 0.1,
+    "wide integers": lambda rng: (1e6 * low_rank(rng)).astype(np.int64),
+    "float ties": lambda rng: rng.integers(0, 3, (N, D)) * (np.arange(D) < 5) / 4,
+    "low rank": lambda rng: low_rank(rng).astype(np.float32),
+    "tiny": lambda rng: (1e-6 * low_rank(rng)).astype(np.float32),
+    "huge": lambda rng: (1e6 * low_rank(rng)).astype(np.float32),
+    "beyond float32": lambda rng: 1e100 * low_rank(rng),
+    "offset": lambda rng: (rng.normal(size=(N, D)) + 1e4 * np.eye(D)[0]).astype(np.float32),
+    "distant clusters": lambda rng: two_clusters(rng, 1e4).astype(np.float32),
+    "clusters that float32 cannot resolve": lambda rng: two_clusters(rng, 1e10),
+    "an outlier": lambda rng: low_rank(rng) * np.where(np.arange(N) == 5, 1e30, 1)[:, None],
+    "half precision": lambda rng: low_rank(rng).astype(np.float16),
+}
+
+
+def assert_exact(x, k, queries=slice(None), **options):
+    asked = None if isinstance(queries, slice) else queries
+    distances, indices = idsam.knn(x, k, queries=asked, **options)
+    true_distances, true_indices = brute_force(x, k)
+    assert distances.dtype == np.float64
+    np.testing.assert_array_equal(indices, true_indices[queries])
+    tolerance = 1e-13 if x.dtype.kind == "f" else 0
+    np.testing.assert_allclose(distances, true_distances[queries], rtol=tolerance, atol=0)
+
+
+@BOTH_PATHS
+@pytest.mark.parametrize("kind", DATA)
+def test_equals_the_oracle(kind, path):
+    assert_exact(DATA[kind](np.random.default_rng(0)), 7, path=path, block_size=64)
+
+
+@BOTH_PATHS
+@pytest.mark.parametrize("seed", range(6))
+def test_equals_the_oracle_on_random_problems(seed, path):
+    rng = np.random.default_rng(seed)
+    count, features = rng.integers(3, 200), rng.integers(1, 150)
+    x = low_rank(rng, rng.integers(1, 20), count, features) * 10.0 ** rng.integers(-6, 7)
+    x = [x, x.astype(np.float32), (x / np.abs(x).max() * 127).astype(np.int8)][seed % 3]
+    assert_exact(x, int(rng.integers(1, count)), path=path, block_size=int(rng.integers(8, 80)))
+
+
+def test_known_distances():
+    distances, indices = idsam.knn([[0, 0], [3, 4], [9, 12]], k=1)
+    assert distances.tolist() == [[5], [5], [10]]
+    assert indices.tolist() == [[1], [0], [1]]
+
+
+@pytest.mark.parametrize("block_size", [pytest.param(1, marks=pytest.mark.slow), 5, 64, 1024])
+def test_the_block_size_changes_nothing(block_size):
+    assert_exact(np.random.default_rng(0).normal(size=(257, 8)), 6, block_size=block_size)
+
+
+@BOTH_PATHS
+def test_anchors_are_asked_about_against_all_rows(path):
+    rng = np.random.default_rng(0)
+    x = low_rank(rng, count=100).astype(np.float32)
+    x[1] = x[0]  # A copy is a neighbour; the row itself is not.
+    assert_exact(x, 5, np.array([1, 0, 1, *rng.permutation(100)[:20]]), path=path, block_size=16)
+
+
+@BOTH_PATHS
+def test_distances_past_int32(path):
+    x = np.random.default_rng(0).integers(0, 3, (12, 70_001), np.uint8)
+    x[::2] += 253
+    assert brute_force(x, 11)[0].max() ** 2 > 2**32
+    assert_exact(x, 11, path=path, block_size=8)
+
+
+def test_jax_arrays():
+    x = np.random.default_rng(0).integers(0, 100, (40, 3, 4))
+    for dtype in (jnp.uint8, jnp.bfloat16):
+        np.testing.assert_array_equal(idsam.knn(jnp.asarray(x, dtype), 3)[0], brute_force(x, 3)[0])
+
+
+def test_the_path_follows_the_data_and_the_bound_prunes(caplog, monkeypatch):
+    measured, measure = [], kernels.squared_distances
+    monkeypatch.setattr(
+        kernels, "squared_distances", lambda *a: measured.append(len(a[2])) or measure(*a)
+    )
+    caplog.set_level(logging.DEBUG, "idsam")
+    rng = np.random.default_rng(0)
+    idsam.knn(low_rank(rng, count=1500), 5, block_size=256)
+    assert "Pruned search" in caplog.text
+    assert 1500 * 5 / 2 <= sum(measured) < 1500 * 20
+    idsam.knn(rng.normal(size=(1500, D)), 5, block_size=256)
+    assert "Dense search" in caplog.text
+
+
+def test_a_mapped_file_is_searched_within_the_budget():
+    x = (128 + 20 * low_rank(np.random.default_rng(0), 3, 1500, 2**14)).clip(0, 255)
+    np.save("x.npy", x.astype(np.uint8))
+    mapped, queries = np.load("x.npy", mmap_mode="r"), np.arange(0, 1500, 50)
+    expected = idsam.knn(np.array(mapped), 3, queries=queries)
+    idsam.knn(mapped, 3, queries=queries, memory_budget="24MB")  # Compiles.
+    tracemalloc.start()
+    found = idsam.knn(mapped, 3, queries=queries, memory_budget="24MB")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12e6 < mapped.nbytes / 2
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("budget", ["1GB", "900KB"])
+def test_a_mapped_file_of_floats(budget):
+    np.save("x.npy", np.asfortranarray(low_rank(np.random.default_rng(0))).astype(">f8"))
+    assert_exact(np.load("x.npy", mmap_mode="r"), 3, memory_budget=budget)
+
+
+def test_changes_to_a_copy_on_write_mapping_survive():
+    np.save("x.npy", np.arange(40.0).reshape(20, 2))
+    mapped = np.load("x.npy", mmap_mode="c")
+    mapped[3] = 1000.5
+    assert_exact(mapped, 2)
+    assert mapped[3, 0] == 1000.5
+
+
+@pytest.mark.parametrize("devices", [3, 8])
+def test_the_same_neighbours_on_several_devices(devices):
+    code = f"""
+import jax, numpy as np
+from tests.neighbours.test_knn import DATA, assert_exact
+assert jax.local_device_count() == {devices}
+for kind, path in (("smooth pixels", "pruned"), ("offset", "dense")):
+    assert_exact(DATA[kind](np.random.default_rng(0)), 7, path=path, block_size=100)
+"""
+    assert python("-c", code, JAX_NUM_CPU_DEVICES=devices).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "message"),
+    [
+        (np.eye(5), {"k": 5}, "k=5 .* n=5"),
+        (np.eye(5), {"k": 0}, "k is 0"),
+        (np.where(np.arange(50)[:, None] == 17, np.nan, np.eye(50)), {}, "Row 17"),
+        (np.eye(30), {"queries": [30]}, "from 0 to 29"),
+        (np.eye(30), {"path": "fast"}, "auto, pruned, dense"),
+        (np.eye(30), {"memory_budget": "lots"}, "such as 800MB"),
+        (np.eye(30, dtype=complex), {}, "real numbers"),
+        (sparse.eye_array(30), {}, "toarray"),
+        (np.empty((0, 3)), {}, r"shape \(0, 3\)"),
+        (np.broadcast_to(0.0, (10**9, 100)), {"memory_budget": "1GB"}, "needs at least .* 1.0 GB"),
+        (np.broadcast_to(0.0, (2**31, 1)), {}, "limits are 2,147,483,647"),
+    ],
+)
+def test_refusals_name_the_cause(x, options, message):
+    with pytest.raises(ValueError, match=message):
+        idsam.knn(x, **options)
