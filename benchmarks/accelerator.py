@@ -23,7 +23,7 @@ from ml_collections import ConfigDict
 
 import idsam
 from benchmarks import search
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.runs.assembly import build_trainer
 from idsam.runs.config import with_fields
 from idsam.runs.run_data import load_run_data
@@ -86,7 +86,7 @@ def input_wait(small: bool, folder: Path) -> None:
     config, count = recipe("cifar10_wrn", folder, 5000, 32, fields), 3 if small else 50
     data = load_run_data(config)
     trainer = build_trainer(config, 10, len(data.train))
-    inputs = trainer.inputs(0, 0.68, PixelStats(0, 1, 128, 64))
+    inputs = trainer.inputs(0, 0.68, Scaling(0, 1, 128, 64))
     waves = Run(config, folder, data, trainer, inputs).waves(0, count + 1)
     state, per_step = trainer.init(inputs, data.image_shape), trainer.placement.num_waves
     ready = list(itertools.islice(waves, per_step))

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks import torch_peer
 from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.models import WideResNet
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective
@@ -33,7 +33,7 @@ def idsam_stepper(model: WideResNet, batch: Batch, rho: float) -> Callable[[], N
         Augmentation(flip=True, crop_padding=4, cutout=16),
         placement,
     )
-    inputs = trainer.inputs(0, 0.68, PixelStats(0, 1, [128] * 3, [64] * 3))
+    inputs = trainer.inputs(0, 0.68, Scaling(0, 1, [128] * 3, [64] * 3))
     pieces = zip(*(np.split(array, placement.num_waves) for array in batch), strict=True)
     waves = [place(Batch(*piece), placement.by_example) for piece in pieces]
     state = trainer.init(inputs, (32, 32, 3))

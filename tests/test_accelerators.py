@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from idsam.data.batches import Batch
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours import kernels
 from idsam.runs.assembly import build_trainer
 from idsam.runs.config import load_config, with_fields
@@ -43,7 +43,7 @@ def test_the_search(platform, dtype):
 def test_the_step(platform, recipe, smaller):
     config = with_fields(load_config(recipe), smaller | {"precision": "bfloat16"})
     trainer = build_trainer(config, num_classes=10, num_train=1000)
-    inputs = trainer.inputs(0, 0.68, PixelStats(0, 1, 0, 1))
+    inputs = trainer.inputs(0, 0.68, Scaling(0, 1, 0, 1))
     state = jax.eval_shape(lambda: trainer.init(inputs, (32, 32, 3)))
     size = trainer.placement.wave_size
     wave = Batch(np.zeros((size, 32, 32, 3), np.uint8), np.zeros(size, np.int32))

@@ -6,12 +6,12 @@ import math
 from pathlib import Path
 from typing import Any
 
+from idsam.cli.estimate_source import read_source
 from idsam.cli.estimate_text import print_findings
 from idsam.common.errors import InputError, check_choice
 from idsam.common.storage import cache_directory
 from idsam.common.tables import write_csv
-from idsam.data.dataset import Dataset, ReadOptions
-from idsam.data.readers import sources
+from idsam.data.dataset import Dataset
 from idsam.dimension.estimators import check_method
 from idsam.dimension.intrinsic import dimension_by_class, find_neighbourhoods
 from idsam.studies.findings import DEFAULT_KS, describe, estimates_by_size
@@ -19,16 +19,8 @@ from idsam.studies.findings import DEFAULT_KS, describe, estimates_by_size
 
 def run(arguments: argparse.Namespace) -> None:
     _check_flags(arguments)
-    reading = ("key", "labels", "layout", "image_size", "data_dir")
-    options = {name: getattr(arguments, name) for name in reading}
-    dataset = sources.read(
-        arguments.source, ReadOptions(**options, with_labels=arguments.per_class)
-    )
+    dataset, preparation = read_source(arguments)
     examples = dataset.train.examples
-    if arguments.per_class and dataset.train.labels is None:
-        raise InputError(
-            f"--per-class needs labels, and {arguments.source} has none. See --labels."
-        )
     # A small set still gets the default values of k that it can support.
     count = min(len(examples), arguments.max_samples or len(examples))
     ks = sorted(set(arguments.k or [k for k in DEFAULT_KS if k < count] or DEFAULT_KS[:1]))
@@ -37,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     search["cache_dir"] = None if arguments.no_cache else cache_directory()
 
     neighbourhoods = find_neighbourhoods(examples, ks[-1], **search)
-    findings = describe(neighbourhoods, ks, examples.shape[1:])
+    findings = describe(neighbourhoods, ks, examples.shape[1:]) | preparation
     if arguments.per_class:
         findings["classes"] = _by_class(dataset, ks[-1], search)
     if arguments.json:

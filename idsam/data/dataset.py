@@ -6,6 +6,9 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 
+# How files are understood. A stored run keeps the reading that it began with.
+READING = 2
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -18,6 +21,15 @@ class ReadOptions:
     data_dir: str | None = None  # TFDS's folder.
     extra_split: str | None = None  # A TFDS split to append to the training split.
     with_labels: bool = True
+    test_labels: str | None = None  # As `labels`, for the test split of an array file.
+    reading: int = READING
+    # For tables. The tuples hold column names.
+    ignore: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    identifier: str | None = None  # The column that names the rows.
+    encoding: str | None = None
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from idsam.common.arrays import Rows, take
 from idsam.common.errors import InputError, check_choice
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.images import pictures
-from idsam.data.preprocessing.pixels import PixelStats, measure_pixels
+from idsam.data.preprocessing.pixels import measure_pixels
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.data.readers import sources
 from idsam.data.readers.array_files import arrange
 from idsam.runs.run_data import EVALUATION_CROP
@@ -119,7 +120,7 @@ def _fitted(images: Rows, run: TrainedRun) -> Rows:
     return dataclasses.replace(images, crop_share=EVALUATION_CROP if is_cropped else 1)
 
 
-def _matching_pixels(images: Rows, trained: PixelStats) -> PixelStats:
+def _matching_pixels(images: Rows, trained: Scaling) -> Scaling:
     """Let a model that learnt from levels of 0..255 read 0..1, and the other way round."""
     if trained.black != 0 or trained.gain not in (1, 255):
         return trained

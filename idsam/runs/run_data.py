@@ -12,9 +12,9 @@ from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.batches import Examples
 from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.identity import fingerprint
 from idsam.data.images import pictures
 from idsam.data.labels import number_classes
-from idsam.data.preprocessing.pixels import fingerprint
 from idsam.data.readers import sources
 from idsam.data.splits import stratified_split
 

@@ -14,7 +14,8 @@ from ml_collections import ConfigDict
 
 from idsam.common.environment import describe_environment
 from idsam.common.errors import InputError
-from idsam.data.preprocessing.pixels import PixelStats, measure_pixels
+from idsam.data.preprocessing.pixels import measure_pixels
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.runs import checkpoints, history, records
 from idsam.runs.assembly import build_trainer
 from idsam.runs.config import complete
@@ -63,7 +64,7 @@ def _prepare(config: ConfigDict, folder: Path) -> tuple[Run, Resolved]:
     records.check_same_data(folder, resolved.data_fingerprint, data.fingerprint)
     choice = DropoutChoice(resolved.intrinsic_dimension, resolved.p_prime, resolved.keep_prob)
     announce(choice, config)
-    inputs = trainer.inputs(config.seed, resolved.keep_prob, PixelStats(**resolved.pixels))
+    inputs = trainer.inputs(config.seed, resolved.keep_prob, Scaling(**resolved.pixels))
     return Run(config, folder, data, trainer, inputs), resolved
 
 

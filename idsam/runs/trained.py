@@ -10,7 +10,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from idsam.common.errors import InputError
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.runs import checkpoints, records
 from idsam.runs.assembly import build_model
 from idsam.runs.config import complete
@@ -45,6 +45,6 @@ def load_trained(workdir: str | os.PathLike[str]) -> TrainedRun:
     )
     like = jax.tree.map(lambda shape: shape.update(sharding=placement.replicated), shapes)
     variables = checkpoints.restore_variables(folder, steps[-1], like)
-    pixels = PixelStats(**resolved.pixels)
+    pixels = Scaling(**resolved.pixels)
     classifier = Classifier(model, variables, pixels, placement, config.eval.batch_size)
     return TrainedRun(config, resolved, classifier)

@@ -15,7 +15,7 @@ from idsam.common.arrays import Rows, check_finite, take
 from idsam.common.progress import progress
 from idsam.data.batches import Examples, for_device, place
 from idsam.data.images.augment import standardise
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.training.devices import Placement
 
 _CALIBRATION_BINS = 10
@@ -45,7 +45,7 @@ def vote(logits: jax.Array) -> tuple[jax.Array, jax.Array]:
 class Classifier:
     model: nn.Module
     variables: dict[str, Any]
-    pixels: PixelStats
+    pixels: Scaling
     placement: Placement
     batch_size: int
 
@@ -100,7 +100,7 @@ def _classify(
     sharding: NamedSharding,
     variables: dict[str, Any],
     images: jax.Array,
-    pixels: PixelStats,
+    pixels: Scaling,
     keep_prob: jax.Array | None,
     key: jax.Array | None,
 ) -> tuple[jax.Array, jax.Array]:

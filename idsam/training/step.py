@@ -19,7 +19,7 @@ from jax.sharding import PartitionSpec
 
 from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation, augment
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.training.devices import Placement
 from idsam.training.objective import Contribution, Objective, group_gradient, phases_of, trainable
 from idsam.training.optimizer import Optimizer
@@ -45,7 +45,7 @@ class RunInputs(NamedTuple):
 
     seed: Any
     keep_prob: Any
-    pixels: PixelStats
+    pixels: Scaling
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Trainer:
     augmentation: Augmentation
     placement: Placement
 
-    def inputs(self, seed: int, keep_prob: float, pixels: PixelStats) -> RunInputs:
-        arrays = PixelStats(*(np.asarray(value, np.float32) for value in pixels))
+    def inputs(self, seed: int, keep_prob: float, pixels: Scaling) -> RunInputs:
+        arrays = Scaling(*(np.asarray(value, np.float32) for value in pixels))
         inputs = RunInputs(np.uint32(seed), np.float32(keep_prob), arrays)
         return place(inputs, self.placement.replicated)
 

@@ -8,7 +8,7 @@ import pytest
 import idsam
 from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.models import Dropout, EnsNet, WideResNet
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective
@@ -31,7 +31,7 @@ def take_steps(
     """The variables before the first step and after each."""
     placement = plan_placement(len(batch.labels), m, options.get("devices"))
     trainer = Trainer(objective, optimizer, options.get("augmentation", UNCHANGED), placement)
-    inputs = trainer.inputs(seed, keep_prob, PixelStats(0, 1, 0, 1))
+    inputs = trainer.inputs(seed, keep_prob, Scaling(0, 1, 0, 1))
     pieces = zip(*(np.split(array, placement.num_waves) for array in batch), strict=True)
     waves = [place(Batch(*piece), placement.by_example) for piece in pieces]
     state = trainer.init(inputs, batch.images.shape[1:])
@@ -145,7 +145,7 @@ def test_constant_images_stay_finite(dtype):
 def test_ensnet_trains_its_base_and_then_its_subnets():
     model = EnsNet(2, scale=1 / 64, dense_units=8)
     trainer = Trainer(Objective(model), Optimizer("adam", 0.01, 9), UNCHANGED, plan_placement(8, 8))
-    inputs = trainer.inputs(0, 0.8, PixelStats(0, 1, 0, 1))
+    inputs = trainer.inputs(0, 0.8, Scaling(0, 1, 0, 1))
     state = trainer.init(inputs, (8, 8, 3))
     for phase, trained in enumerate([{"trunk", "head"}, {"subnets"}]):
         before = jax.tree.map(np.array, state.variables)

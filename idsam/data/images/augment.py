@@ -9,7 +9,7 @@ from jax import lax
 
 from idsam.data.images.autoaugment import autoaugment
 from idsam.data.images.geometry import about_centre, rotation, warp
-from idsam.data.preprocessing.pixels import PixelStats
+from idsam.data.preprocessing.protocol import Scaling
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class Augmentation:
     cutout: int = 0  # The square's side.
 
 
-def standardise(images: jax.Array, pixels: PixelStats) -> jax.Array:
+def standardise(images: jax.Array, pixels: Scaling) -> jax.Array:
     return _standardised(_levels(images, pixels), pixels)
 
 
 def augment(
-    key: jax.Array, images: jax.Array, pixels: PixelStats, augmentation: Augmentation
+    key: jax.Array, images: jax.Array, pixels: Scaling, augmentation: Augmentation
 ) -> jax.Array:
     """Standardised images, each with random changes of its own."""
     one = functools.partial(_augment_one, pixels=pixels, changes=augmentation)
@@ -39,7 +39,7 @@ def augment(
 
 
 def _augment_one(
-    key: jax.Array, image: jax.Array, pixels: PixelStats, changes: Augmentation
+    key: jax.Array, image: jax.Array, pixels: Scaling, changes: Augmentation
 ) -> jax.Array:
     policy_key, affine_key, key = jax.random.split(key, 3)
     draws = jax.random.uniform(key, (5,))
@@ -56,11 +56,11 @@ def _augment_one(
     return _cutout(image, changes.cutout, draws[3:]) if changes.cutout else image
 
 
-def _levels(images: jax.Array, pixels: PixelStats) -> jax.Array:
+def _levels(images: jax.Array, pixels: Scaling) -> jax.Array:
     return (images.astype(jnp.float32) - pixels.black) * pixels.gain
 
 
-def _standardised(levels: jax.Array, pixels: PixelStats) -> jax.Array:
+def _standardised(levels: jax.Array, pixels: Scaling) -> jax.Array:
     return (levels - jnp.asarray(pixels.mean)) / jnp.asarray(pixels.std)
 
 

@@ -1,26 +1,42 @@
-"""The data's own pixel statistics, and its identity."""
+"""The preprocessor of pictures."""
 
-import hashlib
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from idsam.common.arrays import Rows, blocks, check_finite, row_size
+from idsam.common.arrays import Rows, blocks, row_size
+from idsam.data.preprocessing.protocol import Scaling
 
 _SAMPLE_VALUES = 2**27
-_FINGERPRINT_VALUES = 2**28
 
 
-class PixelStats(NamedTuple):
-    """`(value - black) * gain` is a level from 0 to 255; `mean` and `std` are of those levels."""
+@dataclass(frozen=True)
+class Pixels:
+    """A set's value range, and its statistics by channel. The fields are `Scaling`'s."""
 
-    black: Any
-    gain: Any
-    mean: Any
-    std: Any
+    black: float
+    gain: float
+    mean: list[float]
+    std: list[float]
+
+    @classmethod
+    def fit(cls, examples: Rows, rows: np.ndarray, scale: str | None = None) -> Self:
+        return cls(*measure_pixels(examples, rows))
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return cls(**record)
+
+    def prepare(self, examples: Rows, name: str) -> Rows:
+        return examples
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(self.black, self.gain, self.mean, self.std)
 
 
-def measure_pixels(examples: Rows, rows: np.ndarray) -> PixelStats:
+def measure_pixels(examples: Rows, rows: np.ndarray) -> Scaling:
     """Statistics by channel, from an even sample of `rows`."""
     sample = rows[:: 1 + len(rows) * row_size(examples) // _SAMPLE_VALUES]
     low, high, means, variances, counts = np.inf, -np.inf, [], [], []
@@ -37,19 +53,4 @@ def measure_pixels(examples: Rows, rows: np.ndarray) -> PixelStats:
     else:
         black, gain = float(low), 255 / float(high - low or 255)
     levels_std = np.where(std * gain > 1e-6, std * gain, 1.0)  # A constant channel stays at 0.
-    return PixelStats(black, gain, ((mean - black) * gain).tolist(), levels_std.tolist())
-
-
-def fingerprint(examples: Rows, labels: np.ndarray, *, from_pictures: bool) -> str:
-    """A digest of the content, wherever it lies. NaN and infinity are refused on the way.
-
-    Large sets of pictures are slow to decode, so an even sample stands for them.
-    """
-    rows = np.arange(len(examples))
-    if from_pictures:
-        rows = rows[:: 1 + len(rows) * row_size(examples) // _FINGERPRINT_VALUES]
-    digest = hashlib.sha256(repr(examples.shape).encode() + labels.astype("<i4").tobytes())
-    for place, block in blocks(examples, rows, "Checking"):
-        check_finite(block, rows[place])
-        digest.update(block.data)
-    return digest.hexdigest()
+    return Scaling(black, gain, ((mean - black) * gain).tolist(), levels_std.tolist())

@@ -8,11 +8,12 @@ from idsam.data.images.augment import Augmentation, augment, standardise
 from idsam.data.images.autoaugment import OPERATIONS, apply_operation
 from idsam.data.images.pictures import Pictures
 from idsam.data.images.policies import POLICIES
-from idsam.data.preprocessing.pixels import PixelStats, measure_pixels
+from idsam.data.preprocessing.pixels import measure_pixels
+from idsam.data.preprocessing.protocol import Scaling
 
 RNG = np.random.default_rng(0)
 IMAGE = RNG.normal(120, 30, (32, 40, 3)).clip(10, 230).astype(np.uint8)
-RAW = PixelStats(0, 1, 0, 1)
+RAW = Scaling(0, 1, 0, 1)
 ROUNDED = ("auto_contrast", "brightness", "color", "contrast", "sharpness")
 apply = jax.jit(apply_operation)
 
@@ -87,7 +88,7 @@ def test_flips_and_crops_are_exactly_the_possible_ones():
 
 
 def test_cutout_zeroes_a_square_of_its_own_after_standardising():
-    is_cut = (changed(IMAGE, stats=PixelStats(0, 1, 5, 2), cutout=16) == 0).all(axis=3)
+    is_cut = (changed(IMAGE, stats=Scaling(0, 1, 5, 2), cutout=16) == 0).all(axis=3)
     heights, widths = is_cut.any(axis=2).sum(axis=1), is_cut.any(axis=1).sum(axis=1)
     np.testing.assert_array_equal(is_cut.sum(axis=(1, 2)), heights * widths)
     assert (heights.min(), heights.max(), widths.max()) == (8, 16, 16)

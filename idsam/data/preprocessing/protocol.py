@@ -1,0 +1,38 @@
+"""What every preprocessor does: it is fitted on the training rows, stored, and applied to all."""
+
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from idsam.common.arrays import Rows
+
+
+class Scaling(NamedTuple):
+    """The part that runs on the device. The defaults change nothing.
+
+    `(value - black) * gain` is a picture's level from 0 to 255, on which augmentation works;
+    `mean` and `std` are of those levels.
+    """
+
+    black: Any = 0.0
+    gain: Any = 1.0
+    mean: Any = 0.0
+    std: Any = 1.0
+
+
+class Preprocessor(Protocol):
+    """A frozen dataclass of plain numbers and text, so that JSON can hold it."""
+
+    @classmethod
+    def fit(cls, examples: Rows, rows: np.ndarray, scale: str | None) -> Self:
+        """Learn from `examples[rows]` alone. `scale` is `data.scale`."""
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        """The reverse of `dataclasses.asdict`."""
+
+    def prepare(self, examples: Rows, name: str) -> Rows:
+        """Any examples in the training rows' form, on the host. Messages call them `name`."""
+
+    @property
+    def scaling(self) -> Scaling: ...
