@@ -56,6 +56,9 @@ class Summary:
     test_calibration_error: float
     test_calibration: list[dict[str, float]]
     environment: dict[str, str]
+    test_balanced_accuracy: float | None = None  # The mean of the classes' recalls.
+    test_confusion: list[list[int]] | None = None  # [true class, predicted class, count].
+    class_names: list[str] | None = None
 
     def reached(self, max_steps: int | None) -> bool:
         """Whether this is where a run with that limit ends."""

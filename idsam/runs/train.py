@@ -149,4 +149,7 @@ def _summarise(run: Run, resolved: Resolved, steps: int, scores: dict[str, Score
         test_calibration_error=scores["test"].calibration_error,
         test_calibration=scores["test"].calibration,
         environment=describe_environment(),
+        test_balanced_accuracy=scores["test"].balanced_accuracy,
+        test_confusion=scores["test"].confusion,
+        class_names=resolved.class_names,
     )

@@ -27,6 +27,8 @@ class Scores:
     accuracy: float
     calibration_error: float  # The mean gap between confidence and accuracy, over the bins.
     calibration: list[dict[str, float]]  # Count, confidence and accuracy of each bin in use.
+    balanced_accuracy: float  # The mean recall of the classes that occur.
+    confusion: list[list[int]]  # [true class, predicted class, count], where the count is not 0.
 
 
 def vote(logits: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -91,7 +93,17 @@ def score_predictions(classes: np.ndarray, log_probs: np.ndarray, labels: np.nda
     ]
     gaps = sum(each["count"] * abs(each["confidence"] - each["accuracy"]) for each in bins)
     loss = -float(log_probs[rows, labels].mean())
-    return Scores(loss, float(is_right.mean()), gaps / len(labels), bins)
+    class_sizes = np.bincount(labels)
+    recalls = np.bincount(labels, is_right)[class_sizes > 0] / class_sizes[class_sizes > 0]
+    pairs, counts = np.unique(np.column_stack([labels, classes]), axis=0, return_counts=True)
+    return Scores(
+        loss=loss,
+        accuracy=float(is_right.mean()),
+        calibration_error=gaps / len(labels),
+        calibration=bins,
+        balanced_accuracy=float(recalls.mean()),
+        confusion=np.column_stack([pairs, counts]).tolist(),
+    )
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

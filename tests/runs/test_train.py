@@ -182,6 +182,8 @@ def test_scores_by_hand():
     assert scores.accuracy == 0.75
     assert scores.loss == pytest.approx(-np.log(0.95 * 0.05 * 0.65**2) / 4)
     assert scores.calibration_error == pytest.approx((0.45 + 0.35) / 2)
+    assert scores.balanced_accuracy == pytest.approx((1 + 2 / 3) / 2)
+    assert scores.confusion == [[0, 0, 1], [1, 0, 1], [1, 1, 2]]
 
 
 def test_a_directory_of_format_1_resumes():

@@ -11,8 +11,8 @@ from idsam.common.arrays import row_size, take
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes, memory_budget_bytes
 from idsam.data.dataset import ReadOptions, Split
+from idsam.data.identity import fingerprint
 from idsam.data.labels import number_classes
-from idsam.data.preprocessing.pixels import fingerprint
 from idsam.data.readers import sources
 from idsam.data.splits import stratified_split
 
