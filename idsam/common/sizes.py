@@ -3,21 +3,23 @@
 import re
 
 import psutil
+from rich import filesize
 
 from idsam.common.errors import InputError
 
-_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
+_POWERS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4}
 
 
 def memory_budget_bytes(budget: int | str | None) -> int:
-    """Bytes from a number or from text such as "1.5GB"; by default, a quarter of the RAM."""
+    """Bytes from a number, or text such as "1.5GB" or "2GiB". None is a quarter of the RAM."""
     if budget is None:
         return psutil.virtual_memory().total // 4
-    match = re.fullmatch(r"(\d+\.?\d*) *([KMGT]?)I?B?", str(budget).strip().upper())
+    match = re.fullmatch(r"(\d+\.?\d*) *([KMGT]?)(I?)B?", str(budget).strip().upper())
     if not match:
         raise InputError(f"The memory budget {budget!r} is not a size such as 800MB or 2GB.")
-    return int(float(match[1]) * _UNITS[match[2]])
+    number, prefix, is_binary = match.groups()
+    return int(float(number) * (1024 if is_binary else 1000) ** _POWERS[prefix])
 
 
 def format_bytes(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+    return filesize.decimal(round(count))

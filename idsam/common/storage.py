@@ -12,7 +12,8 @@ import platformdirs
 
 from idsam.common.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # Of runs, checkpoints, sweeps and complexity studies.
+CACHE_VERSION = 1
 
 
 def cache_directory() -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks, check_finite, materialise
-from idsam.common.storage import FORMAT_VERSION, replacing
+from idsam.common.storage import CACHE_VERSION, replacing
 from idsam.neighbours.knn import TooFewPointsError, search_rows
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def survey(
         )
     queries = np.sort(np.random.default_rng(seed).permutation(len(distinct))[:num_queries])
     key = hashlib.sha256(array.dtype.name.encode() + digests.tobytes() + queries.tobytes())
-    file = cache_dir and cache_dir / f"neighbours-v{FORMAT_VERSION}" / f"{key.hexdigest()}.npz"
+    file = cache_dir and cache_dir / f"neighbours-v{CACHE_VERSION}" / f"{key.hexdigest()}.npz"
     width = min(max(k, _MIN_WIDTH), len(distinct) - 1)
     found = _recall(file, width) if file else None
     if found is None:
@@ -102,7 +102,7 @@ def _remember(file: Path, distances: np.ndarray, indices: np.ndarray) -> None:
         with replacing(file) as out:
             np.savez(
                 out,
-                format_version=FORMAT_VERSION,
+                format_version=CACHE_VERSION,
                 distances=distances,
                 indices=indices.astype(np.int32),
             )

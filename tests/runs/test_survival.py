@@ -63,7 +63,7 @@ def test_a_kill_in_the_middle_of_a_save_loses_nothing_and_leaves_no_lock(tiny):
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny, monkeypatch):
     idsam.train(tiny({"max_steps": 2}), "run")
     good = last_checkpoint("run")
-    with monkeypatch.context() as patch, pytest.raises(ValueError, match=r"0\.1 MB are free"):
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match=r"100\.0 kB are free"):
         patch.setattr(checkpoints.shutil, "disk_usage", lambda _: SimpleNamespace(free=10**5))
         idsam.train(tiny(), "run")
     # From the save on, the system refuses to let any file grow.

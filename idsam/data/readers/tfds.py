@@ -9,7 +9,7 @@ import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
-from idsam.common.storage import FORMAT_VERSION, cache_directory, replacing
+from idsam.common.storage import CACHE_VERSION, cache_directory, replacing
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images.pictures import Pictures, common_shape, decode, stored_shape
 from idsam.data.readers.tfds_store import prepared_builder
@@ -59,7 +59,7 @@ def _labels(builder: Any, records: Any) -> np.ndarray:
     """A split's labels. Finding them means reading every record, so they are cached."""
     stamp = (builder.data_path / "dataset_info.json").stat().mtime
     key = hashlib.sha256(f"{builder.data_dir} {stamp} {records.split}".encode()).hexdigest()
-    file = cache_directory() / f"labels-v{FORMAT_VERSION}" / f"{key}.npy"
+    file = cache_directory() / f"labels-v{CACHE_VERSION}" / f"{key}.npy"
     if not file.exists():
         rows = progress(range(len(records)), "Reading labels", unit="row")
         labels = np.array([records[row]["label"] for row in rows], np.int64)
