@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Pictures:
     count: int
     image_shape: Shape
     crop_share: float = 1.0  # How much of the short side the central crop keeps.
+    paths: Sequence[Path] | None = None  # Where each picture is a file of its own.
 
     @property
     def shape(self) -> tuple[int, ...]:

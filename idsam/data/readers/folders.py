@@ -81,7 +81,9 @@ def _shapes(root: Path, files: list[Path]) -> list[Shape]:
 
 def _split(folder: Path, files: list[Path], shape: Shape, root: Path) -> Split:
     paths = [folder / file for file in files]
-    pictures = Pictures(lambda row: decode(paths[row], str(paths[row])), len(paths), shape)
+    pictures = Pictures(
+        lambda row: decode(paths[row], str(paths[row])), len(paths), shape, paths=paths
+    )
     is_labelled = all(len(file.parts) > 1 for file in files)
     labels = np.array([_text(file.parts[0]) for file in files]) if is_labelled else None
     return Split(pictures, labels, tuple(_text(path.relative_to(root)) for path in paths))
