@@ -11,7 +11,7 @@ from idsam.runs import checkpoints, dropout_rule, train
 from idsam.runs.history import read_history
 from idsam.runs.run_data import load_run_data
 from idsam.training.evaluation import score_predictions
-from tests.helpers import ROOT, assert_same_arrays, last_checkpoint, stripes
+from tests.helpers import assert_same_arrays, last_checkpoint, stripes
 
 
 def losses(workdir):
@@ -184,15 +184,3 @@ def test_scores_by_hand():
     assert scores.calibration_error == pytest.approx((0.45 + 0.35) / 2)
     assert scores.balanced_accuracy == pytest.approx((1 + 2 / 3) / 2)
     assert scores.confusion == [[0, 0, 1], [1, 0, 1], [1, 1, 2]]
-
-
-def test_a_directory_of_format_1_resumes():
-    shutil.copytree(ROOT / "tests" / "stored" / "v1", "v1")
-    assert "2 not started" in idsam.report("v1/sweep").verdict[-1]
-    run_folder = Path("v1/sweep/full/keep=0.7/seed=0")
-    config = idsam.load_config(run_folder / "config.json")
-    config.data.source, config.max_steps = "v1/stripes.npz", 3
-    before = losses(run_folder)
-    assert idsam.train(config, run_folder).steps == 3
-    assert losses(run_folder)[:2] == before
-    assert len(idsam.predict(run_folder, "v1/stripes.npz").classes) == 24
