@@ -1,10 +1,14 @@
 """Flags that several commands share."""
 
 import argparse
+import csv
 from collections.abc import Callable
 from typing import Any
 
-SOURCE_HELP = "an .npz, .npy or IDX file, a folder of pictures, a TFDS name, or mnist5k"
+SOURCE_HELP = (
+    "a table (CSV, Parquet, Excel), an array (.npz, .npy, .safetensors, IDX), a folder of "
+    "pictures, a TFDS name, or mnist5k"
+)
 
 
 def add_command(commands: Any, name: str, summary: str, example: str) -> Callable[..., Any]:
@@ -35,6 +39,23 @@ def config_flag(add: Callable[..., Any], required: bool = True) -> None:
 
 
 def reading_flags(add: Callable[..., Any]) -> None:
-    add("--key", help="the array of an .npz file that holds the examples")
+    add("--key", help="the array of an .npz file, or the sheet, that holds the examples")
     add("--layout", help="channels_last, channels_first, grey or features, if the shape is unclear")
     add("--data-dir", help="TFDS's folder")
+    add("--encoding", help="of a table in text, such as cp1252 (default: UTF-8)")
+    add("--decimal", metavar="MARK", help="a table's decimal mark, . or , if 1,234 is unclear")
+    add("--identifier", metavar="COLUMN", help="the column that names a table's rows")
+
+
+def column_flags(add: Callable[..., Any]) -> None:
+    columns: dict[str, Any] = {"type": column_names, "action": "extend", "metavar": "COLUMN,..."}
+    add("--ignore", **columns, default=[], help="columns to leave out")
+    add("--numbers", **columns, default=[], help="columns to read as numbers")
+    add("--categories", **columns, default=[], help="columns to read as categories")
+    add("--scale", help="standard or none (default: standard for tables, none for arrays)")
+
+
+def column_names(text: str) -> list[str]:
+    """Names between commas. One that holds a comma goes in double quotes, as in a CSV file."""
+    (names,) = csv.reader([" ".join(text.split())], skipinitialspace=True)
+    return [name.strip() for name in names if name.strip()]

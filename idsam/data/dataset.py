@@ -12,8 +12,8 @@ READING = 2
 
 @dataclass(frozen=True)
 class ReadOptions:
-    key: str | None = None  # The array of an .npz file that holds the examples.
-    labels: str | None = None  # An array of the .npz file, or a file of its own.
+    key: str | None = None  # The array or the sheet that holds the examples.
+    labels: str | None = None  # A column, an array of the file, or a file of its own.
     layout: str | None = None  # Settles an ambiguous shape.
     image_size: int | None = None  # Resize to this side.
     max_image_size: int | None = None  # Resize only pictures that are larger, or of mixed size.
@@ -38,7 +38,8 @@ class Split:
 
     examples: Rows
     labels: np.ndarray | None = None  # As the source gives them: numbers or text.
-    names: tuple[str, ...] | None = None  # File names, where there are files.
+    names: tuple[str, ...] | None = None  # File names, or a table's identifiers.
+    names_header: str | None = None  # The column that the identifiers come from.
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -1,6 +1,8 @@
 """Data sets in array files: which array is which, and which axis is which."""
 
+import functools
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,36 +19,82 @@ _TRAIN_KEYS = {
     "x_train": ["y_train"],
     "train_x": ["train_y"],
     "train_images": ["train_labels"],
-    **{key: ["labels", "y", "target", "targets"] for key in ("images", "x", "data")},
+    **{
+        key: ["labels", "y", "target", "targets"]
+        for key in ("images", "x", "data", "embeddings", "features")
+    },
 }
+_SPARSE_KEYS = {"data", "format", "shape"}  # As scipy.sparse.save_npz writes them.
 _TEST_KEYS = {"x_test": ["y_test"], "test_x": ["test_y"], "test_images": ["test_labels"]}
 
 
-def read_npz(path: Path, options: ReadOptions) -> Dataset:
-    keys = binary.npz_keys(path)
+def read_archive(path: Path, options: ReadOptions) -> Dataset:
+    """An .npz or safetensors file: named arrays."""
+    is_npz = path.suffix.lower() == ".npz"
+    keys = binary.npz_keys(path) if is_npz else binary.safetensors_keys(path)
+    array = functools.partial(binary.read_npz_array if is_npz else binary.read_tensor, path)
     by_lower = {key.lower(): key for key in keys}
 
-    def first(names: list[str] | dict[str, list[str]]) -> str | None:
+    def first(names: Iterable[str]) -> str | None:
         return next((by_lower[name] for name in names if name in by_lower), None)
 
-    def split(key: str, given_labels: str | None) -> Split:
-        labels = None
-        if options.with_labels:
-            label_key = given_labels or first((_TRAIN_KEYS | _TEST_KEYS).get(key.lower(), []))
-            if label_key in keys:
-                labels = binary.read_npz_array(path, label_key)
-            elif label_key:
-                labels = _label_file(label_key, f" or one of the arrays {', '.join(keys)}")
-        return _split(binary.read_npz_array(path, key), labels, path, options)
+    def labels(name: str | None) -> np.ndarray | None:
+        if not name or not options.with_labels:
+            return None
+        others = f" or one of the arrays {', '.join(keys)}"
+        return array(name) if name in keys else _label_file(name, others)
 
+    if is_npz and set(keys) >= _SPARSE_KEYS and options.key is None and options.reading > 1:
+        rows, found = binary.read_sparse(path), labels(options.labels)
+        return Dataset(Split(rows, None if found is None else flatten_labels(found, len(rows), path)))
     train_key = options.key or (keys[0] if len(keys) == 1 else first(_TRAIN_KEYS))
     if train_key is None or train_key not in keys:
         raise InputError(
             f"{path} holds the arrays: {', '.join(keys) or 'none'}. Name the one with the "
             "examples with --key (in a config: data.key)."
         )
+    usual = first((_TRAIN_KEYS | _TEST_KEYS).get(train_key.lower(), []))
+    train = _split(array(train_key), labels(options.labels or usual), path, options)
     test_key = first(_TEST_KEYS) if train_key.lower() in _TRAIN_KEYS else None
-    return Dataset(split(train_key, options.labels), split(test_key, None) if test_key else None)
+    if test_key is None:
+        return Dataset(train)
+
+    test_labels = options.test_labels or first(_TEST_KEYS[test_key.lower()])
+    is_chosen = options.with_labels and options.labels not in (None, usual) and options.reading > 1
+    if is_chosen and not options.test_labels:
+        counterpart = first(_test_names(str(options.labels).lower()))
+        # Labels under an unusual name are the usual ones if the file has no others.
+        is_usual = usual is None or np.array_equal(train.labels, np.ravel(array(usual)))
+        if counterpart is None and test_labels and not is_usual:
+            raise _unmatched_labels(path, options, test_labels)
+        test_labels = counterpart or test_labels
+    test = _split(array(test_key), labels(test_labels), path, options)
+    if is_chosen and not options.test_labels and not counterpart and not _same_classes(train, test):
+        raise _unmatched_labels(path, options, test_labels)
+    return Dataset(train, test)
+
+
+def _test_names(name: str) -> list[str]:
+    """What the test labels that go with these training labels may be called."""
+    if "train" in name:
+        return [name.replace("train", "test")]
+    words = name.split("_")
+    return ["_".join([*words[:at], "test", *words[at:]]) for at in range(len(words) + 1)]
+
+
+def _same_classes(train: Split, test: Split) -> bool:
+    """Whether the test split's classes are among the training split's, and most of them."""
+    if train.labels is None or test.labels is None:
+        return True
+    known, tested = set(train.labels.tolist()), set(test.labels.tolist()) - {-1}
+    return not tested or (tested <= known and 2 * len(tested) > min(len(known), len(test) / 4))
+
+
+def _unmatched_labels(path: Path, options: ReadOptions, usual: object) -> InputError:
+    return InputError(
+        f"{path}: the training labels are {options.labels}, and the test labels {usual} may be of "
+        "other classes. Name the test labels that go with them with data.test_labels."
+    )
 
 
 def read_npy(path: Path, options: ReadOptions) -> Dataset:
@@ -72,7 +120,17 @@ def read_idx(path: Path, options: ReadOptions) -> Dataset:
 
     tests = (sibling(path.name.replace("train", name), path) for name in ("t10k", "test"))
     test = next(filter(None, tests), None)
-    return Dataset(split(path, options.labels), split(test, None) if test else None)
+    train = split(path, options.labels)
+    if test is None:
+        return Dataset(train)
+    tested = split(test, options.test_labels)
+    is_chosen = options.labels and not options.test_labels and options.reading > 1
+    if is_chosen and tested.labels is not None:
+        usual = split(path, None).labels
+        is_usual = usual is None or np.array_equal(usual, np.asarray(train.labels))
+        if not (is_usual and _same_classes(train, tested)):
+            raise _unmatched_labels(path, options, f"beside {test.name}")
+    return Dataset(train, tested)
 
 
 def arrange(array: np.ndarray, layout: str | None, source: Path) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""Arrays from .npy, .npz and IDX files, without taking more memory than a small one needs."""
+"""Arrays from .npy, .npz, safetensors and IDX files, in no more memory than a small one needs."""
 
 import gzip
+import json
 import math
 import shutil
 import struct
@@ -12,14 +13,22 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+import safetensors
 from numpy.lib import format as npy
 from tqdm.utils import CallbackIOWrapper
 
 from idsam.common.arrays import scratch_file
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
+from idsam.data.sparse import SparseRows
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_TENSOR_TYPES = {
+    "BOOL": "?",
+    "BF16": "<u2",
+    **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "UI" for size in (1, 2, 4, 8)},
+    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+}
 _MAX_UNPACKED_IN_MEMORY = 2**27
 _MAX_DEFLATE_RATIO = 1032
 
@@ -69,6 +78,37 @@ def read_npz_array(path: Path, key: str) -> np.ndarray:
                 return _unpack(stream, header, available)
             # np.load would copy the array into memory. Stored as it is, it can be mapped.
             return _map(path, _data_offset(path, member) + stream.tell(), header, available)
+
+
+def read_sparse(path: Path) -> SparseRows:
+    import scipy.sparse  # Slow to import.
+
+    with _naming(path):
+        return SparseRows.of(scipy.sparse.load_npz(path))
+
+
+def safetensors_keys(path: Path) -> list[str]:
+    with _naming(path):
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                return file.keys()
+        except safetensors.SafetensorError as error:
+            raise ValueError(error) from error
+
+
+def read_tensor(path: Path, key: str) -> np.ndarray:
+    """One of `safetensors_keys`. The library would copy it into memory, so it is mapped here."""
+    with _naming(f"{path} (array {key})"), path.open("rb") as file:
+        (length,) = struct.unpack("<Q", file.read(8))
+        entry = json.loads(file.read(length))[key]
+        if entry["dtype"] not in _TENSOR_TYPES:
+            raise InputError(f"Its type is {entry['dtype']}. Save it with 16 bits or more.")
+        header = _Header(tuple(entry["shape"]), False, np.dtype(_TENSOR_TYPES[entry["dtype"]]))
+        start, end = entry["data_offsets"]
+        array = _map(path, 8 + length + start, header, end - start)
+    if entry["dtype"] == "BF16":  # The upper half of a float32.
+        return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
+    return array
 
 
 @contextmanager

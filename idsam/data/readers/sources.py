@@ -4,21 +4,28 @@ import dataclasses
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.readers import array_files, binary, folders, tfds
 from idsam.data.readers.mnist5k import read_mnist5k
+from idsam.data.readers.memory import from_memory
+from idsam.data.tables.formats import is_table_file
 
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w-]+)?(:[\d.*]+)?", re.ASCII)
 
 
-def read(source: str | os.PathLike[str], options: ReadOptions) -> Dataset:
-    """Open a data set. Large ones stay on disk until their rows are asked for."""
+def read(source: Any, options: ReadOptions) -> Dataset:
+    """Open a path, a name, data in memory or a `Dataset`. Large files stay on disk until needed."""
     for name in ("image_size", "max_image_size"):
         if (side := getattr(options, name)) is not None and side < 1:
             raise InputError(f"{name} is {side}; it must be at least 1.")
+    if not isinstance(source, str | os.PathLike):
+        dataset = source if isinstance(source, Dataset) else from_memory(source, None, options)
+        is_decoded = isinstance(dataset.train.examples, pictures.Pictures)
+        return dataset if is_decoded else _resized(dataset, options)
     name, path = os.fspath(source), Path(source).expanduser()
     if name and path.exists():
         dataset = _read_path(path, options)
@@ -42,17 +49,21 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
         if train_files := [file for file in idx_files if "train" in file.name]:
             return array_files.read_idx(train_files[0], options)
         return folders.read_folder(path, options)
-    if suffix == ".npz":
-        return array_files.read_npz(path, options)
+    if suffix in (".npz", ".safetensors"):
+        return array_files.read_archive(path, options)
     if suffix == ".npy":
         return array_files.read_npy(path, options)
     if suffix in folders.SUFFIXES:
         return folders.read_picture(path, options)
     if binary.is_idx(path):
         return array_files.read_idx(path, options)
+    if is_table_file(path):
+        from idsam.data.tables.splits import read_table  # pyarrow is slow to import.
+
+        return Dataset(read_table(path, options))
     raise InputError(
-        f"{path} is of an unknown type. idsam reads .npz, .npy and IDX files, and folders of "
-        "pictures; unpack an archive first."
+        f"{path} is of an unknown type. idsam reads .csv, .tsv, .txt, .parquet, .xlsx, .npz, .npy, "
+        ".safetensors and IDX files, and folders of pictures; unpack an archive first."
     )
 
 

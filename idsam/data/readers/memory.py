@@ -1,0 +1,58 @@
+"""A data set from what a Python caller holds: a frame, an array, a tensor or a sparse matrix."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from idsam.common.errors import InputError
+from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.in_memory import as_array, is_frame, to_numpy
+from idsam.data.labels import flatten_labels
+from idsam.data.readers.array_files import arrange
+
+_ARRAY = Path("The array")
+
+
+def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
+    """`y` holds one label for each row of `x`. For a frame it may instead name a column."""
+    if not options.with_labels and not isinstance(y, str):
+        y = None
+    if is_frame(x):
+        return Dataset(_from_frame(x, y, options))
+    if isinstance(y, str):
+        raise InputError(f"The array has no column {y!r}. Give the labels, one for each row.")
+    rows = as_array(x)
+    if isinstance(rows, np.ndarray):
+        rows = arrange(rows, options.layout, _ARRAY)
+    return Dataset(Split(rows, None if y is None else _array_labels(y, len(rows))))
+
+
+def _from_frame(frame: Any, y: Any, options: ReadOptions) -> Split:
+    from idsam.data.tables import frames, splits  # pyarrow is slow to import.
+
+    table = frames.from_frame(frame)
+    if y is None or isinstance(y, str | int):
+        name = options.labels if y is None else str(y)
+        return splits.as_split(table, dataclasses.replace(options, labels=name))
+    if hasattr(y, "iloc") and y.ndim == 1 and y.name is not None:
+        # Were this column left among the features, it would give the answer away.
+        is_column = hasattr(frame, "iloc") and y.name in frame and frame[y.name].equals(y)
+        if is_column:
+            return splits.as_split(table, dataclasses.replace(options, labels=str(y.name)))
+    labels = to_numpy(y)
+    if labels.size != len(table):
+        labels = flatten_labels(labels, len(table), Path(table.source))
+    return splits.as_split(table, options, frames.cells_of(labels.ravel()))
+
+
+def _array_labels(y: Any, count: int) -> np.ndarray:
+    labels = to_numpy(y)
+    if labels.dtype.kind in "OT" and labels.size == count:
+        from idsam.data.tables import frames, splits
+
+        labels, is_labelled = splits.read_labels(frames.cells_of(labels.ravel()), "y", str(_ARRAY))
+        if not is_labelled.all():
+            raise InputError(f"The label of row {is_labelled.argmin()} is missing. Remove the row.")
+    return flatten_labels(labels, count, _ARRAY)

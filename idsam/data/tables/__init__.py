@@ -1,0 +1,1 @@
+"""Tables with named columns. `table`, `names` and `kinds` load without pandas and pyarrow."""

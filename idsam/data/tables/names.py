@@ -1,0 +1,67 @@
+"""Names of columns and categories, which people spell in more than one way."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+log = logging.getLogger(__name__)
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+_RARE_SPELLING = 0.2
+
+
+def tidy(text: str) -> str:
+    """Without what the eye cannot see: spaces at the ends, and how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+def loose(text: str) -> str:
+    """What is left of a name when case, width and spacing do not count."""
+    return re.sub(r"[\s_]|\.$", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A sort key under which V2 comes before V10."""
+    parts = re.split(r"([0-9]+)", loose(name))
+    return [part.zfill(20) if part.isdigit() else part for part in parts], name
+
+
+def match(wanted: Sequence[str], present: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is: spelt the same, or else as the only one that is spelt alike."""
+    exact = {name: position for position, name in enumerate(present)}
+    if all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
+    alike: dict[str, list[int]] = {}
+    for name in exact.keys() - set(wanted):
+        alike.setdefault(loose(name), []).append(exact[name])
+    found = [[exact[name]] if name in exact else alike.pop(loose(name), []) for name in wanted]
+    return [positions[0] if len(positions) == 1 else None for positions in found]
+
+
+def listing(names: Iterable[str], limit: int = 8) -> str:
+    """The names for a message: the first few and the last."""
+    shown = [repr(name if len(name) <= 40 else f"{name[:37]}...") for name in names]
+    if len(shown) > limit:
+        shown = [*shown[: limit - 1], f"({len(shown) - limit:,} more)", shown[-1]]
+    return ", ".join(shown)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def warn_of_misspellings(column: str, counts: dict[str, int]) -> None:
+    """Values that differ in case stay apart, but a rare one is more likely a slip."""
+    usual: dict[str, str] = {}
+    slips = []
+    for value in sorted(counts, key=lambda value: -counts[value]):
+        other = usual.setdefault(loose(value), value)
+        if other != value and counts[value] <= max(1, _RARE_SPELLING * counts[other]):
+            slips.append(f"{value!r} ({counted(counts[value], 'row')}) beside {other!r}")
+    if slips:
+        log.warning(
+            "The column %r has %s. They are kept apart; if they mean the same, spell them alike",
+            column,
+            "; ".join(slips[:3]),
+        )

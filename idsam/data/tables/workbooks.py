@@ -1,0 +1,65 @@
+"""Tables in Excel and OpenDocument workbooks."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import python_calamine as calamine
+
+from idsam.common.errors import InputError
+from idsam.data.tables.cells import Cells, as_text
+from idsam.data.tables.header import HEAD_ROWS, find_header
+from idsam.data.tables.names import listing, match
+from idsam.data.tables.sheet import as_table
+from idsam.data.tables.table import Table, option
+
+log = logging.getLogger(__name__)
+
+
+def read_workbook(path: Path, key: str | None, expected: Collection[str]) -> Table:
+    """The sheet called `key`, or else the largest one."""
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as workbook:
+            sheet = _choose_sheet(workbook, key, path)
+            rows = sheet.to_python()
+    except calamine.CalamineError as error:
+        raise InputError(
+            f"{path} cannot be read as a workbook ({error}). If it is damaged or has a password, "
+            "save it again; if it is text, give it the suffix .csv."
+        ) from error
+    head = [[as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+    header, start = find_header(head, str(path), expected)
+    body = rows[start:]
+    columns = [Cells.of_objects([row[at] for row in body]) for at in range(len(rows[0]))]
+    first_line = (sheet.start or (0, 0))[0] + start + 1
+    return as_table(str(path), header, columns, first_line + np.arange(len(body)), "row")
+
+
+def _choose_sheet(
+    workbook: calamine.CalamineWorkbook, key: str | None, path: Path
+) -> calamine.CalamineSheet:
+    names = workbook.sheet_names
+    if key is not None:
+        if (position := match([key], names)[0]) is None:
+            raise InputError(
+                f"{path} has no sheet {key!r}. Set {option('key')} to one of: {listing(names, 40)}."
+            )
+        return workbook.get_sheet_by_index(position)
+    shown = [
+        each.name
+        for each in workbook.sheets_metadata
+        if each.visible == calamine.SheetVisibleEnum.Visible
+        and each.typ == calamine.SheetTypeEnum.WorkSheet
+    ]
+    sheets = map(workbook.get_sheet_by_name, shown or names)
+    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    if len(names) > 1:
+        log.info(
+            "%s: reading the largest sheet, %r, of %s; %s chooses another",
+            path,
+            largest.name,
+            listing(names),
+            option("key"),
+        )
+    return largest
