@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from idsam.cli.flags import SOURCE_HELP, add_command, list_of, reading_flags
+from idsam.cli.flags import SOURCE_HELP, add_command, column_flags, list_of, reading_flags
 
 
 def declare_estimate(commands: Any) -> None:
@@ -22,5 +22,6 @@ def declare_estimate(commands: Any) -> None:
     add("--memory-budget", metavar="SIZE", help="such as 2GB (default: a quarter of the RAM)")
     add("--no-cache", action="store_true", help="neither use nor store a cached search")
     add("--image-size", type=int, help="resize and crop the images to this side")
-    add("--labels", help="the labels' array or file, for --per-class")
+    add("--labels", help="the labels' column, array or file, for --per-class; never a feature")
+    column_flags(add)
     reading_flags(add)

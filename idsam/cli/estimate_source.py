@@ -28,7 +28,9 @@ def read_source(arguments: argparse.Namespace) -> tuple[Dataset, dict[str, Any]]
     """The data as numbers, and what was done to it, for the findings."""
     single = ("key", "labels", "layout", "image_size", "data_dir", "encoding", "decimal")
     options = {name: getattr(arguments, name) for name in (*single, "identifier")}
-    options |= {name: tuple(getattr(arguments, name)) for name in ("ignore", "numbers", "categories")}
+    options |= {
+        name: tuple(getattr(arguments, name)) for name in ("ignore", "numbers", "categories")
+    }
     chosen_scale(arguments.scale, np.empty((0, 0)))  # Refuses an unknown one before the reading.
     dataset = sources.read(
         arguments.source, ReadOptions(**options, with_labels=arguments.per_class)

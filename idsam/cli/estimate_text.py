@@ -3,6 +3,7 @@
 import textwrap
 from typing import Any
 
+from idsam.cli.estimate_source import preparation_text
 from idsam.common.tables import print_table
 from idsam.rules.thesis import LOW_KEEP_PROB, RULE_K
 
@@ -16,6 +17,8 @@ def print_findings(source: str, findings: dict[str, Any]) -> None:
     print(f"{source}: {count:,} examples of {shape}, {findings['num_duplicates']:,} exact copies")
     if findings["num_queries"] < count - findings["num_duplicates"]:
         print(f"{findings['num_queries']:,} of them were asked about, against all.")
+    if "scale" in findings:
+        _say(preparation_text(findings))
     print(f"\nIntrinsic dimension: {_with_interval(widest)}, by mle at k={widest['k']}")
     _say(
         f"Near any one example, the data varies in about that many independent ways, out of "

@@ -40,7 +40,11 @@ def config_flag(add: Callable[..., Any], required: bool = True) -> None:
 
 def reading_flags(add: Callable[..., Any]) -> None:
     add("--key", help="the array of an .npz file, or the sheet, that holds the examples")
-    add("--layout", help="channels_last, channels_first, grey or features, if the shape is unclear")
+    add(
+        "--layout",
+        help="channels_last, channels_first, grey or features, if an array's shape is unclear; "
+        "classes, if a folder's subfolders only look like splits",
+    )
     add("--data-dir", help="TFDS's folder")
     add("--encoding", help="of a table in text, such as cp1252 (default: UTF-8)")
     add("--decimal", metavar="MARK", help="a table's decimal mark, . or , if 1,234 is unclear")

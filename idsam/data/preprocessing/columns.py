@@ -72,7 +72,15 @@ class Columns:
         notation = examples.separator, examples.decimal
         fill, centre, spread, limit = units.tolist()
         return cls(
-            scale, fill, centre, spread, limit, survey.numbers, categories, survey.left_out, *notation
+            scale,
+            fill,
+            centre,
+            spread,
+            limit,
+            survey.numbers,
+            categories,
+            survey.left_out,
+            *notation,
         )
 
     @classmethod
@@ -142,7 +150,9 @@ class Columns:
         if not self.categories:
             return Features(numbers, num_filled)
         levels = [levels for _, *levels in self.categories]
-        return Features(with_categories(numbers, table, positions[len(order) :], levels), num_filled)
+        return Features(
+            with_categories(numbers, table, positions[len(order) :], levels), num_filled
+        )
 
     def _positions(self, table: Table) -> list[int]:
         """Where the table has the numbers, and then the categories."""

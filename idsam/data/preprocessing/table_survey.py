@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from idsam.common.errors import InputError
-from idsam.common.progress import progress
 from idsam.data.preprocessing.categories import choose_levels
 from idsam.data.preprocessing.units import BLOCK_CELLS, Units, check_unscaled, measure_units
 from idsam.data.tables import kinds
@@ -31,7 +30,7 @@ class Survey:
 
 def survey_table(table: Table, rows: np.ndarray, scale: str) -> Survey:
     """Kinds are read off the whole column; medians, scales and categories off `rows` alone."""
-    given = _given_kinds(table)
+    _check_names(table)
     survey, doubts = Survey(), defaultdict(list)
     pending: list[np.ndarray] = []
 
@@ -39,14 +38,11 @@ def survey_table(table: Table, rows: np.ndarray, scale: str) -> Survey:
         survey.units.append(measure_units(np.stack(pending, axis=1), np.arange(len(rows)), scale))
         pending.clear()
 
-    for position, name in enumerate(progress(table.names, "Reading columns", unit="column")):
-        kind = given.get(name, kinds.NESTED if table.columns[position].is_nested else None)
-        if kind in (None, kinds.NUMBER):
-            numbers = table.parse(position)
-            kind, doubt = (kind, None) if kind else kinds.decide(table, position, numbers)
-            if doubt:
-                doubts[doubt].append(name)
-        if kind == kinds.NUMBER:
+    for position, (kind, doubt), numbers in kinds.columns_with_kinds(table):
+        name = table.names[position]
+        if doubt:
+            doubts[doubt].append(name)
+        if kind == kinds.NUMBER and numbers is not None:
             values = table.checked(position, numbers, _OTHER_KINDS)[rows]
             if np.isnan(values).all():
                 survey.left_out[name] = kinds.EMPTY
@@ -60,27 +56,20 @@ def survey_table(table: Table, rows: np.ndarray, scale: str) -> Survey:
         elif kind == kinds.CATEGORY:
             survey.categories[name] = _levels(table, position, rows)
         else:
-            survey.left_out[name] = str(kind)
+            survey.left_out[name] = kind
     if pending:
         measure_pending()
     _report(survey, doubts, table.source)
     return survey
 
 
-def _given_kinds(table: Table) -> dict[str, str]:
-    """What the user, or the reader, said about some columns."""
-    given = {table.identifier: kinds.IDENTIFIER} if table.identifier else {}
-    settings = {"numbers": kinds.NUMBER, "categories": kinds.CATEGORY, "ignore": kinds.IGNORED}
-    for setting, kind in settings.items():
-        for position in table.positions(table.declared.get(setting, ()), setting):
-            name = table.names[position]
-            if setting == "categories" and given.get(name) == kinds.NUMBER:
-                raise InputError(f"{name!r} is named among both the numbers and the categories.")
-            is_unfit = table.columns[position].is_nested and setting != "ignore"
-            given[name] = kinds.NESTED if is_unfit else kind
-    if table.labels is not None:
-        given[table.names[table.positions([table.labels], "labels")[0]]] = kinds.LABELS
-    return given
+def _check_names(table: Table) -> None:
+    """New rows may lack a column that a setting names, but the training table may not."""
+    for setting, names in table.declared.items():
+        table.positions(names, setting)
+    table.positions([table.labels] if table.labels else [], "labels")
+    if both := sorted(set(table.declared["numbers"]) & set(table.declared["categories"])):
+        raise InputError(f"{listing(both)} cannot hold both numbers and categories. Choose one.")
 
 
 def _levels(table: Table, position: int, rows: np.ndarray) -> list[str]:

@@ -46,7 +46,9 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
 
     if is_npz and set(keys) >= _SPARSE_KEYS and options.key is None and options.reading > 1:
         rows, found = binary.read_sparse(path), labels(options.labels)
-        return Dataset(Split(rows, None if found is None else flatten_labels(found, len(rows), path)))
+        return Dataset(
+            Split(rows, None if found is None else flatten_labels(found, len(rows), path))
+        )
     train_key = options.key or (keys[0] if len(keys) == 1 else first(_TRAIN_KEYS))
     if train_key is None or train_key not in keys:
         raise InputError(

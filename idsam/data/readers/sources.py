@@ -10,8 +10,8 @@ from idsam.common.errors import InputError
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.readers import array_files, binary, folders, tfds
-from idsam.data.readers.mnist5k import read_mnist5k
 from idsam.data.readers.memory import from_memory
+from idsam.data.readers.mnist5k import read_mnist5k
 from idsam.data.tables.formats import is_table_file
 
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w-]+)?(:[\d.*]+)?", re.ASCII)

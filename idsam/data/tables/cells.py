@@ -86,12 +86,16 @@ class Cells:
     def equals(self, text: str) -> np.ndarray:
         if not self.is_text:
             return np.zeros(len(self.array), bool)
-        return pc.equal(pc.utf8_trim(self.array, " \ufeff"), text.strip()).fill_null(False).to_numpy()
+        return (
+            pc.equal(pc.utf8_trim(self.array, " \ufeff"), text.strip()).fill_null(False).to_numpy()
+        )
 
     def starts_with_zero(self) -> np.ndarray:
         if not self.is_text:
             return np.zeros(len(self.array), bool)
-        return pc.starts_with(pc.ascii_ltrim_whitespace(self.array), "0").fill_null(False).to_numpy()
+        return (
+            pc.starts_with(pc.ascii_ltrim_whitespace(self.array), "0").fill_null(False).to_numpy()
+        )
 
 
 def as_text(value: Any) -> str:

@@ -48,7 +48,9 @@ class _Body(NamedTuple):
     lines: np.ndarray
 
 
-def read_delimited(path: Path, encoding: str | None, expected: Collection[str]) -> tuple[Table, str]:
+def read_delimited(
+    path: Path, encoding: str | None, expected: Collection[str]
+) -> tuple[Table, str]:
     """The table, and its separator."""
     try:
         return _read(_Text(path, codecs.lookup(encoding or "utf-8").name), expected)
@@ -86,7 +88,9 @@ def _read(text: _Text, expected: Collection[str]) -> tuple[Table, str]:
     body = _read_regular(text, separator, skip, width, max(map(len, lines))) if is_regular else None
     body = body or _read_irregular(text, separator, skip, width)
     columns = [Cells(column) for column in body.columns]
-    return as_table(str(text.path), header and header[:width], columns, body.lines, "line"), separator
+    return as_table(
+        str(text.path), header and header[:width], columns, body.lines, "line"
+    ), separator
 
 
 def _first_lines(text: _Text) -> list[str]:
@@ -116,7 +120,9 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """The number of fields that the later rows have, and how many of all rows have it."""
     widths = [len(row) for row in rows if any(map(str.strip, row))] or [1]
     counts = Counter(widths[len(widths) // 2 :])
-    width = max(counts, key=lambda width: (width > 1 and 4 * counts[width] >= counts[1], counts[width]))
+    width = max(
+        counts, key=lambda width: (width > 1 and 4 * counts[width] >= counts[1], counts[width])
+    )
     return width, widths.count(width)
 
 
@@ -133,7 +139,9 @@ def _evident_separator(lines: list[str]) -> str:
         return count if width > 1 else 0
 
     best = max(_SEPARATORS, key=agreement)
-    is_spaced = not agreement(best) and agreement(" ") >= 0.8 * sum(map(bool, map(str.strip, lines))) - 1
+    is_spaced = (
+        not agreement(best) and agreement(" ") >= 0.8 * sum(map(bool, map(str.strip, lines))) - 1
+    )
     return " " if is_spaced and agreement(" ") else best
 
 
@@ -155,10 +163,13 @@ def _read_regular(text: _Text, separator: str, skip: int, width: int, longest: i
             reader = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=skip, block_size=block_size, encoding=text.encoding
+                    column_names=names,
+                    skip_rows=skip,
+                    block_size=block_size,
+                    encoding=text.encoding,
                 ),
                 pyarrow.csv.ParseOptions(
-                    separator, newlines_in_values=True, ignore_empty_lines=False
+                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),

@@ -40,7 +40,10 @@ def from_frame(frame: Any) -> Table:
     if not is_default:
         name = "index" if index.name is None else _name(index.name)
         if name not in dict(named):
-            named, identifier = [(name, _from_series(index.to_flat_index().to_series())), *named], name
+            named, identifier = (
+                [(name, _from_series(index.to_flat_index().to_series())), *named],
+                name,
+            )
     return _as_table(named, len(frame), FRAME, identifier)
 
 

@@ -1,10 +1,12 @@
 """Whether a column holds numbers or categories, or is no feature at all."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from idsam.common.progress import progress
 from idsam.data.tables.table import Numbers, Table, Texts
 
 MAX_CATEGORIES = 100
@@ -38,7 +40,24 @@ class Verdict(NamedTuple):
     doubt: str | None = None  # What else a feature may be.
 
 
-def decide(table: Table, position: int, numbers: Numbers) -> Verdict:
+def columns_with_kinds(table: Table) -> Iterator[tuple[int, Verdict, Numbers | None]]:
+    """Each column's position and kind, and its numbers if they were read. The user's word wins."""
+    given = {table.identifier: IDENTIFIER}
+    for setting, kind in {"numbers": NUMBER, "categories": CATEGORY, "ignore": IGNORED}.items():
+        given |= dict.fromkeys(table.declared[setting], kind)
+    given[table.labels] = LABELS
+    for position, name in enumerate(progress(table.names, "Reading columns", unit="column")):
+        if table.columns[position].is_nested:
+            yield position, Verdict(NESTED), None
+        elif given.get(name, NUMBER) != NUMBER:
+            yield position, Verdict(given[name]), None
+        else:
+            numbers = table.parse(position)
+            verdict = Verdict(NUMBER) if name in given else _decide(table, position, numbers)
+            yield position, verdict, numbers
+
+
+def _decide(table: Table, position: int, numbers: Numbers) -> Verdict:
     """The kind that a column's name and cells suggest."""
     cells, name = table.cells(position), table.names[position]
     if _INDEX_NAME.fullmatch(name):
@@ -74,7 +93,7 @@ def find_identifier(table: Table) -> str | None:
     for position in [*called[:10], 0]:
         if table.names[position] in features or table.columns[position].is_nested:
             continue
-        if decide(table, position, table.parse(position)).kind in (IDENTIFIER, FREE_TEXT):
+        if _decide(table, position, table.parse(position)).kind in (IDENTIFIER, FREE_TEXT):
             return table.names[position]
     return None
 

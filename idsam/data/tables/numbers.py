@@ -24,7 +24,9 @@ _EXPONENT = r"(e[+-]?\d+)?"
 
 def _written_with(decimal: str, thousands: str) -> str:
     """The pattern of a number with this decimal mark. India groups by two, then three."""
-    grouped = rf"[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+|[1-9]\d?({thousands}\d\d)+{thousands}\d{{3}}"
+    grouped = (
+        rf"[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+|[1-9]\d?({thousands}\d\d)+{thousands}\d{{3}}"
+    )
     return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+){_EXPONENT}$"
 
 

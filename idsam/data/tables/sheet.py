@@ -15,7 +15,9 @@ from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
 
-_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計|합계):?")
+_TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計|합계):?"
+)
 _AVERAGE = re.compile(r"(mean|average|avg|mittelwert|moyenne|media|平均):?")
 _REMARK = re.compile(r"#|```|\x1a|.*:( |$)|(\S+ ){2}")
 _SUMMED_COLUMNS = 12
