@@ -1,53 +1,51 @@
-"""Encoded pictures, decoded on demand into arrays of one shape."""
+"""Pictures, decoded on demand into arrays of one shape."""
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
+from idsam.common.arrays import Rows, take
 from idsam.common.errors import InputError
 from idsam.data.dataset import ReadOptions
+from idsam.data.images.decoding import Picture, Shape
 
 log = logging.getLogger(__name__)
 
 _MIXED_SIZE_CAP = 224
 _UNIFORM_SIZE_CAP = 1024
-_GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16L", "I;16B")
+_LUMA = np.array([0.299, 0.587, 0.114])  # The weights of Pillow's conversion to grey.
+_BICUBIC = Image.Resampling.BICUBIC
 
-Shape = tuple[int, int, int]
-Box = tuple[float, float, float, float]
+Resize = Callable[[Image.Image], Image.Image]
 
 
 @dataclass(frozen=True)
 class Pictures:
-    """Rows of uint8 pixels. A picture of another size is scaled to cover `shape`, and cropped."""
+    """Rows of pixels. A picture of another size is scaled to cover `image_shape`, and cropped."""
 
-    picture: Callable[[int], Image.Image]
+    picture: Callable[[int], Picture]
     count: int
     image_shape: Shape
     crop_share: float = 1.0  # How much of the short side the central crop keeps.
     paths: Sequence[Path] | None = None  # Where each picture is a file of its own.
+    dtype: np.dtype = field(default=np.dtype(np.uint8))
+    adjust: Callable[[np.ndarray], np.ndarray] = np.asarray  # The last step, after resizing.
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (self.count, *self.image_shape)
 
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(np.uint8)
-
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        rows = np.empty((len(indices), *self.image_shape), np.uint8)
+        rows = np.empty((len(indices), *self.image_shape), self.dtype)
         # Pillow decodes outside the interpreter's lock, which pays only for large pictures.
         with ThreadPoolExecutor(None if self.image_shape[0] > 64 else 1) as pool:
             for place, pixels in enumerate(pool.map(self._central_crop, indices.tolist())):
@@ -57,51 +55,34 @@ class Pictures:
     def random_crop(self, index: int, rng: np.random.Generator) -> np.ndarray:
         """ImageNet's training crop: 8 to 100% of the area, at an aspect from 3/4 to 4/3."""
         picture = self.picture(index)
-        for _ in range(10):
-            area = rng.uniform(0.08, 1) * picture.width * picture.height
-            aspect = math.exp(rng.uniform(math.log(3 / 4), math.log(4 / 3)))
-            width, height = math.sqrt(area * aspect), math.sqrt(area / aspect)
-            if width <= picture.width and height <= picture.height:
-                left, top = rng.uniform(0, (picture.width - width, picture.height - height))
-                return self._pixels(picture, (left, top, left + width, top + height))
-        return self._central_crop(index)
+        box = _random_box(*_size(picture), rng)
+        if box is None:
+            return self._central_crop(index)
+        return self._pixels(picture, lambda image: image.resize(self._size, _BICUBIC, box))
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        height, width, _ = self.image_shape
+        return width, height
 
     def _central_crop(self, index: int) -> np.ndarray:
-        picture, (height, width, _) = self.picture(index), self.image_shape
-        zoom = self.crop_share * min(picture.width / width, picture.height / height)
-        left = max(0, picture.width - zoom * width) / 2
-        top = max(0, picture.height - zoom * height) / 2
-        return self._pixels(picture, (left, top, picture.width - left, picture.height - top))
+        picture, margin = self.picture(index), (1 - self.crop_share) / 2
+        if _size(picture) == self._size and not margin:
+            return self._pixels(picture, None)
+        return self._pixels(
+            picture, lambda image: ImageOps.fit(image, self._size, _BICUBIC, margin)
+        )
 
-    def _pixels(self, picture: Image.Image, box: Box) -> np.ndarray:
-        height, width, channels = self.image_shape
-        picture = picture.convert("L" if channels == 1 else "RGB")
-        resized = picture.resize((width, height), Image.Resampling.BICUBIC, box)
-        return np.asarray(resized).reshape(self.image_shape)
-
-
-def decode(file: Any, name: str) -> Image.Image:
-    """A picture as a viewer shows it: upright, 8 bits deep, and opaque on white."""
-    with _opened(file, name) as stored:
-        picture = ImageOps.exif_transpose(stored)
-        if picture.mode == "F" or picture.mode.startswith("I"):
-            values = np.asarray(picture, np.float64)
-            white = 65535 if picture.mode != "F" else 1 if values.max() <= 1 else 255
-            return Image.fromarray(np.rint(values * 255 / white).clip(0, 255).astype(np.uint8))
-        if picture.has_transparency_data:
-            paper = Image.new("RGBA", picture.size, "white")
-            return Image.alpha_composite(paper, picture.convert("RGBA"))
-        return picture
-
-
-def stored_shape(file: Any, name: str) -> Shape:
-    """A picture's upright shape, from its header."""
-    with _opened(file, name) as picture:
-        # Asking a PNG for EXIF data that it lacks decodes it. A TIFF's size is already upright.
-        has_exif = "exif" in picture.info and picture.format != "TIFF"
-        is_sideways = has_exif and picture.getexif().get(ExifTags.Base.Orientation, 1) >= 5
-        height, width = picture.size if is_sideways else picture.size[::-1]
-        return height, width, 1 if picture.mode in _GREY_MODES else 3
+    def _pixels(self, picture: Picture, resize: Resize | None) -> np.ndarray:
+        channels = self.image_shape[2]
+        if isinstance(picture, np.ndarray) and picture.dtype == np.uint8:
+            picture = _as_pillow(picture)
+        if isinstance(picture, np.ndarray):
+            pixels = _fitted_array(picture, channels, resize)
+        else:
+            picture = picture.convert("L" if channels == 1 else "RGB")
+            pixels = np.atleast_3d(np.asarray(resize(picture) if resize else picture))
+        return self.adjust(pixels).astype(self.dtype, copy=False)
 
 
 def common_shape(shapes: Sequence[Shape], options: ReadOptions) -> Shape:
@@ -126,23 +107,57 @@ def common_shape(shapes: Sequence[Shape], options: ReadOptions) -> Shape:
     return side, side, channels
 
 
-def from_array(array: Any, image_shape: Shape) -> Pictures:
-    """An (n, height, width, channels) array as pictures, so that it can be resized."""
-    if array.ndim != 4 or array.dtype != np.uint8 or array.shape[3] not in (1, 3):
+def can_convert_channels(given: int, wanted: int) -> bool:
+    return given == wanted or {given, wanted} == {1, 3}
+
+
+def from_array(array: Rows, image_shape: Shape) -> Pictures:
+    """(n, height, width, channels) rows as pictures that can be resized. Their numbers are kept."""
+    if len(array.shape) != 4 or not can_convert_channels(array.shape[3], image_shape[2]):
         raise InputError(
-            f"Only uint8 images with 1 or 3 channels can be resized to {image_shape}, and these "
-            f"are {array.dtype} of shape {array.shape[1:]}. Convert or resize them first."
+            f"Examples of shape {array.shape[1:]} cannot be resized to {image_shape}. Give images "
+            f"of shape (height, width, {image_shape[2]})."
         )
-    images = array[..., 0] if array.shape[3] == 1 else array
-    return Pictures(lambda row: Image.fromarray(np.array(images[row])), len(array), image_shape)
+    dtype = np.dtype(np.float32) if array.dtype == bool else array.dtype.newbyteorder("=")
+
+    def picture(row: int) -> np.ndarray:
+        return take(array, np.array([row]))[0].astype(dtype, copy=False)
+
+    return Pictures(picture, len(array), image_shape, dtype=dtype)
 
 
-@contextmanager
-def _opened(file: str | IO[bytes], name: str) -> Iterator[Image.Image]:
-    try:
-        with Image.open(file) as picture:
-            yield picture
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{name} cannot be read as a picture ({error}). Replace or remove it."
-        ) from error
+def _size(picture: Picture) -> tuple[int, int]:
+    return (picture.shape[1], picture.shape[0]) if isinstance(picture, np.ndarray) else picture.size
+
+
+def _random_box(
+    full_width: int, full_height: int, rng: np.random.Generator
+) -> tuple[float, float, float, float] | None:
+    for _ in range(10):
+        area = rng.uniform(0.08, 1) * full_width * full_height
+        aspect = math.exp(rng.uniform(math.log(3 / 4), math.log(4 / 3)))
+        width, height = math.sqrt(area * aspect), math.sqrt(area / aspect)
+        if width <= full_width and height <= full_height:
+            left, top = rng.uniform(0, (full_width - width, full_height - height))
+            return left, top, left + width, top + height
+    return None
+
+
+def _as_pillow(pixels: np.ndarray) -> Picture:
+    """Bytes as Pillow's grey or colour picture, where they are either."""
+    if pixels.shape[2] == 1:
+        return Image.fromarray(pixels[..., 0])
+    return Image.fromarray(pixels) if pixels.shape[2] == 3 else pixels
+
+
+def _fitted_array(picture: np.ndarray, channels: int, resize: Resize | None) -> np.ndarray:
+    """Pillow resizes deep values only as planes of float32, so each channel goes alone."""
+    values = picture
+    if resize:
+        planes = np.moveaxis(picture.astype(np.float32), 2, 0)
+        values = np.dstack([np.asarray(resize(Image.fromarray(plane))) for plane in planes])
+        values = values.clip(picture.min(), picture.max())  # The filter overshoots at edges.
+    if values.shape[2] != channels:
+        values = (values @ _LUMA)[..., None] if channels == 1 else values.repeat(channels, axis=2)
+    was_whole = picture.dtype.kind != "f" and values.dtype.kind == "f"
+    return np.rint(values) if was_whole else values

@@ -1,89 +1,85 @@
-"""Folders of pictures: loose, one subfolder per class, or `train` and `test` folders of those."""
+"""Folders of pictures: loose, one subfolder per class, or splits of those."""
 
 import logging
-import os
-import unicodedata
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 from idsam.common.errors import InputError
-from idsam.common.progress import progress
+from idsam.data import legacy
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.images.pictures import Pictures, Shape, common_shape, decode, stored_shape
+from idsam.data.images.decoding import Header, Shape
+from idsam.data.images.picture_files import from_files, read_headers
+from idsam.data.images.pictures import common_shape
+from idsam.data.readers.folder_layout import Layout, Listing, find_layout
+from idsam.data.readers.folder_tree import SUFFIXES, Folder, some, spelling
+
+__all__ = ["SUFFIXES", "read_folder", "read_picture"]
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = frozenset(
-    {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
-    | {".webp"}
-)
-_TRAIN_NAMES = ("train", "training")
-_TEST_NAMES = ("test", "testing", "val", "valid", "validation")
-
 
 def read_folder(root: Path, options: ReadOptions) -> Dataset:
-    children = {child.name.lower(): child for child in root.iterdir() if child.is_dir()}
-    train_root = next((children[name] for name in _TRAIN_NAMES if name in children), None)
-    held_out = [children[name] for name in _TEST_NAMES if name in children]
-    # Beside other subfolders and no held-out one, "train" is a class, like "bus".
-    others = [name for name in children if _is_visible(name) and name not in _TRAIN_NAMES]
-    if train_root is None or (others and not held_out):
-        train_root, held_out = root, []
-    train = _picture_files(train_root)
-    if not train:
-        raise InputError(
-            f"{train_root} holds no pictures. idsam reads: {' '.join(sorted(SUFFIXES))}."
-        )
-    shape = common_shape(_shapes(train_root, train), options)
-    tests = [_split(folder, _picture_files(folder), shape, root) for folder in held_out]
-    # A competition's `test` folder has no labels, and its `val` folder has.
-    tests.sort(key=lambda split: options.with_labels and split.labels is None)
-    return Dataset(_split(train_root, train, shape, root), next(filter(len, tests), None))
+    if options.reading == 1:
+        return legacy.read_pictures(root, options)
+    if options.layout not in (None, "classes"):
+        log.warning("The layout %r is for arrays, and does nothing for a folder", options.layout)
+    tree = Folder(root)
+    layout = find_layout(tree, options)
+    _announce(tree, layout, options)
+    headers = read_headers(layout.train.paths)
+    shape = common_shape([header.shape for header in headers], options)
+    train = _split(layout.train, headers, shape, root)
+    if layout.test is None:
+        return Dataset(train)
+    try:
+        return Dataset(train, _split(layout.test, read_headers(layout.test.paths), shape, root))
+    except InputError as error:
+        if options.with_labels and layout.test.labels is None:  # Nothing would have read it.
+            log.warning("%s", error)
+            return Dataset(train)
+        raise
 
 
 def read_picture(path: Path, options: ReadOptions) -> Dataset:
-    files = [Path(path.name)]
-    shape = common_shape(_shapes(path.parent, files), options)
-    return Dataset(_split(path.parent, files, shape, path.parent))
+    if options.reading == 1:
+        return legacy.read_pictures(path, options)
+    headers = read_headers([path])
+    pictures = from_files([path], headers, common_shape([headers[0].shape], options))
+    return Dataset(Split(pictures, names=(spelling(path.name),)))
 
 
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+def _split(listing: Listing, headers: list[Header], shape: Shape, root: Path) -> Split:
+    labels = None if listing.labels is None else np.array(listing.labels)
+    names = tuple(spelling(path.relative_to(root)) for path in listing.paths)
+    return Split(from_files(listing.paths, headers, shape), labels, names)
 
 
-def _text(path: Path | str) -> str:
-    """One spelling for a name, whichever way a file system stores its accents."""
-    return unicodedata.normalize("NFC", Path(path).as_posix())
-
-
-def _picture_files(root: Path) -> list[Path]:
-    """Paths relative to `root`, in an order that is the same on every machine."""
-    pictures, ignored = [], Counter[str]()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        subfolders[:] = filter(_is_visible, subfolders)
-        for file in (Path(folder, name) for name in filter(_is_visible, names)):
-            if file.suffix.lower() in SUFFIXES:
-                pictures.append(file.relative_to(root))
-            else:
-                ignored[file.suffix.lower() or "no suffix"] += 1
-    if ignored:
+def _announce(root: Folder, layout: Layout, options: ReadOptions) -> None:
+    """Say which folder became what, and name whatever is left out."""
+    for split, listing in (("training", layout.train), ("test", layout.test)):
+        if listing is None:
+            continue
+        folder = listing.folder
+        if layout.is_split:
+            log.info("The %s split is %s: %d pictures", split, folder.path, len(listing.paths))
+        elif folder is not root:
+            log.info("The pictures are in %s", folder.path)
+        if options.with_labels and listing.labels is None and folder.subfolders:
+            loose = some(path.name for path in folder.loose_pictures)
+            log.warning(
+                "%s has no labels, since many pictures are in no class: %s", folder.path, loose
+            )
+        elif options.with_labels and listing.labels is None and layout.is_split:
+            log.warning("%s has no labels, since it has no subfolder per class", folder.path)
+    if layout.unused:
+        log.info("Not using the folders %s", some(each.path for each in layout.unused))
+    if layout.strays:
+        log.warning("Skipping pictures that are in no class folder: %s", some(layout.strays))
+    walked = root.walk(skip_annotations=True)
+    annotations = [each.path for folder in walked for each in folder.annotations]
+    if annotations and options.layout != "classes":
+        log.info("Skipping %s as annotations", some(annotations))
+    if ignored := root.other_files():
         kinds = ", ".join(f"{suffix} ({count})" for suffix, count in sorted(ignored.items()))
-        log.info("Ignoring other files in %s: %s", root, kinds)
-    return sorted(pictures, key=_text)
-
-
-def _shapes(root: Path, files: list[Path]) -> list[Shape]:
-    paths = progress([root / file for file in files], "Listing pictures", unit="file")
-    return [stored_shape(path, str(path)) for path in paths]
-
-
-def _split(folder: Path, files: list[Path], shape: Shape, root: Path) -> Split:
-    paths = [folder / file for file in files]
-    pictures = Pictures(
-        lambda row: decode(paths[row], str(paths[row])), len(paths), shape, paths=paths
-    )
-    is_labelled = all(len(file.parts) > 1 for file in files)
-    labels = np.array([_text(file.parts[0]) for file in files]) if is_labelled else None
-    return Split(pictures, labels, tuple(_text(path.relative_to(root)) for path in paths))
+        log.info("Ignoring other files in %s: %s", root.path, kinds)

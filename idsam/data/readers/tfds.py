@@ -10,8 +10,10 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.common.storage import CACHE_VERSION, cache_directory, replacing
+from idsam.data import legacy
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.images.pictures import Pictures, common_shape, decode, stored_shape
+from idsam.data.images import decoding
+from idsam.data.images.pictures import Pictures, common_shape
 from idsam.data.readers.tfds_store import prepared_builder
 
 log = logging.getLogger(__name__)
@@ -27,16 +29,19 @@ def read_tfds(name: str, options: ReadOptions) -> Dataset:
     extra = options.extra_split if options.extra_split in splits else None
     train = _records(builder, f"train+{extra}" if extra else "train")
     sample = np.linspace(0, len(train) - 1, min(len(train), _SHAPE_SAMPLE), dtype=int).tolist()
-    shapes = [stored_shape(io.BytesIO(train[row]["image"]), f"{name}[{row}]") for row in sample]
-    shape = common_shape(shapes, options)
+    decoder = legacy if options.reading == 1 else decoding
+    headers = [
+        decoder.read_header(io.BytesIO(train[row]["image"]), f"{name}[{row}]") for row in sample
+    ]
+    shape = common_shape([header.shape for header in headers], options)
     has_labels = options.with_labels and "label" in features
 
     def split(records: Any) -> Split:
         def picture(row: int) -> Any:
-            return decode(io.BytesIO(records[row]["image"]), f"{name}[{row}]")
+            return decoder.decode(io.BytesIO(records[row]["image"]), f"{name}[{row}]")
 
         labels = _labels(builder, records) if has_labels else None
-        return Split(Pictures(picture, len(records), shape), labels)
+        return Split(Pictures(picture, len(records), shape, dtype=headers[0].dtype), labels)
 
     held_out = (_records(builder, each) for each in ("test", "validation") if each in splits)
     # ImageNet's `test` split has no labels.

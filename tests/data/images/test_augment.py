@@ -8,7 +8,7 @@ from idsam.data.images.augment import Augmentation, augment, standardise
 from idsam.data.images.autoaugment import OPERATIONS, apply_operation
 from idsam.data.images.pictures import Pictures
 from idsam.data.images.policies import POLICIES
-from idsam.data.preprocessing.pixels import measure_pixels
+from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Scaling
 
 RNG = np.random.default_rng(0)
@@ -131,7 +131,7 @@ def test_standardising_does_not_depend_on_the_unit(convert):
     images = np.stack([IMAGE, IMAGE // 2])
     stored = convert(images)
     expected = (images - images.mean((0, 1, 2))) / images.std((0, 1, 2))
-    found = standardise(stored, measure_pixels(stored, np.arange(2)))
+    found = standardise(stored, Pixels.fit(stored, np.arange(2)).scaling)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 

@@ -1,0 +1,159 @@
+"""One picture file, as a viewer shows it."""
+
+import functools
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms
+from pillow_heif import register_heif_opener
+
+from idsam.common.errors import InputError
+from idsam.data.images import deep
+
+register_heif_opener()
+
+Shape = tuple[int, int, int]
+File = Path | IO[bytes]
+# Pillow holds 8-bit pictures. Deeper ones are (height, width, channels) arrays.
+Picture = Image.Image | np.ndarray
+
+GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16L", "I;16B")
+_XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])""")
+_PNG_TAIL_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class Header:
+    shape: Shape  # Once upright.
+    dtype: np.dtype
+    orientation: int  # EXIF's number, from 1 to 8.
+    has_profile: bool = False
+
+
+def read_header(file: File, name: str) -> Header:
+    """What `decode` will give, found without decoding."""
+    with opened(file, name) as stream:
+        if tiff := deep.deep_tiff(stream):
+            return Header(_turned(tiff.shape, tiff.orientation), tiff.dtype, tiff.orientation)
+        picture = Image.open(stream)
+        is_deep_png = deep.is_deep_png(stream)
+        is_grey = deep.is_grey_png(stream) if is_deep_png else picture.mode in GREY_MODES
+        width, height = picture.size
+        if picture.format == "TIFF":  # Pillow has turned its size, but not by XMP's word.
+            tags = picture.getexif()
+            width, height = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+        orientation = _orientation(picture, stream)
+        shape = _turned((height, width, 1 if is_grey else 3), orientation)
+        dtype = np.dtype(np.uint16) if is_deep_png else _dtype(picture)
+        return Header(shape, dtype, orientation, bool(picture.info.get("icc_profile")))
+
+
+def decode(file: File, name: str) -> Picture:
+    """A picture upright and opaque on white. 8-bit ones are in sRGB; others keep their numbers."""
+    with opened(file, name) as stream:
+        if tiff := deep.deep_tiff(stream):
+            return _upright(deep.decode_tiff(stream, tiff), tiff.orientation)
+        picture = Image.open(stream)
+        orientation = _orientation(picture, stream)
+        if deep.is_deep_png(stream):
+            return _upright(deep.decode_png(stream), orientation)
+        if (dtype := _dtype(picture)) != np.uint8:
+            return _upright(np.atleast_3d(np.asarray(picture, dtype)), orientation)
+        if picture.format == "TIFF" and ExifTags.Base.Orientation in picture.getexif():
+            orientation = 1  # Pillow turns it while loading.
+        shown = _as_shown(picture)
+        if orientation == 1:
+            return shown
+        return Image.fromarray(_upright(np.asarray(shown), orientation))
+
+
+@contextmanager
+def opened(file: File, name: str) -> Iterator[IO[bytes]]:
+    """The file as a stream. Whatever goes wrong with it names it."""
+    try:
+        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+            yield stream
+    except Exception as error:  # Decoders raise all kinds on a damaged file.
+        cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise InputError(
+            f"{name} cannot be read as a picture ({cause}). Replace or remove it."
+        ) from error
+
+
+def _dtype(picture: Image.Image) -> np.dtype:
+    if picture.mode == "F":
+        return np.dtype(np.float32)
+    return np.dtype(np.uint16 if picture.mode.startswith("I") else np.uint8)
+
+
+def _orientation(picture: Image.Image, stream: IO[bytes]) -> int:
+    """EXIF's word, or else XMP's. Like a viewer, this passes over metadata that is broken."""
+    if picture.format == "HEIF":
+        return 1  # Its decoder turns it.
+    if picture.format == "PNG" and _has_late_metadata(stream):
+        picture.load()
+    # A PNG's own `getexif` would decode the picture in search of more.
+    with suppress(Exception):
+        number = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 0)
+        if number in range(1, 9):
+            return int(number)
+    xmp = picture.info.get("xmp")
+    found = _XMP_ORIENTATION.search(xmp) if isinstance(xmp, bytes) else None
+    return int(found[1]) if found else 1
+
+
+def _has_late_metadata(png: IO[bytes]) -> bool:
+    """Some editors put the orientation after the pixels, where only decoding finds it."""
+    png.seek(max(0, png.seek(0, os.SEEK_END) - _PNG_TAIL_BYTES))
+    tail = png.read()
+    return any(mark in tail for mark in (b"eXIf", b"com.adobe.xmp", b"Raw profile type exif"))
+
+
+def _turned(shape: Shape, orientation: int) -> Shape:
+    height, width, channels = shape
+    return (width, height, channels) if orientation >= 5 else shape
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation >= 5:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+def _as_shown(picture: Image.Image) -> Image.Image:
+    """Grey or RGB, through its colour profile, and with white behind what is transparent."""
+    mode = "L" if picture.mode in GREY_MODES else "RGB"
+    profile = picture.info.get("icc_profile")
+    alpha = None
+    if picture.has_transparency_data:
+        picture = picture.convert("RGBA")
+        alpha = picture.getchannel("A")
+    colours = picture if picture.mode == "CMYK" else picture.convert(mode)
+    if isinstance(profile, bytes) and (transform := _to_srgb(profile, colours.mode)):
+        colours = transform.apply(colours)
+    colours = colours.convert(mode)
+    if alpha is None:
+        return colours
+    return Image.composite(colours, Image.new(mode, colours.size, "white"), alpha)
+
+
+@functools.lru_cache(maxsize=32)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is broken or for other colours, which viewers ignore too."""
+    try:
+        return ImageCms.buildTransform(
+            io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB"
+        )
+    except ImageCms.PyCMSError:
+        return None

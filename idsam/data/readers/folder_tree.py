@@ -1,0 +1,118 @@
+"""A folder's pictures and subfolders, listed once and only when asked for."""
+
+import os
+import unicodedata
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from idsam.common.errors import InputError
+from idsam.data.readers.folder_names import holds_annotations, holds_images, split_role
+
+SUFFIXES = frozenset(
+    {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png"}
+    | {".ppm", ".tif", ".tiff", ".webp"}
+)
+
+
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def spelling(path: Path | str) -> str:
+    """One spelling for a name, whichever way a file system stores its accents."""
+    return unicodedata.normalize("NFC", Path(path).as_posix())
+
+
+def some(names: Iterable[object], limit: int = 6) -> str:
+    """A list for a message, cut short."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
+
+
+class Folder:
+    """Hidden entries, and links that lead back up, are no part of it."""
+
+    def __init__(self, path: Path, above: tuple[Path, ...] = ()) -> None:
+        self.path, self.name = path, spelling(path.name)
+        self.real_path = path.resolve()
+        self._chain = (*above, self.real_path)
+
+    @cached_property
+    def _entries(self) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.path) as entries:
+                visible = [entry for entry in entries if is_visible(entry.name)]
+        except OSError as error:
+            raise InputError(
+                f"{self.path} cannot be listed ({error.strerror}). Make it readable, or move it."
+            ) from error
+        return sorted(visible, key=lambda entry: entry.name)
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return [self.path / entry.name for entry in self._entries if not _is_folder(entry)]
+
+    @cached_property
+    def loose_pictures(self) -> list[Path]:
+        return [file for file in self.files if file.suffix.lower() in SUFFIXES]
+
+    @cached_property
+    def children(self) -> list["Folder"]:
+        """Every subfolder, with or without pictures."""
+        found = [Folder(self.path / e.name, self._chain) for e in self._entries if _is_folder(e)]
+        return [child for child in found if not self._lies_in(child)]
+
+    @cached_property
+    def with_pictures(self) -> list["Folder"]:
+        return [c for c in self.children if any(each.loose_pictures for each in c.walk())]
+
+    @cached_property
+    def annotations(self) -> list["Folder"]:
+        """Subfolders such as `masks`, where all the others are named as images or as splits."""
+        marked = [child for child in self.children if holds_annotations(child.name)]
+        if not marked:
+            return []
+        rest = [child for child in self.with_pictures if child not in marked]
+        if rest and all(holds_images(each.name) or split_role(each.name) for each in rest):
+            return [child for child in marked if child in self.with_pictures]
+        return []
+
+    @cached_property
+    def subfolders(self) -> list["Folder"]:
+        """Those that hold examples."""
+        return [child for child in self.with_pictures if child not in self.annotations]
+
+    def walk(self, skip_annotations: bool = False) -> Iterator["Folder"]:
+        """This folder and all below it, each once. Links come last, so real names are used."""
+        seen, pending, links = set(), deque([self]), deque[Folder]()
+        while pending or links:
+            folder = (pending or links).popleft()
+            if folder.real_path in seen:
+                continue
+            seen.add(folder.real_path)
+            yield folder
+            for child in folder.children:
+                if not (skip_annotations and child in folder.annotations):
+                    (links if child.path.is_symlink() else pending).append(child)
+
+    @cached_property
+    def pictures(self) -> list[Path]:
+        """All examples in and below it, in an order that is the same on every machine."""
+        folders = self.walk(skip_annotations=True)
+        return sorted((file for each in folders for file in each.loose_pictures), key=spelling)
+
+    def other_files(self) -> Counter[str]:
+        """How many files of each suffix are no pictures."""
+        suffixes = (file.suffix.lower() for folder in self.walk() for file in folder.files)
+        return Counter(suffix or "no suffix" for suffix in suffixes if suffix not in SUFFIXES)
+
+    def _lies_in(self, other: "Folder") -> bool:
+        return any(path.is_relative_to(other.real_path) for path in self._chain)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link that leads nowhere, or only to itself, is none."""
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
