@@ -3,17 +3,31 @@
 import argparse
 import textwrap
 
+from rich.markup import escape
+
 from idsam.common.tables import print_table
+from idsam.studies.page import Table
 from idsam.studies.sweep.report import report
+
+# The page has the rest; this much fits a terminal.
+_COLUMNS = ("Scenario", "Arm", "Keep", "Drop", "Seeds", "Test", "Balanced")
+_MAX_CLASSES = 10
 
 
 def run(arguments: argparse.Namespace) -> None:
     made = report(arguments.workdir)
     print("\n\n".join(textwrap.fill(paragraph, 80) for paragraph in made.verdict))
-    # The page has the rest; these columns fit a terminal.
-    shown = [
-        made.table.header.index(n) for n in ("Scenario", "Arm", "Keep", "Drop", "Seeds", "Test")
-    ]
-    header, *rows = ([row[c] for c in shown] for row in (made.table.header, *made.table.rows))
-    print_table(header, rows)
+    _print_arms(made.table)
+    if made.confusion and len(made.confusion.rows) <= _MAX_CLASSES:
+        print(f"\n{textwrap.fill(made.confusion.caption, 80)}")
+        print_table([escape(name) for name in made.confusion.header], made.confusion.rows)
     print(f"Page: {made.page}\nRuns: {made.csv}")
+
+
+def _print_arms(table: Table) -> None:
+    columns = [table.header.index(name) for name in _COLUMNS]
+    rows = [[row[column] for column in columns] for row in table.rows]
+    print_table(_COLUMNS, rows)
+    print("Test accuracy in percent. Balanced gives each class the same weight.")
+    if any("±" in cell for row in rows for cell in row):
+        print("± is the 95% interval of the mean over seeds.")

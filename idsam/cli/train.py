@@ -7,7 +7,7 @@ import jax
 
 from idsam.common.errors import InputError
 from idsam.runs.config import changed_fields, complete, load_config, with_flags
-from idsam.runs.records import default_workdir
+from idsam.runs.records import Summary, default_workdir
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -20,11 +20,23 @@ def run(arguments: argparse.Namespace) -> None:
 
     summary = train(config, workdir)
     if jax.process_index() == 0:
-        print(
-            f"Test accuracy {summary.test_accuracy:.2%}, loss {summary.test_loss:.4f}, after "
-            f"{summary.steps:,} steps at keep probability {summary.keep_prob:.2f} "
-            f"(drop rate {summary.drop_rate:.2f}).\nThe run is in {workdir}"
-        )
+        print(f"{_result(summary)}\nThe run is in {workdir}")
+
+
+def _result(run: Summary) -> str:
+    if run.test_accuracy is None:
+        scores = f"No test split. Training accuracy {run.train_accuracy:.2%}"
+        scores += f", loss {run.train_loss:.4f}"
+    else:
+        scores = f"Test accuracy {run.test_accuracy:.2%}"
+        if run.test_balanced_accuracy is not None:
+            scores += f" (balanced {run.test_balanced_accuracy:.2%})"
+        scores += f", loss {run.test_loss:.4f}"
+    of_all = f" of {run.total_steps:,}" if run.steps < run.total_steps else ""
+    return (
+        f"{scores}, after {run.steps:,}{of_all} steps at keep probability {run.keep_prob:.2f} "
+        f"(drop rate {run.drop_rate:.2f})."
+    )
 
 
 def _join_hosts(arguments: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ from idsam.common.storage import replacing
 
 
 @dataclass(frozen=True)
-class Picture:
+class Chart:
     name: str  # Of its files.
     figure: Figure
     caption: str
@@ -26,22 +26,23 @@ class Table:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    shades: Sequence[Sequence[float]] = ()  # From 0 to 1 for each cell, which makes a heat map.
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     paragraphs: Sequence[str] = ()
-    pictures: Sequence[Picture] = ()
+    charts: Sequence[Chart] = ()
     tables: Sequence[Table] = ()
 
 
 def write_page(path: Path, title: str, lead: Sequence[str], sections: Sequence[Section]) -> None:
     """Write the page, and each figure as PDF and PNG in `figures/` beside it."""
-    for picture in (picture for section in sections for picture in section.pictures):
+    for chart in (chart for section in sections for chart in section.charts):
         for suffix in ("pdf", "png"):
-            with replacing(path.parent / "figures" / f"{picture.name}.{suffix}") as file:
-                save_figure(picture.figure, file, suffix)
+            with replacing(path.parent / "figures" / f"{chart.name}.{suffix}") as file:
+                save_figure(chart.figure, file, suffix)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )

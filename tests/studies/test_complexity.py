@@ -11,7 +11,7 @@ import pytest
 import idsam
 from idsam.models import MLP
 from idsam.runs.config import with_fields
-from idsam.studies.complexity import study
+from idsam.studies.complexity import pages, study
 from idsam.studies.complexity.problem import gaussians
 
 RNG = np.random.default_rng(0)
@@ -148,3 +148,12 @@ def test_the_study_takes_a_users_data(command):
     cells = json.loads(Path("study/result.json").read_text())["cells"]
     assert [cell["size"] for cell in cells] == [10, 96]
     assert cells[1]["plain"]["test_accuracy"] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("test_size", "claim"), [(24, "helped nowhere"), (2400, "helped at 10")])
+def test_equal_gains_of_one_example_are_no_certainty(test_size, claim):
+    plain = np.array([12, 15, 18]) / 24
+    cell = {"kind": "main", "width": 4, "size": 10}
+    cell |= {"plain": {"test_accuracy": plain}, "dropout": {"test_accuracy": plain + 1 / 24}}
+    result = {"config": {"num_seeds": 3, "widths": [4]}, "test_size": test_size, "cells": [cell]}
+    assert claim in pages.summary(result)[1]

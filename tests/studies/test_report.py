@@ -1,18 +1,23 @@
 import csv
+import dataclasses
 import json
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn import metrics
 
 import idsam
+from idsam.runs.records import Summary
 from idsam.studies.sweep import plan as plans
-from idsam.studies.sweep.figures import scenario_pictures
+from idsam.studies.sweep.confusion import Confusion, confusion_table
+from idsam.studies.sweep.figures import scenario_charts
 from idsam.studies.sweep.results import Outcome, Results, read_results
 from idsam.studies.sweep.verdict import best_arm, verdict
+from tests.helpers import TINY, flags, stripes
 
 GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}
 
@@ -23,40 +28,79 @@ def test_the_report(tiny, command, stripes_file):
     idsam.sweep(tiny(GIVEN | fields), "<b>=1+1", seeds=2)
     status, out, _ = command("report", "<b>=1+1")
     assert status == 0
-    assert "2 paired seeds" in " ".join(out.split())
+    assert out.startswith("No verdict: max_steps cut the runs short, at 4 of 10 steps.")
+    assert "± is the 95% interval" in out
     page = Path("<b>=1+1/report.html").read_text()
     assert "<b>" not in page
     assert "&lt;b&gt;$x_1$.npz" in page
     assert page.count("Examples: 40 train, ") == 1
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
-    with Path("<b>=1+1/report.csv").open() as file:
-        rows = list(csv.DictReader(file))
+    rows = read_csv("<b>=1+1/report.csv")
+    assert {(row["status"], row["steps"], row["total_steps"]) for row in rows} == {
+        ("cut short", "4", "10")
+    }
     result = json.loads(Path("<b>=1+1/full/keep=1/seed=1/result.json").read_text())
     assert (len(rows), float(rows[3]["test_loss"])) == (6, result["test_loss"])
-    assert "single run" in idsam.report("<b>=1+1/full/keep=1/seed=1").verdict[0]
+    pairs = [row for row in read_csv("<b>=1+1/confusion.csv") if row["keep_prob"] == "1.0"]
+    assert sum(int(row["count"]) for row in pairs) == 2 * 24
+    [alone] = idsam.report("<b>=1+1/full/keep=1/seed=1").verdict
+    assert "single run. It was cut short by max_steps, at 4 of 10 steps." in alone
 
 
-def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn"):
-    """Results in which p' and the baseline got the given accuracies, seed by seed."""
-    arms = (plans.Arm("full", 0.5, (plans.PRIMARY,)), plans.Arm("full", 0.7, (plans.BASELINE,)))
+def test_a_runs_confusion_matrix_and_balanced_accuracy(tiny, command):
+    names = np.array(["<i>flat", "=[/upright]"])
+    (x, y), x_test, y_test = stripes(64), stripes(24, seed=1)[0], np.arange(24) % 4 // 3
+    np.savez("uneven.npz", x_train=x, y_train=names[y], x_test=x_test, y_test=names[y_test])
+    fields = TINY | {"data.source": "uneven.npz"}
+    printed = command("train", "--config=custom", *flags(fields), "--workdir=run")[1]
+    predicted = names[idsam.predict("run", x_test).classes]
+    matrix = metrics.confusion_matrix(names[y_test], predicted)
+    balanced = metrics.balanced_accuracy_score(names[y_test], predicted)
+    assert matrix[0, 1] != matrix[1, 0]
+    assert balanced != np.trace(matrix) / 24
+    assert f"(balanced {balanced:.2%})" in printed
+
+    out = command("report", "run")[1]
+    assert f"(balanced {balanced:.2%})" in " ".join(out.split())
+    for name, row in zip(names, matrix, strict=True):
+        assert [name, *map(str, row)] in [line.split() for line in out.splitlines()]
+    assert "<th>&lt;i&gt;flat</th>" in Path("run/report.html").read_text()
+    assert {row["true"] for row in read_csv("run/confusion.csv")} == {"<i>flat", "'=[/upright]"}
+    [row] = read_csv("run/report.csv")
+    assert (row["status"], float(row["test_balanced_accuracy"])) == ("finished", balanced)
+
+
+def test_of_many_classes_those_in_the_most_mistakes_are_shown():
+    counts = Counter({(label, label): 5 for label in range(5)})
+    counts |= {(3, 1): 9, (1, 0): 2, (4, 2): 1}
+    arm = plans.Arm("full", 0.5, (plans.PRIMARY,))
+    table = confusion_table(Confusion(list("abcde"), counts, 1), arm, max_classes=2)
+    assert table.header == ["True class", "b", "d", "Any other"]
+    assert table.rows == [["b", "5", "0", "2"], ["d", "9", "5", "0"]]
+
+
+def summary(**fields):
+    """A finished run's, with 10,000 test examples."""
+    unset = dict.fromkeys(field.name for field in dataclasses.fields(Summary))
+    usual = {"steps": 896, "total_steps": 896, "num_examples": {"test": 10**4}, "environment": {}}
+    return Summary(**unset | usual | {"train_accuracy": 1.0} | fields)
+
+
+def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn", role=plans.PRIMARY):
+    """Results in which p', or another arm, and the baseline got the accuracies, seed by seed."""
+    arms = (plans.Arm("full", 0.5, (role,)), plans.Arm("full", 0.7, (plans.BASELINE,)))
     outcomes = [
-        Outcome(
-            arm,
-            seed,
-            "finished",
-            SimpleNamespace(
-                train_accuracy=1.0,
-                test_accuracy=value,
-                validation_accuracy=v,
-                num_examples={"test": 10**4},
-            ),
-            [],
-        )
+        Outcome(arm, seed, "finished", summary(test_accuracy=value, validation_accuracy=v), [])
         for arm, values, v in zip(arms, test_accuracies, validation, strict=True)
         for seed, value in enumerate(values)
     ]
     plan = plans.Plan("", (), arms, tuple(range(len(outcomes) // 2)), ())
     return Results({"model": {"name": model}}, plan, outcomes)
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
@@ -88,12 +132,12 @@ def test_the_verdicts_words():
 def test_the_figures_pair_by_seed_and_draw_no_curve_through_one_point(tiny):
     idsam.sweep(tiny(GIVEN), "sweep", seeds=2)
     results = read_results(Path("sweep"))
-    pictures = {each.name: each.figure for each in scenario_pictures(results, "full")}
-    assert list(pictures) == ["full-accuracy", "full-paired", "full-gap", "full-calibration"]
+    charts = {each.name: each.figure for each in scenario_charts(results, "full")}
+    assert list(charts) == ["full-accuracy", "full-paired", "full-gap", "full-calibration"]
 
     results = simulated([[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]])
     del results.outcomes[3]  # The baseline's first seed.
-    paired = next(p for p in scenario_pictures(results, "full") if p.name == "full-paired")
+    paired = next(p for p in scenario_charts(results, "full") if p.name == "full-paired")
     [seeds] = [x for x in paired.figure.axes[0].lines if list(x.get_xdata()) == [0.5, 0.5]]
     assert seeds.get_ydata() == pytest.approx([-9, -11])
 
@@ -101,8 +145,30 @@ def test_the_figures_pair_by_seed_and_draw_no_curve_through_one_point(tiny):
 @pytest.mark.parametrize(("worst", "scale"), [(0.89, "linear"), (0.4, "symlog")])
 def test_a_collapsed_arm_does_not_flatten_the_paired_figure(worst, scale):
     results = simulated([[worst, worst + 0.01, worst], [0.9, 0.9, 0.9]])
-    paired = next(p for p in scenario_pictures(results, "full") if p.name == "full-paired")
+    paired = next(p for p in scenario_charts(results, "full") if p.name == "full-paired")
     [axes] = paired.figure.axes
     assert axes.get_yscale() == scale
     assert ("logarithmic" in axes.get_ylabel()) == (scale == "symlog")
     assert axes.get_ylim()[0] < 100 * (worst - 0.9) < 0 < axes.get_ylim()[1] < 5
+
+
+def test_two_seeds_stay_legible():
+    results = simulated([[0.10, 0.25], [0.20, 0.22]])
+    chart = next(each for each in scenario_charts(results, "full") if each.name == "full-accuracy")
+    low, high = chart.figure.axes[0].get_ylim()
+    assert -5 < low < 10 < 25 < high < 45
+
+
+def test_without_p_prime_the_baseline_is_set_against_no_dropout():
+    accuracies = [[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]]
+    first, second, third = verdict(simulated(accuracies, role=plans.NO_DROPOUT))
+    assert first.startswith("No verdict: p' at k=5 is not among the arms")
+    assert "with no dropout is +10.00 (+7.52 to +12.48) points" in second
+    assert third.startswith("No arm is best")
+
+
+def test_a_run_without_a_test_split_reports_its_training_accuracy():
+    results = simulated([[None], [None]])
+    del results.outcomes[1]
+    assert "training accuracy 100.00% (there is no test split)" in verdict(results)[0]
+    assert not list(scenario_charts(results, "full"))

@@ -10,8 +10,17 @@ from scipy import stats
 
 from idsam.common.figures import COLOURS, GREY, log_x, panels
 from idsam.runs.config import flatten
-from idsam.studies.formatting import PANEL_SIZE, band, percent, points
-from idsam.studies.page import Picture, Section, Table, write_page
+from idsam.studies.formatting import (
+    MAGNITUDES,
+    PANEL_SIZE,
+    PERCENTAGES,
+    POINTS,
+    axis_limits,
+    band,
+    percent,
+    points,
+)
+from idsam.studies.page import Chart, Section, Table, write_page
 from idsam.studies.statistics import ALPHA, Mean, holm, mean_of
 
 SURFACE_EXTENT = 3
@@ -22,6 +31,7 @@ _MEASURES = {
     "sensitivity": "Sensitivity",
     "neuron_loss": "Accuracy lost to neuron loss",
 }
+_POSSIBLE = {"accuracy": PERCENTAGES, "neuron_loss": PERCENTAGES, "gap": POINTS}
 
 Cell = dict[str, Any]
 Result = dict[str, Any]
@@ -38,13 +48,13 @@ def write_study_page(folder: Path, result: Result, surfaces: list[Cell]) -> None
     def damaged(arm: dict[str, list[float]]) -> Any:
         return accuracy(arm) - 100 * np.array(arm["neuron_loss"])
 
-    def curves(name: str, label: str, quantity: Quantity) -> list[Picture]:
+    def curves(name: str, label: str, quantity: Quantity) -> list[Chart]:
         return list(_against_size(result, name, label, quantity))
 
     measured = [
-        picture
+        chart
         for name in ("weight_norm", "sharpness", "sensitivity")
-        for picture in curves(name, _MEASURES[name], operator.itemgetter(name))
+        for chart in curves(name, _MEASURES[name], operator.itemgetter(name))
     ]
     settings = [
         [name, str(value)] for name, value in flatten(result["config"]) if value is not None
@@ -52,17 +62,17 @@ def write_study_page(folder: Path, result: Result, surfaces: list[Cell]) -> None
     sections = [
         Section(
             "Accuracy and the generalisation gap",
-            pictures=curves("accuracy", "Test accuracy (%)", accuracy)
+            charts=curves("accuracy", "Test accuracy (%)", accuracy)
             + curves("gap", "Training minus test accuracy (points)", gap),
         ),
-        Section("Complexity", pictures=measured),
-        Section("Dropout's gain against each measure", pictures=list(_gains(result))),
+        Section("Complexity", charts=measured),
+        Section("Dropout's gain against each measure", charts=list(_gains(result))),
         Section(
             "Neuron loss",
             ["Both kinds of net are tested here with dropout on."],
             curves("neuron_loss", "Test accuracy with units dropped (%)", damaged),
         ),
-        *([Section("Prediction surfaces", pictures=[_surfaces(surfaces)])] if surfaces else []),
+        *([Section("Prediction surfaces", charts=[_surfaces(surfaces)])] if surfaces else []),
         Section(
             "Numbers", tables=[_table(result), Table("Settings.", ["Field", "Value"], settings)]
         ),
@@ -75,15 +85,19 @@ def summary(result: Result) -> list[str]:
     if result["config"]["num_seeds"] < 2:
         return ["No verdict: one seed cannot tell a gain from noise."]
     cells = result["cells"]
-    corrected = holm([_gain(cell).p_value for cell in cells])
-    clear = [cell for cell, p_value in zip(cells, corrected, strict=True) if p_value < ALPHA]
+    gains = [_gain(result, cell) for cell in cells]
+    corrected = holm([gain.p_value for gain in gains])
+    clear = [
+        (cell, gain.value)
+        for cell, gain, p_value in zip(cells, gains, corrected, strict=True)
+        if p_value < ALPHA
+    ]
 
     def listing(width: int, sign: int) -> str:
         found = [
-            f"{c['size']:,}{' trained longer' * (c['kind'] == 'control')} "
-            f"({100 * _gain(c).value:+.1f})"
-            for c in clear
-            if c["width"] == width and sign * _gain(c).value > 0
+            f"{_size_label(cell)} ({100 * gain:+.1f})"
+            for cell, gain in clear
+            if cell["width"] == width and np.sign(gain) == sign
         ]
         return f"at {'; '.join(found)}" if found else "nowhere"
 
@@ -97,16 +111,23 @@ def summary(result: Result) -> list[str]:
     ]
 
 
-def _gain(cell: Cell) -> Mean:
-    return mean_of(np.subtract(cell["dropout"]["test_accuracy"], cell["plain"]["test_accuracy"]))
+def _size_label(cell: Cell) -> str:
+    size = f"{cell['size']:,}"
+    return f"{size} trained longer" if cell["kind"] == "control" else size
+
+
+def _gain(result: Result, cell: Cell) -> Mean:
+    differences = np.subtract(cell["dropout"]["test_accuracy"], cell["plain"]["test_accuracy"])
+    return mean_of(differences, resolution=1 / result["test_size"])
 
 
 def _select(result: Result, kind: str, width: int) -> list[Cell]:
     return [cell for cell in result["cells"] if (cell["kind"], cell["width"]) == (kind, width)]
 
 
-def _against_size(result: Result, name: str, label: str, quantity: Quantity) -> Iterator[Picture]:
+def _against_size(result: Result, name: str, label: str, quantity: Quantity) -> Iterator[Chart]:
     for width in result["config"]["widths"]:
+        drawn = []
         with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
             for (arm, title), colour in zip(_ARMS.items(), COLOURS, strict=False):
                 for kind, line, suffix in (
@@ -121,26 +142,31 @@ def _against_size(result: Result, name: str, label: str, quantity: Quantity) -> 
                         band(
                             axes, sizes, values, color=colour, linestyle=line, label=title + suffix
                         )
+                        drawn += values
             if name in ("accuracy", "neuron_loss") and result["best_accuracy"]:
                 axes.axhline(100 * result["best_accuracy"], c=GREY, ls=":", label="Best possible")
+                drawn.append([100 * result["best_accuracy"]])
             log_x(axes)
             axes.set(xlabel="Training examples", ylabel=label, title=f"Width {width}")
             if name == "sharpness":
                 axes.set_yscale("log")
                 axes.yaxis.set_major_formatter("{x:g}")
                 axes.tick_params(axis="y", which="minor", labelleft=False)
+            else:
+                axes.set_ylim(axis_limits(drawn, _POSSIBLE.get(name, MAGNITUDES)))
             figure.legend(loc="outside lower center", ncols=2)
         caption = f"{label}, for two hidden layers of {width}: means with 95% intervals."
-        yield Picture(f"{name}-width-{width}", figure, caption)
+        yield Chart(f"{name}-width-{width}", figure, caption)
 
 
-def _gains(result: Result) -> Iterator[Picture]:
+def _gains(result: Result) -> Iterator[Chart]:
     for name, label in _MEASURES.items():
         with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
             axes.axhline(0, color=GREY, linewidth=0.8)
             for width in result["config"]["widths"]:
                 cells = _select(result, "main", width)
-                x, y = [mean_of(c["plain"][name]) for c in cells], [_gain(c) for c in cells]
+                x = [mean_of(cell["plain"][name]) for cell in cells]
+                y = [_gain(result, cell) for cell in cells]
                 values = [m.value for m in x], [100 * m.value for m in y]
                 has_spread = min(len(set(each)) for each in values) > 2
                 rank = (
@@ -156,10 +182,10 @@ def _gains(result: Result) -> Iterator[Picture]:
                 )
             axes.set(xlabel=f"{label}, trained without dropout", ylabel="Dropout's gain (points)")
             figure.legend(loc="outside lower center", ncols=2)
-        yield Picture(f"gain-{name}", figure, "One point per training size, with 95% intervals.")
+        yield Chart(f"gain-{name}", figure, "One point per training size, with 95% intervals.")
 
 
-def _surfaces(cells: list[Cell]) -> Picture:
+def _surfaces(cells: list[Cell]) -> Chart:
     rows, limits = _ARMS | {"neuron_loss": "Neuron loss"}, (-SURFACE_EXTENT, SURFACE_EXTENT)
     with panels(len(rows), len(cells), (2.1, 1.9), sharex=True, sharey=True) as (figure, grid):
         for line, (name, title) in zip(grid, rows.items(), strict=True):
@@ -178,7 +204,7 @@ def _surfaces(cells: list[Cell]) -> Picture:
         f"One seed of the net of width {cells[0]['width']} on 2-dimensional Gaussians, with up to "
         "200 of its training points. The last row is the first with one set of units dropped."
     )
-    return Picture("surfaces", figure, caption, is_wide=True)
+    return Chart("surfaces", figure, caption, is_wide=True)
 
 
 def _table(result: Result) -> Table:
@@ -190,7 +216,7 @@ def _table(result: Result) -> Table:
             [
                 *(f"{cell[name]:,}" for name in ("width", "size", "steps")),
                 *(percent(cell[arm]["test_accuracy"]) for arm in _ARMS),
-                points(_gain(cell)),
+                points(_gain(result, cell)),
                 *(f"{np.mean(cell['plain'][name]):.3g}" for name in _MEASURES),
             ]
             for cell in result["cells"]

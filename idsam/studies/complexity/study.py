@@ -62,6 +62,7 @@ def complexity_study(config: ConfigDict, workdir: str | os.PathLike[str]) -> dic
         result = {
             "config": config.to_dict(),
             "best_accuracy": problem.best_accuracy,
+            "test_size": len(problem.test_labels),
             "cells": [each for each in found if each["kind"] != "surface"],
         }
         write_json(folder / "result.json", result)

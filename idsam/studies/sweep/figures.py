@@ -1,5 +1,6 @@
 """The report's figures for one scenario."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -8,52 +9,54 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from idsam.common.figures import COLOURS, GREY, panels
-from idsam.studies.formatting import PANEL_SIZE, band
-from idsam.studies.page import Picture
+from idsam.studies.formatting import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
+from idsam.studies.page import Chart
 from idsam.studies.statistics import mean_of
 from idsam.studies.sweep.plan import BASELINE, GRID, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.results import Results
 
 _MIN_BIN_COUNT = 10
 _LINEAR_POINTS = 5
+_SEED_GREY = "#8c8c8c"
 _ROLE_COLOURS = {PRIMARY: COLOURS[1], BASELINE: COLOURS[2], NO_DROPOUT: COLOURS[3]}
 
 
-def scenario_pictures(results: Results, scenario: str) -> Iterator[Picture]:
-    arms = [arm for arm in results.arms(scenario) if results.finished(arm)]
+def scenario_charts(results: Results, scenario: str) -> Iterator[Chart]:
+    arms = [arm for arm in results.arms(scenario) if results.values(arm, "test_accuracy")]
     if len(arms) > 1:
         test = {arm: 100 * np.array(results.values(arm, "test_accuracy")) for arm in arms}
         gap = {
             arm: 100 * np.array(results.values(arm, "train_accuracy")) - test[arm] for arm in arms
         }
-        yield Picture(
+        yield Chart(
             f"{scenario}-accuracy",
-            _against_keep_prob(test, "Test accuracy (%)"),
-            "Test accuracy: means with 95% intervals, and each seed in grey.",
+            _against_keep_prob(test, "Test accuracy (%)", PERCENTAGES),
+            "Test accuracy: means with 95% intervals, and each seed in grey. An interval without "
+            "its cap runs past the axis.",
         )
         if gains := _gains_over_baseline(results, scenario):
-            yield Picture(
+            yield Chart(
                 f"{scenario}-paired",
-                _paired(gains),
+                _paired(gains, resolution=100 * results.resolution(arms[0])),
                 "The same, paired: each run minus the baseline's run of its seed. This removes the "
                 "luck that a seed's arms share. The intervals are not corrected for their number.",
             )
-        yield Picture(
+        yield Chart(
             f"{scenario}-gap",
-            _against_keep_prob(gap, "Training minus test accuracy (points)"),
+            _against_keep_prob(gap, "Training minus test accuracy (points)", POINTS),
             "The generalisation gap. Training accuracy is taken with dropout and augmentation off.",
         )
-    featured = _featured(results, scenario)
+    featured = featured_arms(results, scenario)
     lines = (line for each in results.outcomes for line in each.history)
-    if len({line["step"] for line in lines if "test_loss" in line}) > 1:
+    if len({line["step"] for line in lines if "train_loss" in line}) > 1:
         for field, label in (("accuracy", "Accuracy (%)"), ("loss", "Cross-entropy")):
-            yield Picture(
+            yield Chart(
                 f"{scenario}-curves-{field}",
                 _curves(results, featured, field, label),
                 f"Learning curves: test {field} (solid) and training {field} (dashed).",
             )
-    if any(results.finished(arm) for arm in featured):
-        yield Picture(
+    if any(results.values(arm, "test_calibration_error") for arm in featured):
+        yield Chart(
             f"{scenario}-calibration",
             _calibration(results, featured),
             "Calibration on the test split, seeds pooled, in bins of at least ten examples. Below "
@@ -68,45 +71,55 @@ def _gains_over_baseline(results: Results, scenario: str) -> dict[Arm, np.ndarra
     return {arm: 100 * np.array(sample) for arm, sample in gains.items() if sample}
 
 
-def _featured(results: Results, scenario: str) -> dict[Arm, str]:
-    """The arms that get a curve, with their colours."""
-    found = {results.arm(scenario, role): colour for role, colour in _ROLE_COLOURS.items()}
-    return {arm: c for arm, c in found.items() if arm} or {results.arms(scenario)[0]: COLOURS[0]}
+def featured_arms(results: Results, scenario: str) -> dict[Arm, str]:
+    """The arms that get a curve, with their colours, the most important first."""
+    featured: dict[Arm, str] = {}
+    for role, colour in _ROLE_COLOURS.items():
+        if arm := results.arm(scenario, role):
+            featured.setdefault(arm, colour)
+    return featured or {results.arms(scenario)[0]: COLOURS[0]}
 
 
 def _legend_label(arm: Arm) -> str:
     return f"{arm.label} (keep {arm.keep_prob:.2f})"
 
 
-def _against_keep_prob(values: dict[Arm, np.ndarray], label: str) -> Figure:
+def _against_keep_prob(
+    values: dict[Arm, np.ndarray], label: str, possible: tuple[float, float]
+) -> Figure:
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
         _draw_arms(axes, values, label)
+        axes.set_ylim(axis_limits(values.values(), possible))
     return figure
 
 
-def _paired(gains: dict[Arm, np.ndarray]) -> Figure:
+def _paired(gains: dict[Arm, np.ndarray], resolution: float) -> Figure:
     label = "Test accuracy minus baseline's (points)"
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
-        _draw_arms(axes, gains, label)
+        _draw_arms(axes, gains, label, resolution)
         axes.axhline(0, linestyle=":", color=GREY)
-        low, high = axes.get_ylim()
+        low, high = axis_limits(gains.values(), POINTS)
         # One arm that collapses would flatten all the others.
-        if high - low > 5 * _LINEAR_POINTS:
+        if np.ptp(np.concatenate(list(gains.values()))) > 5 * _LINEAR_POINTS:
             axes.set_yscale("symlog", linthresh=_LINEAR_POINTS, linscale=1.5)
             ticks = [sign * size for size in (2, 5, 10, 20, 50) for sign in (-1, 1)]
             axes.set_yticks([0, *ticks], ["0", *map(str, ticks)])
             axes.set_ylabel(f"{label},\nlogarithmic beyond ±{_LINEAR_POINTS}")
-            axes.autoscale()
+        axes.set_ylim(low, high)
     return figure
 
 
-def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str) -> None:
-    means = {arm: mean_of(sample) for arm, sample in values.items()}
+def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str, resolution: float = 0) -> None:
+    # The baseline differs from itself by exactly nothing.
+    means = {
+        arm: mean_of(sample, resolution=0 if BASELINE in arm.roles else resolution)
+        for arm, sample in values.items()
+    }
     axes.plot([arm.keep_prob for arm in means], [m.value for m in means.values()], color=GREY)
-    shapes = iter("^v<>PXphd*" * len(values))
+    shapes = itertools.cycle("^v<>PXphd*")
     for arm in reversed(values):
         sample, mean = values[arm], means[arm]
-        axes.plot([arm.keep_prob] * len(sample), sample, ".", color="#b0b0b0", zorder=1)
+        axes.plot([arm.keep_prob] * len(sample), sample, ".", markersize=8, color=_SEED_GREY)
         colour = next((c for role, c in _ROLE_COLOURS.items() if role in arm.roles), COLOURS[0])
         is_plain = arm.roles == (GRID,)
         axes.errorbar(
@@ -117,6 +130,7 @@ def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str) -> None:
             markersize=4 if is_plain else 6,
             linestyle="",
             capsize=2,
+            elinewidth=0.8,
             color=GREY if is_plain else colour,
             label=None if is_plain else arm.label,
         )
@@ -125,26 +139,40 @@ def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str) -> None:
 
 
 def _curves(results: Results, arms: dict[Arm, str], field: str, label: str) -> Figure:
-    scale = 100 if field == "accuracy" else 1
+    scale, possible = (100, PERCENTAGES) if field == "accuracy" else (1, MAGNITUDES)
+    drawn: list[list[float]] = []
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
         for arm, colour in arms.items():
-            lines = [
-                line
-                for each in results.outcomes
-                if each.arm == arm and each.status != "diverged"
-                for line in each.history
-                if "test_loss" in line
-            ]
-            steps = sorted({line["step"] for line in lines})
-            test, train = (
-                [[scale * x[name] for x in lines if x["step"] == step] for step in steps]
-                for name in (f"test_{field}", f"train_{field}")
-            )
-            band(axes, steps, test, color=colour, label=_legend_label(arm))
-            axes.plot(steps, [np.mean(sample) for sample in train], ".--", color=colour)
+            test = _by_step(results, arm, f"test_{field}", scale)
+            train = _by_step(results, arm, f"train_{field}", scale)
+            band(axes, list(test), list(test.values()), color=colour, label=_legend_label(arm))
+            train_means = [float(np.mean(sample)) for sample in train.values()]
+            axes.plot(list(train), train_means, ".--", color=colour)
+            drawn += [*test.values(), *([mean] for mean in train_means)]
+        if drawn:
+            axes.set_ylim(axis_limits(drawn, possible))
         axes.set(xlabel="Step", ylabel=label)
         figure.legend(loc="outside upper center", ncols=2)
     return figure
+
+
+def _by_step(results: Results, arm: Arm, name: str, scale: float) -> dict[float, list[float]]:
+    """The seeds' values of a score at each evaluation."""
+    values = defaultdict(list)
+    for run in results.outcomes:
+        if run.arm == arm and run.status != "diverged":
+            for line in run.history:
+                if name in line:
+                    values[line["step"]].append(scale * line[name])
+    return dict(sorted(values.items()))
+
+
+def _merged_bin(bins: list[dict[str, float]]) -> dict[str, float]:
+    counts = [each["count"] for each in bins]
+    return {"count": sum(counts)} | {
+        name: float(np.average([each[name] for each in bins], weights=counts))
+        for name in ("confidence", "accuracy")
+    }
 
 
 def _calibration(results: Results, arms: dict[Arm, str]) -> Figure:
@@ -153,16 +181,12 @@ def _calibration(results: Results, arms: dict[Arm, str]) -> Figure:
         for arm, colour in arms.items():
             pooled: dict[int, list[Any]] = defaultdict(list)
             for summary in results.finished(arm).values():
-                for each in summary.test_calibration:
+                for each in summary.test_calibration or ():
                     pooled[min(9, int(10 * each["confidence"]))].append(each)
-            confidence, accuracy = (
-                [
-                    np.average([x[name] for x in bins], weights=[x["count"] for x in bins])
-                    for _, bins in sorted(pooled.items())
-                    if sum(x["count"] for x in bins) >= _MIN_BIN_COUNT
-                ]
-                for name in ("confidence", "accuracy")
-            )
+            merged = [_merged_bin(bins) for _, bins in sorted(pooled.items())]
+            shown = [each for each in merged if each["count"] >= _MIN_BIN_COUNT]
+            confidence = [each["confidence"] for each in shown]
+            accuracy = [each["accuracy"] for each in shown]
             axes.plot(confidence, accuracy, "o-", color=colour, label=_legend_label(arm))
         axes.set(xlabel="Confidence", ylabel="Accuracy")
         figure.legend(loc="outside upper center", ncols=2)

@@ -1,23 +1,19 @@
-"""A sweep's or a run's report: one page, one CSV file and a short table."""
+"""A sweep's or a run's report: one page, CSV files and a short table."""
 
 import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from idsam.common.tables import write_csv
 from idsam.runs.config import flatten
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import Section, Table, write_page
 from idsam.studies.statistics import holm
-from idsam.studies.sweep.figures import scenario_pictures
+from idsam.studies.sweep.confusion import confusion_of, confusion_table
+from idsam.studies.sweep.figures import featured_arms, scenario_charts
 from idsam.studies.sweep.results import Results, read_results
+from idsam.studies.sweep.spreadsheets import write_confusions, write_runs
 from idsam.studies.sweep.verdict import SCENARIO_NAMES, exploratory, verdict
-
-_SCORES = (
-    *("steps", "train_accuracy", "validation_accuracy", "test_accuracy"),
-    *("train_loss", "validation_loss", "test_loss", "test_calibration_error"),
-)
 
 
 @dataclass(frozen=True)
@@ -26,24 +22,42 @@ class Report:
     table: Table
     page: Path
     csv: Path
+    confusion: Table | None = None  # Of a single run. A sweep's are on the page.
 
 
 def report(workdir: str | os.PathLike[str]) -> Report:
-    """Write `report.html`, `report.csv` and `figures/` into a sweep's or a run's directory."""
+    """Write `report.html`, the CSV files and `figures/` into a sweep's or a run's directory."""
     folder = Path(workdir).expanduser()
     results = read_results(folder)
-    made = Report(verdict(results), _arms(results), folder / "report.html", folder / "report.csv")
+    confusions = {name: _confusion(results, name) for name in results.plan.scenarios}
+    made = Report(
+        verdict(results),
+        _arms(results),
+        page=folder / "report.html",
+        csv=folder / "report.csv",
+        confusion=confusions[results.plan.scenarios[0]] if results.is_single_run else None,
+    )
     sections = [
-        *(_scenario(results, name) for name in results.plan.scenarios),
+        *(_scenario(results, name, confusion) for name, confusion in confusions.items()),
         Section("Numbers", tables=_with_rows(made.table, _comparisons(results), _missing(results))),
         Section("How it was run", tables=_with_rows(*_settings(results))),
     ]
-    write_page(made.page, f"Dropout report: {folder.resolve().name}", made.verdict, sections)
-    _write_runs(made.csv, results)
+    kind = "Run" if results.is_single_run else "Dropout"
+    write_page(made.page, f"{kind} report: {folder.resolve().name}", made.verdict, sections)
+    write_runs(made.csv, results)
+    write_confusions(folder / "confusion.csv", results)
     return made
 
 
-def _scenario(results: Results, name: str) -> Section:
+def _confusion(results: Results, scenario: str) -> Table | None:
+    """Of the first featured arm that has one."""
+    for arm in featured_arms(results, scenario):
+        if confusion := confusion_of(results, arm):
+            return confusion_table(confusion, arm)
+    return None
+
+
+def _scenario(results: Results, name: str, confusion: Table | None) -> Section:
     # A config may take a subset in either scenario, so the name alone does not give the size.
     sizes = dict.fromkeys(
         ", ".join(f"{count:,} {split}" for split, count in summary.num_examples.items())
@@ -51,7 +65,8 @@ def _scenario(results: Results, name: str) -> Section:
         for summary in results.finished(arm).values()
     )
     paragraphs = [f"Examples: {each}." for each in sizes]
-    return Section(SCENARIO_NAMES[name], paragraphs, list(scenario_pictures(results, name)))
+    charts = list(scenario_charts(results, name))
+    return Section(SCENARIO_NAMES[name], paragraphs, charts, [confusion] if confusion else [])
 
 
 def _with_rows(*tables: Table) -> list[Table]:
@@ -59,16 +74,23 @@ def _with_rows(*tables: Table) -> list[Table]:
 
 
 def _arms(results: Results) -> Table:
-    fields = ("train_accuracy", "validation_accuracy", "test_accuracy", "test_calibration_error")
+    fields = {
+        "Training": "train_accuracy",
+        "Validation": "validation_accuracy",
+        "Test": "test_accuracy",
+        "ECE": "test_calibration_error",
+        "Balanced": "test_balanced_accuracy",
+    }
     return Table(
         "Accuracy in percent, ± the 95% interval over seeds. Training accuracy is taken with "
-        "dropout and augmentation off. ECE is the expected calibration error on the test split.",
-        ["Scenario", "Arm", "Keep", "Drop", "Seeds", "Training", "Validation", "Test", "ECE"],
+        "dropout and augmentation off. On the test split, ECE is the expected calibration error, "
+        "and balanced accuracy gives each class the same weight.",
+        ["Scenario", "Arm", "Keep", "Drop", "Seeds", *fields],
         [
             [
                 *(arm.scenario, arm.label, f"{arm.keep_prob:.3f}", f"{1 - arm.keep_prob:.3f}"),
                 f"{len(results.finished(arm))}/{len(results.plan.seeds)}",
-                *(percent(results.values(arm, field)) for field in fields),
+                *(percent(results.values(arm, field)) for field in fields.values()),
             ]
             for arm in results.plan.arms
         ],
@@ -105,7 +127,7 @@ def _missing(results: Results) -> Table:
             each.status,
         ]
         for each in results.outcomes
-        if each.status != "finished"
+        if each.summary is None
     ]
     return Table("Runs that are missing.", ["Scenario", "Arm", "Keep", "Seed", "Status"], rows)
 
@@ -124,22 +146,3 @@ def _settings(results: Results) -> list[Table]:
         Table("Versions and hardware.", ["Name", "Value"], versions),
         Table("Settings.", ["Field", "Value"], settings),
     ]
-
-
-def _write_runs(path: Path, results: Results) -> None:
-    header = ["scenario", "arm", "keep_prob", "drop_rate", "seed", "status", *_SCORES]
-    rows = (
-        [
-            *(
-                each.arm.scenario,
-                each.arm.label,
-                each.arm.keep_prob,
-                round(1 - each.arm.keep_prob, 9),
-            ),
-            *(each.seed, each.status),
-            *(getattr(each.summary, field, None) for field in _SCORES),
-        ]
-        for each in results.outcomes
-    )
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(file, header, rows)

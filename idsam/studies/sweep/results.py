@@ -11,13 +11,15 @@ from idsam.runs.history import read_history
 from idsam.runs.records import Summary
 from idsam.studies.sweep.plan import BASE_CONFIG, Arm, Dimension, Plan, read_plan
 
+CUT_SHORT = "cut short"  # By `max_steps`, before the end of the schedule.
+
 
 @dataclass(frozen=True)
 class Outcome:
     arm: Arm
     seed: int
-    status: str  # "finished", "diverged", "unfinished" or "not started".
-    summary: Summary | None  # Only once finished.
+    status: str  # "finished", "cut short", "diverged", "unfinished" or "not started".
+    summary: Summary | None  # Only once finished or cut short.
     history: list[dict[str, float]]
 
 
@@ -27,21 +29,33 @@ class Results:
     plan: Plan
     outcomes: list[Outcome]
 
+    @property
+    def is_single_run(self) -> bool:
+        return len(self.outcomes) == 1
+
     def finished(self, arm: Arm) -> dict[int, Summary]:
-        """By seed."""
+        """The runs that have a result, by seed."""
         return {
             each.seed: each.summary for each in self.outcomes if each.arm == arm and each.summary
         }
 
     def values(self, arm: Arm, field: str) -> list[float]:
-        found = (getattr(summary, field) for summary in self.finished(arm).values())
-        return [value for value in found if value is not None]
+        """By seed, or nothing if a run lacks the field: every mean is over the same seeds."""
+        found = [getattr(summary, field) for summary in self.finished(arm).values()]
+        return [] if None in found else found
 
     def differences(self, arm: Arm, reference: Arm) -> list[float]:
         """In test accuracy, over the seeds that both have finished."""
-        ours, theirs = self.finished(arm), self.finished(reference)
-        seeds = sorted(ours.keys() & theirs.keys())
-        return [ours[seed].test_accuracy - theirs[seed].test_accuracy for seed in seeds]
+        ours, theirs = self._test_accuracies(arm), self._test_accuracies(reference)
+        return [ours[seed] - theirs[seed] for seed in sorted(ours.keys() & theirs.keys())]
+
+    def resolution(self, arm: Arm) -> float:
+        """The accuracy that one test example is worth."""
+        return 1 / min(run.num_examples["test"] for run in self.finished(arm).values())
+
+    def _test_accuracies(self, arm: Arm) -> dict[int, float]:
+        runs = self.finished(arm).items()
+        return {seed: run.test_accuracy for seed, run in runs if run.test_accuracy is not None}
 
     def arms(self, scenario: str) -> list[Arm]:
         return [arm for arm in self.plan.arms if arm.scenario == scenario]
@@ -73,7 +87,8 @@ def read_results(folder: Path) -> Results:
 def _outcome(workdir: Path, arm: Arm, seed: int, config: dict[str, Any]) -> Outcome:
     summary, history = records.read_summary(workdir), read_history(workdir)
     if summary and summary.reached(config["max_steps"]):
-        return Outcome(arm, seed, "finished", summary, history)
+        status = "finished" if summary.steps == summary.total_steps else CUT_SHORT
+        return Outcome(arm, seed, status, summary, history)
     if records.read_divergence(workdir) is not None:
         return Outcome(arm, seed, "diverged", None, history)
     return Outcome(arm, seed, "unfinished" if history else "not started", None, history)

@@ -1,14 +1,16 @@
 """The comparisons between arms, and what they allow one to say."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
+from idsam.runs.records import Summary
 from idsam.studies.formatting import percent, points
 from idsam.studies.statistics import ALPHA, Mean, mean_of
 from idsam.studies.sweep.plan import BASELINE, NO_DROPOUT, PRIMARY, Arm
-from idsam.studies.sweep.results import Results
+from idsam.studies.sweep.results import CUT_SHORT, Results
 
 SCENARIO_NAMES = {"full": "Full scenario", "tenth": "10% of the data, twice the epochs"}
 _NEAR = 0.03
@@ -24,8 +26,7 @@ class Comparison:
 def compare(results: Results, arm: Arm, reference: Arm, alpha: float = ALPHA) -> Comparison | None:
     if not (differences := results.differences(arm, reference)):
         return None
-    resolution = 1 / next(iter(results.finished(arm).values())).num_examples["test"]
-    return Comparison(arm, reference, mean_of(differences, alpha, resolution))
+    return Comparison(arm, reference, mean_of(differences, alpha, results.resolution(arm)))
 
 
 def exploratory(results: Results, scenario: str) -> list[Comparison]:
@@ -42,23 +43,27 @@ def exploratory(results: Results, scenario: str) -> list[Comparison]:
 
 
 def best_arm(results: Results, scenario: str) -> Arm | None:
-    """The arm with the best validation accuracy, over the seeds that every candidate has."""
+    return next(iter(_best_arms(results, scenario)), None)
+
+
+def _best_arms(results: Results, scenario: str) -> list[Arm]:
+    """Those with the best validation accuracy, over the seeds that every candidate has."""
     runs = {arm: results.finished(arm) for arm in results.arms(scenario)}
     runs = {arm: by_seed for arm, by_seed in runs.items() if by_seed}
     if len(runs) < 2 or not (seeds := set.intersection(*map(set, runs.values()))):
-        return None
-    return max(
-        runs, key=lambda arm: np.mean([runs[arm][s].validation_accuracy or 0 for s in seeds])
-    )
+        return []
+    accuracies = {
+        arm: np.mean([by_seed[seed].validation_accuracy or 0 for seed in seeds])
+        for arm, by_seed in runs.items()
+    }
+    best = max(accuracies.values())
+    return [arm for arm, accuracy in accuracies.items() if math.isclose(accuracy, best)]
 
 
 def verdict(results: Results) -> list[str]:
     """A few plain paragraphs, the primary comparison first."""
-    if len(results.outcomes) == 1:
-        run = results.outcomes[0]
-        score = f" Its test accuracy is {run.summary.test_accuracy:.2%}." if run.summary else ""
-        advice = "To compare dropout rates over several seeds, use idsam sweep."
-        return [f"No verdict: this is a single run.{score} {advice}", *_missing(results)]
+    if results.is_single_run:
+        return [_single_run(results), *_missing(results)]
     scenarios = results.plan.scenarios
     prefixes = {
         name: f"{SCENARIO_NAMES[name]}. " if len(scenarios) > 1 else "" for name in scenarios
@@ -71,10 +76,44 @@ def verdict(results: Results) -> list[str]:
     return [*lines, *_missing(results), *results.plan.left_out]
 
 
+def _scores(run: Summary) -> str:
+    if run.test_accuracy is None:
+        return f"training accuracy {run.train_accuracy:.2%} (there is no test split)"
+    balanced = run.test_balanced_accuracy
+    aside = "" if balanced is None else f" (balanced {balanced:.2%})"
+    return f"test accuracy {run.test_accuracy:.2%}{aside}"
+
+
+def _single_run(results: Results) -> str:
+    sentences = ["No verdict: this is a single run."]
+    [run] = results.outcomes
+    if cut := _cut(results, run.arm.scenario):
+        sentences.append(f"It was cut short by max_steps, at {cut}.")
+    if run.summary:
+        sentences.append(f"It reached {_scores(run.summary)}.")
+    return " ".join([*sentences, "To compare dropout rates over several seeds, use idsam sweep."])
+
+
+def _cut(results: Results, scenario: str) -> str | None:
+    """Where `max_steps` ended the scenario's runs, if it did."""
+    for run in results.outcomes:
+        if run.summary and run.status == CUT_SHORT and run.arm.scenario == scenario:
+            return f"{run.summary.steps:,} of {run.summary.total_steps:,} steps"
+    return None
+
+
 def _primary(results: Results, scenario: str, alpha: float) -> str:
     primary, baseline = results.arm(scenario, PRIMARY), results.arm(scenario, BASELINE)
-    if primary is None or baseline is None:
+    if cut := _cut(results, scenario):
+        # Dropout slows the first steps down, so the order of the arms may yet turn around.
+        return (
+            f"No verdict: max_steps cut the runs short, at {cut}. Every figure below is of "
+            "partly trained models. Run the sweep again without max_steps to finish them."
+        )
+    if primary is None:
         return "No verdict: p' at k=5 is not among the arms."
+    if baseline is None:
+        return "No verdict: the baseline is not among the arms."
     if primary == baseline:
         return f"No verdict: p' at k=5 is the baseline, keep probability {primary.keep_prob:.2f}."
     comparison = compare(results, primary, baseline, alpha)
@@ -104,16 +143,38 @@ def _remarks(results: Results, scenario: str) -> list[str]:
         remarks.append(
             "p' and the baseline are nearly the same rate, so expect little between them."
         )
-    if best := best_arm(results, scenario):
-        remarks.append(
-            f"Best on the validation split (exploratory): {best.label} ({_rates(best)}), with a "
-            f"test accuracy of {percent(results.values(best, 'test_accuracy'))}%."
-        )
+    no_dropout = results.arm(scenario, NO_DROPOUT)
+    if primary is None and baseline and no_dropout and baseline != no_dropout:
+        remarks += _in_place_of_p_prime(compare(results, baseline, no_dropout))
+    match _best_arms(results, scenario):
+        case [best]:
+            remarks.append(
+                f"Best on the validation split (exploratory): {best.label} ({_rates(best)}), "
+                f"with a test accuracy of {_mean_accuracy(results, best)}."
+            )
+        case [_, *_] as tied:
+            listing = "; ".join(f"{arm.label} (keep {arm.keep_prob:.2f})" for arm in tied)
+            remarks.append(f"No arm is best on the validation split. These are tied: {listing}.")
     return remarks
 
 
+def _in_place_of_p_prime(comparison: Comparison | None) -> list[str]:
+    if comparison is None or comparison.difference.count < 2:
+        return []
+    return [
+        f"Exploratory: test accuracy at the baseline ({_rates(comparison.arm)}) minus that with no "
+        f"dropout is {points(comparison.difference)} points, with its 95% interval over "
+        f"{comparison.difference.count} paired seeds."
+    ]
+
+
+def _mean_accuracy(results: Results, arm: Arm) -> str:
+    values = results.values(arm, "test_accuracy")
+    return f"{percent(values)}%" + (" (95% interval)" if len(values) > 1 else "")
+
+
 def _missing(results: Results) -> list[str]:
-    counts = Counter(each.status for each in results.outcomes if each.status != "finished")
+    counts = Counter(each.status for each in results.outcomes if each.summary is None)
     if not counts:
         return []
     listing = ", ".join(f"{count} {status}" for status, count in counts.items())
