@@ -68,9 +68,7 @@ class Extent:
 
 def measure_extent(examples: Rows, rows: np.ndarray) -> Extent:
     """The extent of an even sample of `rows`. Blank pictures fit any range, and are left out."""
-    wanted = max(_SAMPLE_PICTURES, _SAMPLE_VALUES // row_size(examples))
-    sample = rows[:: math.ceil(len(rows) / min(wanted, 8 * _SAMPLE_PICTURES))]
-    found = []
+    sample, found = range_sample(examples, rows), []
     for place, block in blocks(examples, sample, "Finding the value range"):
         check_finite(block, sample[place])
         found += [_picture_extent(picture) for picture in block if picture.any()]
@@ -94,7 +92,7 @@ def settle_range(examples: Rows, rows: np.ndarray) -> ValueRange:
     is_plain_bytes = extent.is_whole and usual in (UNIT, BYTE)
     if usual and (is_plain_bytes or extent.overall.span >= _LEAST_FILL * usual.span):
         return usual
-    fence = without_outliers(extent.overall)
+    fence = outlier_limits(extent.overall)
     low, high = extent.overall
     for _, block in blocks(examples, statistics_sample(examples, rows), "Finding the value range"):
         values = block.astype(np.float64)
@@ -103,9 +101,15 @@ def settle_range(examples: Rows, rows: np.ndarray) -> ValueRange:
     return ValueRange(low, high if high > low else low + BYTE.span)
 
 
-def without_outliers(value_range: ValueRange) -> ValueRange:
+def outlier_limits(value_range: ValueRange) -> ValueRange:
     """The limits past which a value is a far outlier."""
     return value_range.widened(1)
+
+
+def range_sample(examples: Rows, rows: np.ndarray) -> np.ndarray:
+    """An even sample of `rows`: up to 128 large pictures, or 1,024 small ones."""
+    wanted = max(_SAMPLE_PICTURES, _SAMPLE_VALUES // row_size(examples))
+    return rows[:: math.ceil(len(rows) / min(wanted, 8 * _SAMPLE_PICTURES))]
 
 
 def statistics_sample(examples: Rows, rows: np.ndarray) -> np.ndarray:

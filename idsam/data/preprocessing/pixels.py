@@ -13,12 +13,19 @@ from idsam.data.images.pictures import Pictures
 from idsam.data.images.value_range import (
     BYTE,
     ValueRange,
+    measure_extent,
+    outlier_limits,
+    range_sample,
     settle_range,
     statistics_sample,
-    without_outliers,
 )
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.range_matching import Trained, range_of_new
+from idsam.data.preprocessing.range_matching import (
+    Conversion,
+    Trained,
+    find_conversion,
+    warn_of_other_contrast,
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +44,7 @@ class Pixels:
         value_range = settle_range(examples, rows)
         if value_range != BYTE:
             log.info("The pictures' values are taken to run over %s", value_range)
-        return cls.in_range(examples, rows, value_range, without_outliers(value_range))
+        return cls.in_range(examples, rows, value_range, outlier_limits(value_range))
 
     @classmethod
     def in_range(
@@ -72,21 +79,29 @@ class Pixels:
 
     def prepare(self, examples: Rows, name: str) -> Rows:
         """The examples in the trained range, with far outliers clipped. Nothing is copied."""
-        trained = self.value_range
-        if examples.dtype == np.uint8 and trained == BYTE:
-            return examples
+        sample = range_sample(examples, np.arange(len(examples)))
+        extent, trained = measure_extent(examples, sample), self._trained
+        conversion = find_conversion(extent, examples.dtype, trained, name)
+        if conversion is None:
+            prepared = _clipped(examples, self.value_range, name)
+        else:
+            log.info("%s: values in %s are converted to the trained range, %s", name, *conversion)
+            prepared = _converted(_clipped(examples, conversion.given, name), conversion)
+        found = self.in_range(prepared, sample, self.value_range, outlier_limits(self.value_range))
+        warn_of_other_contrast(sum(found.std) / sum(self.std), extent, trained, name)
+        return prepared
+
+    @property
+    def _trained(self) -> Trained:
         mean, std = np.mean(self.mean) / self.gain + self.black, np.mean(self.std) / self.gain
-        given, target = range_of_new(examples, Trained(trained, float(mean), float(std)), name)
-        limits = without_outliers(given)
-        has_outliers = _report_outliers(examples, limits, name)
-        if given != target:
-            log.info("%s: values in %s are converted to the trained range, %s", name, given, target)
-            return _adjusted(
-                examples, lambda x: given.convert(x.clip(*limits), target), np.dtype(np.float32)
-            )
-        if has_outliers or isinstance(examples, Pictures):  # Of those, only a sample was seen.
-            return _adjusted(examples, lambda x: x.clip(*limits), examples.dtype.newbyteorder("="))
+        return Trained(self.value_range, float(mean), float(std))
+
+
+def without_far_outliers(examples: Rows, name: str) -> Rows:
+    """A set as training on it would prepare it, with no need for its statistics."""
+    if examples.dtype == np.uint8:
         return examples
+    return _clipped(examples, settle_range(examples, np.arange(len(examples))), name)
 
 
 def measure_pixels(examples: Rows, rows: np.ndarray) -> Scaling:
@@ -115,6 +130,21 @@ def _adjusted(examples: Rows, adjust: Callable[[np.ndarray], np.ndarray], dtype:
         earlier = examples.adjust
         return dataclasses.replace(examples, adjust=lambda x: adjust(earlier(x)), dtype=dtype)
     return _AdjustedRows(examples, adjust, dtype)
+
+
+def _converted(examples: Rows, conversion: Conversion) -> Rows:
+    given, target = conversion
+    return _adjusted(examples, lambda x: given.convert(x, target), np.dtype(np.float32))
+
+
+def _clipped(examples: Rows, value_range: ValueRange, name: str) -> Rows:
+    if examples.dtype == np.uint8 and value_range == BYTE:
+        return examples
+    limits = outlier_limits(value_range)
+    has_outliers = _report_outliers(examples, limits, name)
+    if has_outliers or isinstance(examples, Pictures):  # Of those, only a sample was seen.
+        return _adjusted(examples, lambda x: x.clip(*limits), examples.dtype.newbyteorder("="))
+    return examples
 
 
 def _report_outliers(examples: Rows, limits: ValueRange, name: str) -> bool:

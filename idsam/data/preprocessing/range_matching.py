@@ -3,25 +3,22 @@
 import logging
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
-from idsam.data.images.value_range import (
-    BYTE,
-    DEEP,
-    SIGNED_UNIT,
-    UNIT,
-    Extent,
-    ValueRange,
-    measure_extent,
-)
+from idsam.data.images.value_range import BYTE, DEEP, SIGNED_UNIT, UNIT, Extent, ValueRange
 
 log = logging.getLogger(__name__)
 
 # More than a range's slack, so that the set that settled a range is always found to have it.
 _TOLERANCE = 1 / 3
+
+
+class Conversion(NamedTuple):
+    given: ValueRange
+    target: ValueRange
 
 
 @dataclass(frozen=True)
@@ -43,43 +40,64 @@ class Trained:
         return math.isclose(self.std**2, (self.mean - black) * (white - self.mean), rel_tol=0.02)
 
 
-def range_of_new(examples: Rows, trained: Trained, name: str) -> tuple[ValueRange, ValueRange]:
-    """The range that the examples are in, and the one to bring them to. Often they are one."""
-    extent = measure_extent(examples, np.arange(len(examples)))
-    own, target = extent.convention, trained.convention
-    unchanged = trained.value_range, trained.value_range
-    both = f"{name} has values in {extent.overall}, and the model is trained on {unchanged[0]}"
-    refusal = InputError(f"{both}. Scale them as the training pictures were scaled.")
-
+def find_conversion(
+    extent: Extent, dtype: np.dtype, trained: Trained, name: str
+) -> Conversion | None:
+    """What brings new pictures to the trained range, or None to leave them as they are."""
+    target = trained.convention
     if extent.overall == (0, 0) and target != SIGNED_UNIT:
-        return unchanged
-    are_masks = own == UNIT and (extent.is_of_many or trained.is_black_and_white)
-    if examples.dtype == np.uint8 and target and not (are_masks and target == UNIT):
-        return unchanged if target == BYTE else (BYTE, target)
-
+        return None
+    are_masks = extent.convention == UNIT and (extent.is_of_many or trained.is_black_and_white)
+    if dtype == np.uint8 and target and not (are_masks and target == UNIT):
+        return None if target == BYTE else Conversion(BYTE, target)
     if _overshoots(extent, trained):
-        if own is None or target is None or own == target:
-            raise refusal
-        if own not in DEEP or extent.is_of_many:
-            return own, target
-        # A few deep pictures do not show how many bits they use.
-        if target in DEEP:
-            raise refusal
-        if own != DEEP[-1]:
-            log.warning("%s. They are taken as %s; if they are %s, scale them", both, DEEP[-1], own)
-        return DEEP[-1], target
+        return _from_wider_range(extent, trained, name)
+    if (target and extent.convention == target) or not _falls_short(extent, trained):
+        return None
+    return _from_narrower_range(extent, trained, name)
 
-    if (own and own == target) or not _falls_short(extent, trained):
-        return unchanged
-    # Darkness alone may be chance. Fractions where whole levels were learnt are not.
+
+def warn_of_other_contrast(ratio: float, extent: Extent, trained: Trained, name: str) -> None:
+    """A range such as 0..100 hides within a conventional one, and shows only in the contrast.
+
+    `ratio` is the prepared pictures' deviation over that of the training pictures.
+    """
+    if extent.is_of_many and min(ratio, 1 / ratio) < 1 - _TOLERANCE:
+        log.warning(
+            "%s. These pictures have %.2g times the contrast of the training pictures; if they "
+            "were scaled in another way, scale them alike",
+            *(_both_ranges(extent, trained, name), ratio),
+        )
+
+
+def _from_wider_range(extent: Extent, trained: Trained, name: str) -> Conversion:
+    own, target = extent.convention, trained.convention
+    if own is None or target is None or own == target:
+        raise _refusal(extent, trained, name)
+    if own not in DEEP or extent.is_of_many:
+        return Conversion(own, target)
+    # A few deep pictures do not show how many bits they use.
+    if target in DEEP:
+        raise _refusal(extent, trained, name)
+    if own != DEEP[-1]:
+        both = _both_ranges(extent, trained, name)
+        log.warning("%s. They are taken as %s; if they are %s, scale them", both, DEEP[-1], own)
+    return Conversion(DEEP[-1], target)
+
+
+def _from_narrower_range(extent: Extent, trained: Trained, name: str) -> Conversion | None:
+    """Darkness alone may be chance. Fractions where whole levels were learnt are not."""
+    own, target = extent.convention, trained.convention
     has_fractions = own in (UNIT, SIGNED_UNIT) and not extent.is_whole
     if own and target and (_fills(extent, own) or (has_fractions and target.white > 1)):
-        return own, target
+        return Conversion(own, target)
     has_other_sign = (extent.overall.black < 0) != (trained.value_range.black < 0)
-    if extent.is_of_many and has_other_sign and (own is None or target is None):
-        raise refusal
-    log.warning("%s. They are left as they are; if their range is another, scale them", both)
-    return unchanged
+    if not extent.is_of_many:  # Many pictures are judged by their contrast.
+        both = _both_ranges(extent, trained, name)
+        log.warning("%s. They are left as they are; if their range is another, scale them", both)
+    elif has_other_sign and (own is None or target is None):
+        raise _refusal(extent, trained, name)
+    return None
 
 
 def _overshoots(extent: Extent, trained: Trained) -> bool:
@@ -106,3 +124,16 @@ def _fills(extent: Extent, value_range: ValueRange) -> bool:
     """Whether many pictures run over most of a range, which dark ones would do only by chance."""
     share = extent.overall.span / value_range.span
     return extent.is_of_many and 1 - _TOLERANCE <= share <= 1.05
+
+
+def _both_ranges(extent: Extent, trained: Trained, name: str) -> str:
+    subject = name[:1].upper() + name[1:] if name.startswith("the ") else name
+    return (
+        f"{subject} has values in {extent.overall}, and the model is trained on "
+        f"{trained.value_range}"
+    )
+
+
+def _refusal(extent: Extent, trained: Trained, name: str) -> InputError:
+    both = _both_ranges(extent, trained, name)
+    return InputError(f"{both}. Scale them as the training pictures were scaled.")

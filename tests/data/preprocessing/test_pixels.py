@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 import json
+import re
 from pathlib import Path
 
 import jax
@@ -15,7 +16,7 @@ from idsam.data import legacy
 from idsam.data.dataset import ReadOptions
 from idsam.data.images.augment import Augmentation, augment
 from idsam.data.images.pictures import Pictures, from_array
-from idsam.data.preprocessing.pixels import Pixels
+from idsam.data.preprocessing.pixels import Pixels, without_far_outliers
 from idsam.data.readers.sources import read
 
 RANGES = {
@@ -208,14 +209,16 @@ def test_autoaugment_sees_the_same_levels_in_any_range():
         np.testing.assert_allclose(augmented(stored), augmented(x), atol=0.01)
 
 
-def test_pictures_stay_pictures_and_unread():
+def test_pictures_stay_pictures_and_only_a_sample_is_read():
     x = pictures("photos")
     prepared = fit(x / 255).prepare(from_array(x, (12, 12, 3)), "The input")
     assert isinstance(prepared, Pictures)
     np.testing.assert_allclose(prepared[np.arange(40)], x / 255, atol=1e-6)
     assert 0.5 < prepared.random_crop(0, np.random.default_rng(0)).max() <= 1
-    unreadable = Pictures(pytest.fail, 40, (12, 12, 3))
-    assert fit(x).prepare(unreadable, "The input") is unreadable
+    seen = set()
+    many = Pictures(lambda row: seen.add(row) or x[row % 40], 10**6, (12, 12, 3))
+    assert fit(x).prepare(many, "The input") is many
+    assert len(seen) <= 1024
 
 
 def test_missing_values_are_refused():
@@ -236,3 +239,37 @@ def test_a_folder_of_any_depth_has_the_dimension_and_inputs_of_the_array(name):
     found, expected = (idsam.intrinsic_dimension(each, k=5).value for each in (examples, x))
     assert found == pytest.approx(expected, rel=1e-3)
     np.testing.assert_allclose(inputs(fit(examples), examples), inputs(fit(x), x), atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["photos", "strokes"])
+@pytest.mark.parametrize(
+    ("trained_on", "given"),
+    [
+        ("uint8", "0..100"),
+        ("0..1", "0..100"),
+        ("0..16", "uint8"),
+        ("0..16", "0..1"),
+        ("-1..1", "centred"),
+        ("by channel", "-1..1"),
+        ("by channel", "0..1"),
+    ],
+)
+def test_a_range_that_hides_in_another_is_never_silent(trained_on, given, kind, caplog):
+    ranges = RANGES | CLEAN
+    ranges |= {"0..100": lambda x: x / 2.55, "by channel": lambda x: (x / 255 - 0.45) / 0.25}
+    pixels = fit(ranges[trained_on](pictures(kind)))
+    try:
+        pixels.prepare(ranges[given](pictures(kind, 10, seed=1)), "The input")
+    except InputError as refusal:
+        message = str(refusal)
+    else:
+        [message] = (each.message for each in caplog.records if each.levelname == "WARNING")
+    assert re.search(rf"The input has values in .*\.\..*trained on {pixels.value_range}", message)
+
+
+def test_a_set_without_far_outliers_is_measured_as_it_is():
+    x = pictures("photos") / 255
+    assert without_far_outliers(x, "The input") is x
+    x[7, 3, 3] = -9999
+    found = take(without_far_outliers(x, "The input"), np.arange(40))
+    np.testing.assert_array_equal(found, x.clip(-1, 2))
