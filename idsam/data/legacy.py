@@ -18,9 +18,10 @@ from idsam.data.images.pictures import Pictures, common_shape
 from idsam.data.images.value_range import BYTE, UNIT, ValueRange, statistics_sample
 from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.readers.folder_layout import Listing, find_layout
-from idsam.data.readers.folder_tree import SUFFIXES, Folder, is_visible, some, spelling
+from idsam.data.readers.folder_tree import Folder, is_visible, some, spelling
 
-_SUFFIXES = SUFFIXES - {".heic", ".heif", ".hif"}
+_SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif"}
+_SUFFIXES |= {".tiff", ".webp"}
 _TRAIN_NAMES = ("train", "training")
 _TEST_NAMES = ("test", "testing", "val", "valid", "validation")
 _COMPARED_FILES = 32

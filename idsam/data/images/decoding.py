@@ -51,7 +51,7 @@ def read_header(file: File, name: str) -> Header:
             width, height = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
         orientation = _orientation(picture, stream)
         shape = _turned((height, width, 1 if is_grey else 3), orientation)
-        dtype = np.dtype(np.uint16) if is_deep_png else _dtype(picture)
+        dtype = np.dtype(np.uint16) if is_deep_png or deep.is_deep_ppm(picture) else _dtype(picture)
         return Header(shape, dtype, orientation, bool(picture.info.get("icc_profile")))
 
 
@@ -64,6 +64,8 @@ def decode(file: File, name: str) -> Picture:
         orientation = _orientation(picture, stream)
         if deep.is_deep_png(stream):
             return _upright(deep.decode_png(stream), orientation)
+        if deep.is_deep_ppm(picture):
+            return deep.decode_ppm(picture, stream)
         if (dtype := _dtype(picture)) != np.uint8:
             return _upright(np.atleast_3d(np.asarray(picture, dtype)), orientation)
         if picture.format == "TIFF" and ExifTags.Base.Orientation in picture.getexif():

@@ -1,4 +1,4 @@
-"""TIFF and PNG files of more than 8 bits, which Pillow would cut down or refuse."""
+"""TIFF, PNG and PPM files of more than 8 bits, which Pillow would cut down or refuse."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import IO
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
 
 _Tag = ExifTags.Base
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -82,6 +82,24 @@ def decode_png(stream: IO[bytes]) -> np.ndarray:
     values = np.atleast_3d(imagecodecs.png_decode(stream.read()))
     has_alpha = values.shape[2] in (2, 4)
     return _on_white(values, is_premultiplied=False) if has_alpha else values
+
+
+def is_deep_ppm(picture: ImageFile.ImageFile) -> bool:
+    """Pillow keeps 16 bits of grey, but not of colour."""
+    return picture.format == "PPM" and picture.mode == "RGB" and _ppm_white(picture) > 255
+
+
+def decode_ppm(picture: ImageFile.ImageFile, stream: IO[bytes]) -> np.ndarray:
+    """The file's own white becomes 65535, as Pillow does it for grey."""
+    stream.seek(picture.tile[0].offset)
+    values = np.frombuffer(stream.read(), ">u2", picture.height * picture.width * 3)
+    scaled = np.rint(values * (65535 / _ppm_white(picture))).astype(np.uint16)
+    return scaled.reshape(picture.height, picture.width, 3)
+
+
+def _ppm_white(picture: ImageFile.ImageFile) -> int:
+    codec, _, _, arguments = picture.tile[0]
+    return arguments[-1] if codec == "ppm" and isinstance(arguments, tuple) else 255
 
 
 def _first_directory(tiff: IO[bytes]) -> TiffImagePlugin.ImageFileDirectory_v2:

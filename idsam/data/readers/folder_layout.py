@@ -16,6 +16,7 @@ _FEW_STRAYS, _STRAY_SHARE = 3, 0.1
 _FEW_FOLDERS = 3
 # Unlike "valid" or "dev", these are hardly ever the whole name of a class.
 _NO_CLASS_NAMES = {"test", "testing", "val", "validation", "unlabeled", "unlabelled", "images"}
+_NO_CLASS_NAMES |= {"pred", "predict", "prediction", "predictions", "inference"}
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def _refuse_if_ambiguous(top: Folder) -> None:
         return
     counts = Counter(name for each in folders for name in _inner_names(each))
     shared = [name for name, count in counts.items() if count > max(1, len(folders) / 2)]
-    suspects = [each for each in folders if _is_no_class(each, len(folders))]
+    names = {each.name for each in folders}
+    suspects = [each for each in folders if _is_no_class(each, names)]
     if len(shared) > 1:
         cause = f"they hold subfolders of the same names ({some(shared)})"
     elif suspects:
@@ -129,15 +131,16 @@ def _refuse_if_ambiguous(top: Folder) -> None:
     )
 
 
-def _is_no_class(folder: Folder, num_folders: int) -> bool:
-    name = folder.name
-    is_named_as_split = bool(split_role(name))
+def _is_no_class(folder: Folder, siblings: set[str]) -> bool:
+    name, inner_names = folder.name, _inner_names(folder)
     if not subject(name) and _NO_CLASS_NAMES.intersection(words(name)):
         return True
     if _training_folder(_unwrapped(folder)):
         return True
-    is_among_few = num_folders <= _FEW_FOLDERS + 1
-    return is_named_as_split and is_among_few and bool(_inner_names(folder))
+    if inner_names and siblings.issuperset(inner_names):  # A second copy of the whole set.
+        return True
+    is_among_few = len(siblings) <= _FEW_FOLDERS + 1
+    return bool(split_role(name) and is_among_few and inner_names)
 
 
 def _labelled(folder: Folder, classes: Collection[str] = ()) -> Listing:
@@ -147,7 +150,21 @@ def _labelled(folder: Folder, classes: Collection[str] = ()) -> Listing:
         return Listing(top, top.pictures, None)
     paths = [path for path in top.pictures if path.parent != top.path]
     depth = len(top.path.parts)
-    return Listing(top, paths, [spelling(path.parts[depth]) for path in paths])
+    class_parts = slice(depth + 1, -1) if _is_alphabetical_index(top) else slice(depth, depth + 1)
+    return Listing(top, paths, [spelling(Path(*path.parts[class_parts])) for path in paths])
+
+
+def _is_alphabetical_index(folder: Folder) -> bool:
+    """Whether the subfolders only sort classes by their first letter, as in `a/abbey`."""
+    return all(_holds_words_of_its_letter(each) for each in folder.subfolders)
+
+
+def _holds_words_of_its_letter(folder: Folder) -> bool:
+    """`A/A_1` and `A/A_2` are rather two batches of the class A."""
+    starts = [each.name[:2] for each in folder.subfolders]
+    are_words = all(len(start) == 2 and start.isalpha() for start in starts)
+    initials = {start[0] for start in starts}
+    return are_words and initials == {folder.name} and not folder.loose_pictures
 
 
 def _unwrapped(folder: Folder, classes: Collection[str] = ()) -> Folder:

@@ -12,7 +12,7 @@ from idsam.data.readers.folder_names import holds_annotations, holds_images, spl
 
 SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png"}
-    | {".ppm", ".tif", ".tiff", ".webp"}
+    | {".jp2", ".jpe", ".pbm", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 )
 
 

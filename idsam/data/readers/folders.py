@@ -72,6 +72,8 @@ def _announce(root: Folder, layout: Layout, options: ReadOptions) -> None:
             )
         elif options.with_labels and listing.labels is None and layout.is_split:
             log.warning("%s has no labels, since it has no subfolder per class", folder.path)
+    if options.with_labels and layout.train.labels:
+        _announce_classes(layout.train.folder, set(layout.train.labels))
     if layout.unused:
         log.info("Not using the folders %s", some(each.path for each in layout.unused))
     if layout.strays:
@@ -83,3 +85,13 @@ def _announce(root: Folder, layout: Layout, options: ReadOptions) -> None:
     if ignored := root.other_files():
         kinds = ", ".join(f"{suffix} ({count})" for suffix, count in sorted(ignored.items()))
         log.info("Ignoring other files in %s: %s", root.path, kinds)
+
+
+def _announce_classes(top: Folder, classes: set[str]) -> None:
+    nested = [each for each in top.subfolders if each.name in classes and len(each.subfolders) > 1]
+    if nested:
+        listed = (f"{each.name} ({some((s.name for s in each.subfolders), 3)})" for each in nested)
+        log.warning("All subfolders of a class folder count as one class: %s", some(listed, 3))
+    with_pictures = set(top.with_pictures)
+    if empty := [each.path for each in top.children if each not in with_pictures]:
+        log.info("There are no pictures in %s", some(empty))

@@ -139,6 +139,21 @@ def test_a_grey_profile_is_applied():
     np.testing.assert_allclose(shown("x.png"), 128, atol=1)  # sRGB's half is 21.6% of the light.
 
 
+@pytest.mark.parametrize("suffix", [".jp2", ".pnm", ".tga"])
+def test_rarer_formats_are_read(suffix):
+    Path("f").mkdir()
+    Image.fromarray(WIDE).save(f"f/x{suffix}")
+    np.testing.assert_array_equal(shown("f"), WIDE)
+
+
+@pytest.mark.parametrize("images", [X, GREY], ids=["colour", "grey"])
+def test_12_bits_in_a_netpbm_file_keep_their_numbers(images):
+    numbers = (images[0] * np.uint16(16)).astype(">u2")
+    kind = b"P6" if numbers.ndim == 3 else b"P5"
+    Path("x.ppm").write_bytes(kind + b"\n# A remark\n8 8\n65535\n" + numbers.tobytes())
+    np.testing.assert_array_equal(shown("x.ppm"), np.atleast_3d(numbers))
+
+
 def test_a_heic_photo_is_read_upright():
     upright = np.kron(X[0, :2, :4], np.ones((16, 16, 1), np.uint8))
     stored = pillow_heif.from_pillow(Image.fromarray(np.rot90(upright).copy()))

@@ -119,6 +119,17 @@ ARCHIVES = {
     "dogs-vs-cats": ("train/train/6.jpg test1/test1/5.jpg 1.csv", 6, 5),
     "Stanford cars": ("cars_train/6.jpg cars_test/5.jpg devkit/1.mat", 6, 5),
     "Oxford pets": ("images/6.jpg annotations/trimaps/6.png annotations/xmls/6.xml", 6, None),
+    "Places365": (
+        "train/a/abbey/3.jpg train/a/attic/old/3.jpg train/b/bar/3.jpg val/5.jpg",
+        *({"abbey": 3, "attic/old": 3, "bar": 3}, 5),
+    ),
+    "notMNIST": ("notMNIST_small/{a,b}/3.png", TRAIN, None),
+    "ImageNet": (
+        "ILSVRC/Data/CLS-LOC/train/{a,b}/3.JPEG ILSVRC/Data/CLS-LOC/{val,test}/5.JPEG "
+        "ILSVRC/Annotations/CLS-LOC/train/{a,b}/3.xml",
+        *(TRAIN, 5),
+    ),
+    "Pascal VOC": ("VOC2012/{JPEGImages,SegmentationClass,SegmentationObject}/6.jpg", 6, None),
     "masks in each class": ("{a,b}/{images,masks}/3.png", TRAIN, None),
     "dev": ("train/{a,b}/3.png dev/{a,b}/2.png", TRAIN, TEST),
     "unlabeled": ("train/{a,b}/3.png unlabeled/9.png", TRAIN, None),
@@ -164,6 +175,8 @@ def test_classes_whose_names_only_sound_like_splits(names):
         ("{a,b,test}/2.png", "a, b, test"),
         ("train/{a,b}/1.png extra/2.png", "extra, train"),
         ("images/{a,b}/1.png samples/2.png", "images, samples"),
+        ("{a,b}/2.png cell_images/{a,b}/1.png", "a, b, cell_images"),
+        ("{no,pred,yes}/2.png", "no, pred, yes"),
         ("full/{train,test}/a/1.png samples/2.png", "full, samples"),
     ],
 )
@@ -183,6 +196,13 @@ def test_the_log_names_the_splits_and_what_is_left_out(caplog):
     assert "test split is root/test_set: 4" in caplog.text
     assert "Not using the folders root/val" in caplog.text
     assert "root/0.png, root/test_set/0.jpg" in caplog.text
+
+
+def test_the_log_names_merged_subfolders_and_folders_without_pictures(caplog):
+    build("root", "pets/{cat,dog}/2.png docs/1.png scans/3.dcm")
+    assert counts(opened("root").train) == {"docs": 1, "pets": 4}
+    assert "count as one class: pets (cat, dog)" in caplog.text
+    assert "no pictures in root/scans" in caplog.text
 
 
 def test_a_stray_picture_is_skipped_but_kept_for_prediction(caplog):
