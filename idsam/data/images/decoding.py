@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -152,10 +153,18 @@ def _as_shown(picture: Image.Image) -> Image.Image:
 
 @functools.lru_cache(maxsize=32)
 def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a profile that is broken or for other colours, which viewers ignore too."""
+    """None where there is nothing to do. Viewers, too, ignore a broken or unsuitable profile."""
     try:
-        return ImageCms.buildTransform(
+        transform = ImageCms.buildTransform(
             io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB"
         )
     except ImageCms.PyCMSError:
         return None
+    return None if mode == "RGB" and _only_rounds(transform) else transform
+
+
+def _only_rounds(transform: ImageCms.ImageCmsTransform) -> bool:
+    """Most profiles just restate sRGB, and applying one takes longer than decoding."""
+    colours = np.array([list(itertools.product(range(0, 256, 15), repeat=3))], np.uint8)
+    shown = np.asarray(transform.apply(Image.fromarray(colours)), np.int16)
+    return bool(np.abs(shown - colours).max() <= 1)

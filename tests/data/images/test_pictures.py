@@ -133,6 +133,16 @@ def test_a_colour_profile_is_applied(mode):
     np.testing.assert_allclose(shown("x.png"), WIDE[..., ::-1], atol=1)
 
 
+def test_a_profile_that_is_srgb_but_for_rounding_changes_no_pixel():
+    srgb = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    [red_at] = struct.unpack_from(">I", srgb, srgb.index(b"rXYZ") + 4)
+    [red_x] = struct.unpack_from(">i", srgb, red_at + 8)
+    struct.pack_into(">i", srgb, red_at + 8, red_x - 20)
+    colours = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    Image.fromarray(colours).save("x.png", icc_profile=bytes(srgb))
+    np.testing.assert_array_equal(shown("x.png"), colours)
+
+
 def test_a_grey_profile_is_applied():
     linear = imagecodecs.cms_profile("gray", gamma=1.0)
     Image.new("L", (4, 4), 55).save("x.png", icc_profile=linear)
