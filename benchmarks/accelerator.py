@@ -23,12 +23,10 @@ from ml_collections import ConfigDict
 
 import idsam
 from benchmarks import search
-from idsam.data.preprocessing.protocol import Scaling
-from idsam.runs.assembly import build_trainer
-from idsam.runs.config import with_fields
-from idsam.runs.run_data import load_run_data
+from idsam.runs.config import settings_of
+from idsam.runs.fields import with_fields
+from idsam.runs.preparation import prepare_run
 from idsam.runs.trained import load_trained
-from idsam.training.loop import Run
 
 _SECONDS_PER_ITEM = 240
 
@@ -84,11 +82,9 @@ def input_wait(small: bool, folder: Path) -> None:
     fields: dict[str, Any] = {"precision": "bfloat16"}
     fields |= {"model.depth": 10, "model.width": 1, "batch_size": 8} if small else {}
     config, count = recipe("cifar10_wrn", folder, 5000, 32, fields), 3 if small else 50
-    data = load_run_data(config)
-    trainer = build_trainer(config, 10, len(data.train))
-    inputs = trainer.inputs(0, 0.68, Scaling(0, 1, 128, 64))
-    waves = Run(config, folder, data, trainer, inputs).waves(0, count + 1)
-    state, per_step = trainer.init(inputs, data.image_shape), trainer.placement.num_waves
+    run = prepare_run(settings_of(config), folder)
+    trainer, inputs, waves = run.trainer, run.inputs, run.feed.waves(0, count + 1)
+    state, per_step = trainer.init(inputs, run.data.example_shape), trainer.placement.num_waves
     ready = list(itertools.islice(waves, per_step))
     state, _ = jax.block_until_ready(trainer.step(state, ready, inputs))
     seconds = []

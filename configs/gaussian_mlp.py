@@ -28,11 +28,22 @@ def get_config() -> ConfigDict:
             "test_size": 20_000,
             # Your own labelled data, in place of the Gaussians. The fields are as in training.
             "source": placeholder(str),
+            "test_source": placeholder(str),
             "key": placeholder(str),
             "labels": placeholder(str),
+            "test_labels": placeholder(str),
+            "unlabelled": (),
             "layout": placeholder(str),
             "image_size": placeholder(int),
             "dir": placeholder(str),
+            "reading": placeholder(int),
+            "scale": placeholder(str),
+            "ignore": (),
+            "numbers": (),
+            "categories": (),
+            "identifier": placeholder(str),
+            "encoding": placeholder(str),
+            "decimal": placeholder(str),
         },
     }
     return ConfigDict(fields).lock()

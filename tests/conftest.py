@@ -7,7 +7,7 @@ import pytest
 
 import idsam
 from idsam import cli
-from idsam.runs.config import with_fields
+from idsam.runs.fields import with_fields
 from tests.helpers import TINY, stripes
 
 

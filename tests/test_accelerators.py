@@ -11,7 +11,8 @@ from idsam.data.batches import Batch
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours import kernels
 from idsam.runs.assembly import build_trainer
-from idsam.runs.config import load_config, with_fields
+from idsam.runs.config import load_config, settings_of
+from idsam.runs.fields import with_fields
 
 pytestmark = pytest.mark.parametrize("platform", ["tpu", "cuda"])
 
@@ -42,7 +43,7 @@ def test_the_search(platform, dtype):
 )
 def test_the_step(platform, recipe, smaller):
     config = with_fields(load_config(recipe), smaller | {"precision": "bfloat16"})
-    trainer = build_trainer(config, num_classes=10, num_train=1000)
+    trainer = build_trainer(settings_of(config), num_classes=10, num_train=1000)
     inputs = trainer.inputs(0, 0.68, Scaling(0, 1, 0, 1))
     state = jax.eval_shape(lambda: trainer.init(inputs, (32, 32, 3)))
     size = trainer.placement.wave_size

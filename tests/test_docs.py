@@ -11,7 +11,7 @@ import pytest
 
 import idsam
 from experiments.p_prime import answers
-from idsam.runs.config import flatten
+from idsam.runs.fields import flatten
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -57,8 +57,9 @@ def test_links_lead_somewhere(page):
 
 def test_every_config_field_and_public_name_is_documented():
     configs, library = ((ROOT / "docs" / name).read_text() for name in ("configs.md", "library.md"))
-    assert [name for name, _ in flatten(idsam.default_config()) if f"`{name}`" not in configs] == []
-    assert [name for name in idsam.__all__ if not getattr(idsam, name) or name not in library] == []
+    assert [name for name in flatten(idsam.default_config()) if f"`{name}`" not in configs] == []
+    in_code = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", library))))
+    assert [name for name in idsam.__all__ if not getattr(idsam, name) or name not in in_code] == []
 
 
 def test_the_study_page_states_what_the_recorded_runs_give():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.runs.config import with_fields
+from idsam.runs.fields import with_fields
 from idsam.runs.history import read_history
 from tests.helpers import ROOT, flags, python, stripes, write_folder
 

@@ -38,7 +38,7 @@ def read_csv(path):
     return list(csv.reader(Path(path).read_text().splitlines()))
 
 
-@pytest.mark.parametrize("name", EXPECTED["runs"])
+@pytest.mark.parametrize("name", sorted(EXPECTED["runs"].keys() - {"stray_float"}))
 def test_a_run_predicts_the_same(name):
     unpack(name)
     expected = EXPECTED["runs"][name]
@@ -46,6 +46,17 @@ def test_a_run_predicts_the_same(name):
     assert list(found.class_names) == expected["class_names"]
     assert list(found.names) == expected["names"]
     assert found.probabilities == close_to(np.array(expected["probabilities"]))
+
+
+def test_a_run_with_a_stray_float_predicts_as_it_was_scored():
+    """The first release trained it on one scale, and predicted on another."""
+    unpack("stray_float")
+    config = idsam.load_config("stray_float/config.json")
+    idsam.train(config, "stray_float")
+    labels = np.load(config.data.source)["y_test"]
+    found = idsam.predict("stray_float", config.data.source).probabilities
+    loss = -np.log(found[np.arange(len(labels)), labels]).mean()
+    assert loss == close_to(EXPECTED["runs"]["stray_float"]["summary"]["test_loss"])
 
 
 @pytest.mark.parametrize("name", EXPECTED["runs"])

@@ -10,7 +10,7 @@ from scipy import stats
 
 from idsam.studies.formatting import points
 from idsam.studies.statistics import mean_of
-from idsam.studies.sweep.plan import BASELINE, NO_DROPOUT, PRIMARY
+from idsam.studies.sweep.arms import BASELINE, NO_DROPOUT, PRIMARY
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,11 @@ def _set_up_logging() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(sys.argv[1:] if argv is None else argv)
+    """Run a command, and return its exit status."""
+    try:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+    except SystemExit as stop:  # argparse has printed the help, or the usage error.
+        return int(stop.code or 0)
     _set_up_logging()
     if arguments.command in ("train", "sweep"):
         keep_freed_memory()
@@ -44,6 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError as error:
+        print(f"Error: The machine is out of memory. {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print("Stopped.", *stop.args, file=sys.stderr)

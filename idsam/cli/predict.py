@@ -10,13 +10,16 @@ from idsam.runs.prediction import predict
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("samples", "seed", "split", "key", "layout", "data_dir")
+    names: tuple[str, ...] = ("samples", "seed", "split", "key", "layout", "data_dir")
+    names += ("identifier", "encoding", "decimal")
     options = {name: getattr(arguments, name) for name in names}
     found = predict(arguments.workdir, arguments.source, **options)
     columns = {"confidence": found.probabilities[np.arange(len(found.classes)), found.classes]}
     if found.entropy is not None and found.mutual_information is not None:
         columns |= {"entropy": found.entropy, "mutual_information": found.mutual_information}
     numbers = np.column_stack([*columns.values(), found.probabilities]).round(6)
-    header = ["example", "class", *columns, *(f"p({name})" for name in found.class_names)]
+    answers = ["class", *columns, *(f"p({name})" for name in found.class_names)]
+    has_own_header = found.identifier and found.identifier not in answers
+    header = [str(found.identifier) if has_own_header else "example", *answers]
     rows = zip(found.names, found.classes, numbers, strict=True)
     write_csv(sys.stdout, header, ([name, found.class_names[c], *row] for name, c, row in rows))

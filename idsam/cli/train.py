@@ -6,14 +6,17 @@ from pathlib import Path
 import jax
 
 from idsam.common.errors import InputError
-from idsam.runs.config import changed_fields, complete, load_config, with_flags
-from idsam.runs.records import Summary, default_workdir
+from idsam.runs.config import complete, load_config, settings_of, with_flags
+from idsam.runs.fields import changed_fields
+from idsam.runs.records import Summary
+from idsam.runs.workdir import default_workdir
 
 
 def run(arguments: argparse.Namespace) -> None:
     base = complete(load_config(arguments.config))
     config = with_flags(base, arguments.overrides)
-    overrides = {name: new for name, (_, new) in changed_fields(base, config).items()}
+    changes = changed_fields(settings_of(base), settings_of(config))
+    overrides = {name: new for name, (_, new) in changes.items()}
     workdir = arguments.workdir or default_workdir(Path(arguments.config).stem, overrides)
     _join_hosts(arguments)
     from idsam.runs.train import train  # Hosts must meet before anything touches a device.

@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -12,8 +12,12 @@ import platformdirs
 
 from idsam.common.errors import InputError
 
-FORMAT_VERSION = 1  # Of runs, checkpoints, sweeps and complexity studies.
+FORMAT_VERSION = 2  # Of runs, checkpoints, sweeps and complexity studies.
 CACHE_VERSION = 1
+
+
+class DamagedError(InputError):
+    """A stored file cannot be parsed."""
 
 
 def cache_directory() -> Path:
@@ -42,14 +46,20 @@ def write_json(path: Path, record: Mapping[str, Any]) -> None:
         file.write(f"{text}\n".encode())
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """The record that `write_json` stored, less its version."""
+def read_json(
+    path: Path, from_version_1: Callable[[dict[str, Any]], dict[str, Any]] = dict
+) -> dict[str, Any]:
+    """The record that `write_json` stored, less its version, in today's form."""
     try:
         record = json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Restore or remove it.") from error
-    check_version(record.pop("format_version", None) if isinstance(record, dict) else None, path)
-    return record
+        raise DamagedError(
+            f"{path} is not valid JSON ({error}). Restore it from a copy, or start again in "
+            "another --workdir."
+        ) from error
+    version = record.pop("format_version", None) if isinstance(record, dict) else None
+    check_version(version, path)
+    return from_version_1(record) if version == 1 else record
 
 
 def check_version(version: object, path: Path) -> None:

@@ -11,6 +11,9 @@ def stratified_split(
     shuffled = rng.permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     # Even steps through the rows, class by class, give each class its share to within one row.
+    # Each lands in the middle of its stretch, which is an odd number of half stretches in.
+    half_stretches = np.arange(1, 2 * count, 2)
+    middles = half_stretches * len(labels) // (2 * count)
     is_chosen = np.zeros(len(labels), bool)
-    is_chosen[by_class[(2 * np.arange(count) + 1) * len(labels) // max(1, 2 * count)]] = True
+    is_chosen[by_class[middles]] = True
     return np.flatnonzero(is_chosen), np.flatnonzero(~is_chosen)

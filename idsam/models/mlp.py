@@ -1,7 +1,10 @@
 """A dense ReLU net."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from idsam.models.dropout import Dropout, KeepProb
 
@@ -11,10 +14,11 @@ class MLP(nn.Module):
 
     num_classes: int
     hidden: tuple[int, ...] = (100, 100)
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(self, inputs: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         x = inputs.reshape(len(inputs), -1)
         for units in self.hidden:
-            x = Dropout()(nn.relu(nn.Dense(units)(x)), keep_prob)
-        return nn.Dense(self.num_classes)(x)
+            x = Dropout()(nn.relu(nn.Dense(units, dtype=self.dtype)(x)), keep_prob)
+        return nn.Dense(self.num_classes, dtype=jnp.float32)(x)

@@ -3,11 +3,13 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.data.in_memory import as_rows
 from idsam.dimension.intrinsic import intrinsic_dimension
+from idsam.rules.protocol import Constant, RuleState, Task
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +19,19 @@ RULE_K = 5
 LOW_KEEP_PROB = 0.1
 
 
+@dataclass(frozen=True)
+class Thesis(Constant):
+    def init(self, task: Task) -> RuleState:
+        keep_prob = usable_keep_prob(task.dimension(), task.example_shape, task.p_prime_is)
+        return RuleState(keep_prob, {})
+
+
 def p_prime(dimension: float, shape: Sequence[int] | int) -> float:
     """100 * round(dimension) / (values in one example): the thesis's Eq. 10.
 
-    A grey image, (h, w) or with one channel, counts as three channels. The result is the
-    probability of keeping a unit, but nothing bounds it by 1.
+    A grey image, (h, w) or with one channel, counts as three channels. A single row or column of
+    values is a table's row, however it is shaped. The result is the probability of keeping a
+    unit, but nothing bounds it by 1.
 
     >>> round(p_prime(20.51, (32, 32, 3)), 4)
     0.6836
@@ -31,8 +41,27 @@ def p_prime(dimension: float, shape: Sequence[int] | int) -> float:
     sides = tuple(shape) if isinstance(shape, Sequence) else (shape,)
     if min(sides, default=1) < 1:
         raise InputError(f"The shape of one example is {sides}; every side must be at least 1.")
-    is_grey = len(sides) == 2 or (len(sides) == 3 and 1 in (sides[0], sides[2]))
+    has_one_channel = len(sides) == 2 or (len(sides) == 3 and 1 in (sides[0], sides[2]))
+    is_grey = has_one_channel and sum(side > 1 for side in sides) == 2
     return 100 * math.floor(dimension + 0.5) / (math.prod(sides) * (3 if is_grey else 1))
+
+
+def as_keep_prob(rule: float, p_prime_is: str) -> float:
+    """p' read as a keep probability ("keep") or as a drop rate ("drop")."""
+    return rule if p_prime_is == "keep" else 1 - rule
+
+
+def usable_keep_prob(dimension: float, shape: tuple[int, ...], p_prime_is: str = "keep") -> float:
+    """The keep probability that p' gives. One that is no probability is refused, never clipped."""
+    rule = p_prime(dimension, shape)
+    keep_prob = as_keep_prob(rule, p_prime_is)
+    if not 0 < keep_prob <= 1:
+        raise InputError(
+            f"The intrinsic dimension {dimension:.2f} gives p' = {rule:.2f} for examples of shape "
+            f"{shape}, which is no probability that dropout can use. Set one yourself, for "
+            "example with --config.dropout.keep_prob=0.7."
+        )
+    return keep_prob
 
 
 def suggest_keep_prob(x: Any, k: int = RULE_K, method: str = RULE_METHOD, **options: Any) -> float:
@@ -42,12 +71,7 @@ def suggest_keep_prob(x: Any, k: int = RULE_K, method: str = RULE_METHOD, **opti
     """
     rows = as_rows(x)
     dimension = intrinsic_dimension(rows, k, method, **options).value
-    keep_prob = p_prime(dimension, rows.shape[1:])
-    if not 0 < keep_prob <= 1:
-        raise InputError(
-            f"The dimension {dimension:.2f} gives p' = {keep_prob:.2f} for examples of shape "
-            f"{rows.shape[1:]}, which is no probability. Choose the keep probability yourself."
-        )
+    keep_prob = usable_keep_prob(dimension, rows.shape[1:])
     warn_if_low(keep_prob)
     return keep_prob
 

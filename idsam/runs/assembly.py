@@ -1,73 +1,85 @@
-"""From a config to the model and the trainer that it describes."""
+"""From settings to the model and the trainer that they describe."""
 
-import pkgutil
+import dataclasses
+import math
+from typing import Any
 
 import flax.linen as nn
-from ml_collections import ConfigDict
 
-from idsam import models
 from idsam.common.errors import InputError
 from idsam.data.images.augment import Augmentation
+from idsam.models.catalogue import find_model
+from idsam.rules.catalogue import RULES
+from idsam.rules.protocol import Constant
+from idsam.runs.settings import Settings
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective
 from idsam.training.optimizer import Optimizer
 from idsam.training.step import Trainer
 
-# Each model, and the fields of `config.model` that it takes.
-_MODELS: dict[str, tuple[type[nn.Module], tuple[str, ...]]] = {
-    "wrn": (models.WideResNet, ("depth", "width", "shortcut")),
-    "pyramidnet": (models.PyramidNet, ("depth", "alpha", "bottleneck", "shake_drop")),
-    "resnet": (models.ResNet, ("depth",)),
-    "ensnet": (models.EnsNet, ("scale", "dense_units")),
-}
+_MAX_STEPS = 2**31 - 1  # The step counter is an int32.
 
 
-def build_model(config: ConfigDict, num_classes: int) -> nn.Module:
-    name = config.model.name
-    if name not in _MODELS:
-        return _own_model(name, num_classes)
-    module, fields = _MODELS[name]
-    options = {field: config.model[field] for field in fields}
-    if name != "ensnet":
-        options["dropout_position"] = config.dropout.position
-    return module(num_classes=num_classes, dtype=config.precision, **options)
+def model_options(settings: Settings) -> dict[str, Any]:
+    """Every keyword that a model might take."""
+    others = {"dtype": settings.precision, "dropout_position": settings.dropout.position}
+    return vars(settings.model) | others
 
 
-def build_trainer(config: ConfigDict, num_classes: int, num_train: int) -> Trainer:
-    epochs = config.num_epochs * (2 if config.scenario == "tenth" else 1)
-    settings, changes = config.optimizer, config.augment.to_dict()
+def build_model(settings: Settings, num_classes: int) -> nn.Module:
+    model, options = find_model(settings.model.name), model_options(settings)
+    return model.build(num_classes, **{name: options[name] for name in model.options})
+
+
+def build_trainer(settings: Settings, num_classes: int, num_train: int) -> Trainer:
+    optimizer, changes = settings.optimizer, dataclasses.asdict(settings.augment)
     del changes["random_resized_crop"]  # That one happens while the pictures are read.
+    batch_size = batch_size_for(settings, num_train)
+    is_given = settings.dropout.keep_prob is not None
     return Trainer(
         Objective(
-            build_model(config, num_classes),
-            config.sam.rho,
-            settings.weight_decay,
-            settings.label_smoothing,
+            build_model(settings, num_classes),
+            settings.sam.rho,
+            optimizer.weight_decay,
+            optimizer.label_smoothing,
         ),
         Optimizer(
-            settings.name,
-            settings.learning_rate,
-            epochs * (num_train // config.batch_size),
-            settings.schedule,
-            settings.momentum,
-            settings.clip_norm,
+            optimizer.name,
+            optimizer.learning_rate,
+            _total_steps(settings, num_train, batch_size),
+            optimizer.schedule,
+            optimizer.momentum,
+            optimizer.clip_norm,
         ),
         Augmentation(**changes),
-        plan_placement(config.batch_size, config.sam.m),
+        plan_placement(batch_size, settings.sam.m),
+        Constant() if is_given else RULES[settings.dropout.rule],
     )
 
 
-def _own_model(name: str, num_classes: int) -> nn.Module:
-    if ":" not in name:
+def batch_size_for(settings: Settings, num_train: int) -> int:
+    """Unset, it is the power of two nearest the root of the training size, from 32 to 512."""
+    if settings.batch_size is None:
+        size = min(max(2 ** round(math.log2(num_train) / 2), 32), 512, num_train)
+        return size if size <= settings.sam.m else size - size % settings.sam.m
+    if num_train < settings.batch_size:
         raise InputError(
-            f"model.name is {name!r}; choose one of: {', '.join(_MODELS)}, or name your own Flax "
-            "module as package.module:Class."
+            f"There are {num_train} training examples, fewer than "
+            f"batch_size={settings.batch_size}. Set "
+            f"--config.batch_size={min(num_train, settings.sam.m)} or less."
         )
-    try:
-        factory = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"model.name {name!r} cannot be imported ({error}). Install it or add its folder to "
-            "PYTHONPATH."
-        ) from error
-    return factory(num_classes=num_classes)
+    return settings.batch_size
+
+
+def _total_steps(settings: Settings, num_train: int, batch_size: int) -> int:
+    per_epoch = num_train // batch_size
+    epochs = settings.num_epochs or _automatic_epochs(num_train, per_epoch)
+    steps = epochs * (2 if settings.scenario == "tenth" else 1) * per_epoch
+    if steps > _MAX_STEPS:
+        raise InputError(f"num_epochs={epochs} gives {steps:,} steps; the limit is {_MAX_STEPS:,}.")
+    return steps
+
+
+def _automatic_epochs(num_train: int, per_epoch: int) -> int:
+    """Small sets get many epochs and large ones few: the steps grow with the root of the size."""
+    return max(3, math.ceil(40 * math.sqrt(num_train) / per_epoch))

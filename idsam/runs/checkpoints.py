@@ -1,77 +1,100 @@
-"""Orbax checkpoints. A new one is whole on disk before an old one goes."""
+"""Orbax checkpoints. A new one has been read back before an old one goes."""
 
-import logging
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 from jax.experimental import multihost_utils
 
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes
 from idsam.common.storage import FORMAT_VERSION, check_version
+from idsam.data.batches import place
+from idsam.rules.protocol import RuleState
+from idsam.runs import checkpoint_folders as folders
+from idsam.runs.checkpoint_folders import saved_steps
 from idsam.training.step import TrainState
 
-log = logging.getLogger(__name__)
-
-_KEPT = 2
 _METADATA_BYTES = 10**6
-# Orbax writes this into every step, which it gives its final name only once that is complete.
-_MARKER = "_CHECKPOINT_METADATA"
 
 
-def saved_steps(workdir: Path) -> list[int]:
-    markers = (workdir / "checkpoints").glob(f"*/{_MARKER}")
-    return sorted(int(marker.parent.name) for marker in markers if marker.parent.name.isdigit())
+class Notes(NamedTuple):
+    """The plain values beside a checkpoint's arrays. Format 1 has none."""
+
+    dropout: RuleState | None = None
+    config: dict[str, Any] | None = None  # What `config.json` holds, in case that is damaged.
 
 
-def discard_unfinished(workdir: Path) -> None:
-    whole = set(map(str, saved_steps(workdir)))
-    for folder in (workdir / "checkpoints").glob("[0-9]*"):
-        if folder.name not in whole:
-            log.warning("Discarding the unfinished checkpoint %s", folder)
-            shutil.rmtree(folder)
-
-
-def save(workdir: Path, state: TrainState) -> None:
+def save(workdir: Path, state: TrainState, config: dict[str, Any]) -> None:
     step, earlier = int(state.step), saved_steps(workdir)
+    folder, is_writer = folders.folder_of(workdir, step), jax.process_index() == 0
     multihost_utils.sync_global_devices("listed the checkpoints")
     if step in earlier:
         return
-    items = ocp.args.Composite(
-        format=ocp.args.JsonSave({"format_version": FORMAT_VERSION}),
-        variables=ocp.args.StandardSave(state.variables),
-        progress=ocp.args.StandardSave(_progress(state)),
-    )
+    if is_writer:
+        folder.parent.mkdir(exist_ok=True)
+        folders.make_way(folder)
+    multihost_utils.sync_global_devices("made way for the checkpoint")
     try:
         _check_room(workdir, state)
-        with _checkpointer() as checkpointer:
-            checkpointer.save(_folder(workdir, step), args=items)
-    except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+        _write_and_read_back(folder, state, config)
+    except Exception as error:  # Orbax and TensorStore report a full disk in several ways.
+        if is_writer:
+            folders.remove(folder)
         raise InputError(
             f"The checkpoint of step {step} could not be written to {workdir} "
             f"({str(error)[:300]}). Earlier ones are whole; free some space and run again."
         ) from error
-    if jax.process_index() == 0:
-        for old in earlier[: 1 - _KEPT]:
-            (_folder(workdir, old) / _MARKER).unlink()  # First, so that half of it is never read.
-            shutil.rmtree(_folder(workdir, old))
+    if is_writer:
+        for old in earlier[:-1]:  # The one before the new one stays too.
+            folders.remove(folders.folder_of(workdir, old))
 
 
 def restore(workdir: Path, step: int, like: TrainState) -> TrainState:
     """The state at `step`, laid over the devices as `like` is."""
-    items = _read(workdir, step, variables=like.variables, progress=_progress(like))
-    state = like._replace(variables=None)  # type: ignore[arg-type]
-    leaves = [items["progress"][name] for name in _progress(like)]
-    return jax.tree.unflatten(jax.tree.structure(state), leaves)._replace(
-        variables=items["variables"]
-    )
+    dropout = read_notes(workdir, step).dropout
+    items = _read(workdir, step, **_restoring(_arrays(like)))
+    leaves = [items["progress"][name] for name in _arrays(like)["progress"]]
+    taken, opt_states, metrics = jax.tree.unflatten(jax.tree.structure(_progress(like)), leaves)
+    if int(taken) != step:
+        raise InputError(
+            f"{folders.folder_of(workdir, step)} holds step {int(taken)}. If it is a copy, give "
+            "it a name that is not just a number."
+        )
+    on_devices = place(jax.tree.map(np.float32, dropout), like.step.sharding)  # type: ignore[arg-type]
+    return TrainState(taken, items["variables"], opt_states, metrics, on_devices or like.dropout)
 
 
 def restore_variables(workdir: Path, step: int, like: dict[str, Any]) -> dict[str, Any]:
-    return _read(workdir, step, variables=like)["variables"]
+    return _read(workdir, step, **_restoring({"variables": like}))["variables"]
+
+
+def read_notes(workdir: Path, step: int) -> Notes:
+    """This also refuses a checkpoint of a later release."""
+    version = _read(workdir, step, format=ocp.args.JsonRestore())["format"].get("format_version")
+    check_version(version, folders.folder_of(workdir, step))
+    if version == 1:
+        return Notes()
+    notes = _read(workdir, step, run=ocp.args.JsonRestore())["run"]
+    return Notes(RuleState(*notes["dropout"]), notes["config"])
+
+
+def _write_and_read_back(folder: Path, state: TrainState, config: dict[str, Any]) -> None:
+    arrays = _arrays(state)
+    dropout = jax.tree.map(np.ndarray.tolist, jax.device_get(state.dropout))
+    items = ocp.args.Composite(
+        format=ocp.args.JsonSave({"format_version": FORMAT_VERSION}),
+        run=ocp.args.JsonSave({"dropout": dropout, "config": config}),
+        **{name: ocp.args.StandardSave(tree) for name, tree in arrays.items()},
+    )
+    # Into the host's memory, since the devices may have no room for a second copy.
+    on_host = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), arrays)
+    with folders.plain_path(folder) as path, _checkpointer() as checkpointer:
+        checkpointer.save(path, args=items)
+        checkpointer.restore(path, args=ocp.args.Composite(**_restoring(on_host)))
 
 
 def _check_room(workdir: Path, state: TrainState) -> None:
@@ -81,31 +104,31 @@ def _check_room(workdir: Path, state: TrainState) -> None:
         raise OSError(f"it takes {format_bytes(needed)}, and {format_bytes(free)} are free")
 
 
-def _progress(state: TrainState) -> dict[str, jax.Array]:
-    """All but the model. Keyed by position, it does not depend on Optax's names for its states."""
-    leaves = jax.tree.leaves(state._replace(variables=None))  # type: ignore[arg-type]
-    return {str(position): leaf for position, leaf in enumerate(leaves)}
+def _progress(state: TrainState) -> tuple[Any, ...]:
+    return state.step, state.opt_states, state.metrics
 
 
-def _read(workdir: Path, step: int, **templates: Any) -> Any:
-    folder = _folder(workdir, step)
-
-    def read(**items: Any) -> Any:
-        try:
-            with _checkpointer() as checkpointer:
-                return checkpointer.restore(folder, args=ocp.args.Composite(**items))
-        except Exception as error:  # Orbax wraps what it meets in a bare Exception.
-            raise InputError(
-                f"The checkpoint {folder} cannot be read ({str(error)[:300]}). If it is damaged, "
-                "remove that folder, and the one before it will be used."
-            ) from error
-
-    check_version(read(format=ocp.args.JsonRestore())["format"].get("format_version"), folder)
-    return read(**{name: ocp.args.StandardRestore(like) for name, like in templates.items()})
+def _arrays(state: TrainState) -> dict[str, dict[str, Any]]:
+    """Keyed by position, the progress does not depend on Optax's names for its states."""
+    leaves = jax.tree.leaves(_progress(state))
+    progress = {str(position): leaf for position, leaf in enumerate(leaves)}
+    return {"variables": state.variables, "progress": progress}
 
 
-def _folder(workdir: Path, step: int) -> Path:
-    return (workdir / "checkpoints" / str(step)).absolute()
+def _restoring(templates: dict[str, Any]) -> dict[str, Any]:
+    return {name: ocp.args.StandardRestore(like) for name, like in templates.items()}
+
+
+def _read(workdir: Path, step: int, **items: Any) -> Any:
+    folder = folders.folder_of(workdir, step)
+    try:
+        with folders.readable(folder) as path, _checkpointer() as checkpointer:
+            return checkpointer.restore(path, args=ocp.args.Composite(**items))
+    except Exception as error:  # Orbax wraps what it meets in a bare Exception.
+        raise InputError(
+            f"The checkpoint {folder} cannot be read ({str(error)[:300]}). If it is damaged, "
+            "remove that folder, and the one before it will be used."
+        ) from error
 
 
 def _checkpointer() -> ocp.Checkpointer:

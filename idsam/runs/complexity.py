@@ -10,8 +10,8 @@ from idsam.common.errors import InputError
 from idsam.data.batches import Examples
 from idsam.data.images.augment import standardise
 from idsam.data.splits import stratified_split
-from idsam.runs.config import with_fields
-from idsam.runs.records import check_same_data
+from idsam.runs.config import with_overrides
+from idsam.runs.resolving import check_same_data
 from idsam.runs.run_data import load_run_data
 from idsam.runs.trained import load_trained
 from idsam.training import complexity
@@ -22,7 +22,7 @@ class Complexity:
     weight_norm: float
     sharpness: float  # On training examples; the next two are on test examples.
     sharpness_error: float
-    sensitivity: float  # With respect to standardised pixels.
+    sensitivity: float  # With respect to standardised inputs.
     neuron_loss: float  # At keep probability 0.5.
 
 
@@ -33,15 +33,22 @@ def measure_run(
     if examples < 1:
         raise InputError(f"examples is {examples}; it must be at least 1.")
     run = load_trained(workdir)
-    data = load_run_data(with_fields(run.config, {"data.source": source or run.config.data.source}))
-    check_same_data(Path(workdir), run.resolved.data_fingerprint, data.fingerprint)
+    if source is None and run.settings.data.source is None:
+        raise InputError("The run's data came from memory. Save it, and name it with --source.")
+    moved = {"data.source": source} if source else {}
+    data = load_run_data(with_overrides(run.settings, moved))
+    check_same_data(Path(workdir), run.resolved, data)
+    data = data.prepared(run.preprocessor)
+    unseen = data.test or data.validation
+    if unseen is None:
+        raise InputError("The measures need unseen examples, and the run trained on every one.")
     model, variables = run.classifier.model, run.classifier.variables
 
     def sample(split: Examples) -> tuple[np.ndarray, np.ndarray]:
         batch = split.read(stratified_split(split.labels, min(examples, len(split)), 0)[0])
-        return np.asarray(standardise(batch.images, run.classifier.pixels)), batch.labels
+        return np.asarray(standardise(batch.images, run.classifier.scaling)), batch.labels
 
-    (train, _), (test, labels) = sample(data.train), sample(data.test)
+    (train, _), (test, labels) = sample(data.train), sample(unseen)
     return Complexity(
         complexity.weight_norm(variables),
         *complexity.sharpness(model, variables, train),

@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +11,28 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import RecordWriter
 
 from idsam.common.storage import replacing
-
-Record = Callable[[int, dict[str, float]], None]
+from idsam.training.loop import Record
 
 
 def read_history(workdir: Path) -> list[dict[str, float]]:
     path = workdir / "metrics.jsonl"
     text = path.read_bytes() if path.exists() else b""
+    history = []
     # After the last newline there is nothing, or a line that a kill cut short.
-    return [json.loads(line) for line in text.split(b"\n")[:-1]]
+    for line in text.split(b"\n")[:-1]:
+        # A power cut leaves zeros where data had not reached the disk. Only curves are lost.
+        with suppress(ValueError):
+            values = json.loads(line.rpartition(b"\0")[2].decode("utf-8-sig"))
+            if isinstance(values, dict) and "step" in values:
+                history.append(values)
+    return history
 
 
 @contextmanager
 def recording(workdir: Path, start_step: int) -> Iterator[Record]:
     """A function that records a step's numbers. Those after `start_step` are forgotten first."""
     kept = [line for line in read_history(workdir) if line["step"] <= start_step]
+    last_kept = kept[-1] if kept else None
     with replacing(workdir / "metrics.jsonl") as file:
         file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)
     with (
@@ -35,7 +42,8 @@ def recording(workdir: Path, start_step: int) -> Iterator[Record]:
 
         def record(step: int, values: dict[str, float]) -> None:
             line = {"step": step, **values}
-            if line not in kept[-1:]:  # A kill can fall between the last scores and the result.
+            # After a kill between the last scores and the result, the scores come a second time.
+            if line != last_kept:
                 lines.write(f"{json.dumps(line)}\n")
                 plot(step, values)
 

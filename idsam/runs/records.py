@@ -1,22 +1,20 @@
 """A work directory's records: what was asked, what followed from the data, and the result."""
 
 import dataclasses
-import hashlib
-import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
-from ml_collections import ConfigDict
-
 from idsam.common.errors import InputError
-from idsam.common.storage import read_json, write_json
-from idsam.runs.config import FREE_FIELDS, changed_fields
+from idsam.common.storage import DamagedError, read_json, write_json
+from idsam.runs import checkpoints
+from idsam.runs.fields import changed_fields
+from idsam.runs.migrations import config_from_version_1
+from idsam.runs.settings import FREE_FIELDS, Settings
 
-_MAX_NAME_LENGTH = 120
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,18 +23,23 @@ class Resolved:
 
     data_fingerprint: str
     class_names: list[str]
-    image_shape: list[int]
-    pixels: dict[str, Any]
+    example_shape: list[int]  # As the model sees it.
+    preprocessor: dict[str, Any]
     total_steps: int
     intrinsic_dimension: float | None
     p_prime: float | None
-    keep_prob: float
+    keep_prob: float  # With `rule_memory`, the rule's first state.
     drop_rate: float
+    rule_memory: dict[str, float] = dataclasses.field(default_factory=dict)
+    files_fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A finished run, as in `result.json`. Scores are taken with dropout and augmentation off."""
+    """A finished run, as in `result.json`. Scores are taken with dropout and augmentation off.
+
+    The scores of a split that the run does not have are None.
+    """
 
     intrinsic_dimension: float | None  # None if the keep probability was given.
     id_method: str
@@ -51,9 +54,9 @@ class Summary:
     train_accuracy: float
     validation_loss: float | None
     validation_accuracy: float | None
-    test_loss: float
-    test_accuracy: float
-    test_calibration_error: float
+    test_loss: float | None
+    test_accuracy: float | None
+    test_calibration_error: float | None
     test_calibration: list[dict[str, float]]
     environment: dict[str, str]
     test_balanced_accuracy: float | None = None  # The mean of the classes' recalls.
@@ -65,35 +68,29 @@ class Summary:
         return self.steps == min(max_steps or self.total_steps, self.total_steps)
 
 
-@contextmanager
-def exclusive(workdir: Path) -> Iterator[None]:
-    """Hold the directory. The system lets go of the lock when its process dies."""
-    try:
-        workdir.mkdir(parents=True, exist_ok=True)
-        held = filelock.FileLock(workdir / ".lock").acquire(blocking=False)
-    except filelock.Timeout as error:
-        raise BusyError(
-            f"Another process is working in {workdir}. Stop it, or choose another --workdir."
-        ) from error
-    except OSError as error:
-        raise InputError(f"{workdir} cannot be written ({error}). Choose another.") from error
-    with held:
-        yield
-
-
-class BusyError(InputError):
-    """Another process holds the directory."""
-
-
-def write_config(workdir: Path, config: ConfigDict, resolved: Resolved) -> None:
-    record = {**config.to_dict(), "resolved": dataclasses.asdict(resolved)}
-    write_json(workdir / "config.json", record)
+def config_record(settings: Settings, resolved: Resolved) -> dict[str, Any]:
+    """What `config.json` holds."""
+    return {**dataclasses.asdict(settings), "resolved": dataclasses.asdict(resolved)}
 
 
 def read_config(workdir: Path) -> tuple[dict[str, Any], Resolved] | None:
-    if not (workdir / "config.json").exists():
-        return None
-    fields = read_json(workdir / "config.json")
+    """The fields and findings of the run in `workdir`, if one has begun there."""
+    path = workdir / "config.json"
+    try:
+        fields = read_json(path, from_version_1=config_from_version_1)
+    except (FileNotFoundError, NotADirectoryError, DamagedError) as error:
+        steps = checkpoints.saved_steps(workdir)
+        if not steps and (not path.exists() or _is_blank(path)):
+            return None
+        if not steps or not (copy := checkpoints.read_notes(workdir, steps[-1]).config):
+            raise InputError(
+                f"{path} is missing or damaged. Restore it from a copy, or start again in "
+                "another --workdir."
+            ) from error
+        log.warning("%s is missing or damaged, so the last checkpoint's copy is used", path)
+        fields = copy
+    if "resolved" not in fields:
+        raise InputError(f"{path} is a config, but no run's. Choose another --workdir.")
     resolved = Resolved(**fields.pop("resolved"))
     return fields, resolved
 
@@ -104,7 +101,7 @@ def write_summary(workdir: Path, summary: Summary) -> None:
 
 def read_summary(workdir: Path) -> Summary | None:
     path = workdir / "result.json"
-    return Summary(**read_json(path)) if path.exists() else None
+    return Summary(**read_json(path)) if path.exists() and not _is_blank(path) else None
 
 
 def write_divergence(workdir: Path, step: int) -> None:
@@ -113,22 +110,14 @@ def write_divergence(workdir: Path, step: int) -> None:
 
 def read_divergence(workdir: Path) -> int | None:
     path = workdir / "diverged.json"
-    return read_json(path)["step"] if path.exists() else None
-
-
-def check_same_data(workdir: Path, stored_fingerprint: str, fingerprint: str) -> None:
-    if stored_fingerprint != fingerprint:
-        raise InputError(
-            f"{workdir} was started on other data. Point data.source at the same data, or choose "
-            "another --workdir."
-        )
+    return read_json(path)["step"] if path.exists() and not _is_blank(path) else None
 
 
 def check_same_settings(
-    workdir: Path, stored: Mapping[str, Any], config: Any, free: Collection[str] = FREE_FIELDS
+    workdir: Path, stored: Any, settings: Any, free: Collection[str] = FREE_FIELDS
 ) -> None:
     """Refuse to go on in a directory under settings that would give another result."""
-    changes = changed_fields(stored, config)
+    changes = changed_fields(stored, settings)
     if defining := {name: pair for name, pair in changes.items() if name not in free}:
         listing = "; ".join(f"{name} was {old}, now {new}" for name, (old, new) in defining.items())
         raise InputError(
@@ -137,16 +126,6 @@ def check_same_settings(
         )
 
 
-def default_workdir(config_name: str, overrides: Mapping[str, Any]) -> Path:
-    """`runs/CONFIG,FIELD=VALUE,...`, from the overrides that make it another run."""
-    parts = [config_name]
-    for name, value in sorted(overrides.items()):
-        if name == "data.source":
-            parts.append(f"data={Path(str(value)).name}")
-        elif name not in FREE_FIELDS or name in ("data.key", "data.labels"):
-            parts.append(f"{name}={value}")
-    label = re.sub(r"[^\w.,=+-]", "_", ",".join(parts))
-    if len(label.encode()) > _MAX_NAME_LENGTH:
-        start = label.encode()[: _MAX_NAME_LENGTH - 9].decode(errors="ignore")
-        label = f"{start}-{hashlib.sha256(label.encode()).hexdigest()[:8]}"
-    return Path("runs", label)
+def _is_blank(path: Path) -> bool:
+    """A power cut or a sync client can leave a file empty, or full of zeros."""
+    return not path.read_bytes().strip(b"\0 \r\n")

@@ -1,22 +1,26 @@
-"""The training, validation and test examples that a config asks for."""
+"""The training, validation and test examples that the settings ask for."""
 
 import dataclasses
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from ml_collections import ConfigDict
 
 from idsam.common.arrays import materialise
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
+from idsam.data import legacy
 from idsam.data.batches import Examples
-from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.identity import fingerprint
+from idsam.data.classes import log_counts
+from idsam.data.dataset import READING, ReadOptions
 from idsam.data.images import pictures
-from idsam.data.labels import number_classes
-from idsam.data.readers import sources
+from idsam.data.labelled import read_labelled
+from idsam.data.preprocessing.catalogue import fit_preprocessor
+from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.splits import stratified_split
+from idsam.runs.fingerprints import Fingerprints, take_fingerprints
+from idsam.runs.settings import DataSettings, Settings
 
 log = logging.getLogger(__name__)
 
@@ -28,107 +32,114 @@ EVALUATION_CROP = 224 / 256
 class RunData:
     train: Examples
     validation: Examples | None
-    test: Examples
+    test: Examples | None
     id_rows: np.ndarray  # The rows of `train.source` that give the intrinsic dimension.
     class_names: tuple[str, ...]
-    fingerprint: str
+    fingerprints: Fingerprints
+    reading: int
 
     @property
-    def image_shape(self) -> tuple[int, ...]:
+    def example_shape(self) -> tuple[int, ...]:
         return self.train.source.shape[1:]
 
+    @property
+    def is_tabular(self) -> bool:
+        return len(self.example_shape) == 1
 
-def read_options(config: ConfigDict) -> ReadOptions:
-    data = config.data
-    return ReadOptions(
-        key=data.key,
-        labels=data.labels,
-        layout=data.layout,
-        image_size=data.image_size,
-        max_image_size=data.max_image_size,
-        data_dir=data.dir,
-        extra_split=data.extra_split,
-    )
+    @property
+    def splits(self) -> dict[str, Examples]:
+        splits = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: split for name, split in splits.items() if split}
+
+    @property
+    def _keeps_first_range(self) -> bool:
+        return self.reading == 1 and not self.is_tabular
+
+    def fit(self, scale: str | None) -> Preprocessor:
+        if self._keeps_first_range:
+            return legacy.fit_pixels(self.train.source, self.train.rows)
+        return fit_preprocessor(self.train.source, self.train.rows, scale)
+
+    def prepared(self, preprocessor: Preprocessor) -> "RunData":
+        """The same splits, in the form that the ID and the model take."""
+        if self._keeps_first_range:
+            return self
+        training_source = preprocessor.prepare(self.train.source, "the training data")
+
+        def prepare(split: Examples) -> Examples:
+            if split.source is self.train.source:
+                return dataclasses.replace(split, source=training_source)
+            source = preprocessor.prepare(split.source, "the test data")
+            return dataclasses.replace(split, source=source)
+
+        splits: dict[str, Any] = {name: prepare(split) for name, split in self.splits.items()}
+        return dataclasses.replace(self, **splits)
 
 
-def load_run_data(config: ConfigDict) -> RunData:
-    dataset = sources.read(config.data.source, read_options(config))
-    splits = _labelled_splits(dataset, config.data.source)
-    class_names, labels = number_classes([labels for _, labels in splits], dataset.label_names)
-    if len(class_names) < 2:
-        raise InputError(f"Every label is {class_names[0]!r}; training needs at least two classes.")
-    parts = [
-        _examples(split, each, config) for (split, _), each in zip(splits, labels, strict=True)
-    ]
-    is_decoded = isinstance(dataset.train.examples, pictures.Pictures)
-    from_pictures = is_decoded or config.augment.random_resized_crop
-    digests = (fingerprint(p.source, p.labels, from_pictures=from_pictures) for p in parts)
-    identity = "".join(digest[:32] for digest in digests)
+def read_options(data: DataSettings) -> ReadOptions:
+    shared = {field.name for field in dataclasses.fields(ReadOptions)} & vars(data).keys()
+    options = {name: getattr(data, name) for name in shared}
+    options["reading"] = data.reading or READING
+    return ReadOptions(**options, data_dir=data.dir)
 
-    if len(parts) == 2:
-        train, test = parts
-    else:
-        test, train = _hold_out(parts[0], config.data.test_fraction, [config.data.split_seed, 0])
+
+def load_run_data(settings: Settings, in_memory: Any = None) -> RunData:
+    """The splits as they are read, from `in_memory` or else from `data.source`."""
+    data, options = settings.data, read_options(settings.data)
+    source = data.source if in_memory is None else in_memory
+    labelled = read_labelled(source, options, data.test_source, data.unlabelled)
+    if options.reading == 1 and isinstance(source, str):
+        for difference in legacy.differences(source, options):
+            log.warning(
+                "This work keeps the reading that it began with (data.reading=1). %s", difference
+            )
+    whole = [_ready_to_read(split, settings) for split in labelled.splits]
+    fingerprints = take_fingerprints(labelled.splits, whole)
+
+    train, test = whole if len(whole) == 2 else (whole[0], None)
+    if test is None and data.test_fraction:
+        test, train = hold_out(train, data.test_fraction, [data.split_seed, 0])
         log.info("The data has no labelled test split, so %d examples are held out", len(test))
     id_rows, validation = train.rows, None
-    if share := config.data.validation_fraction:
-        validation, train = _hold_out(train, share, [config.data.split_seed, 1])
+    if data.validation_fraction:
+        validation, train = hold_out(train, data.validation_fraction, [data.split_seed, 1])
 
-    fraction = config.data.fraction * (0.1 if config.scenario == "tenth" else 1)
-    train = _subset(train, fraction, config.data.train_size, [config.seed, 2])
-    test = _subset(test, fraction, config.eval.max_examples, [config.seed, 3])
+    fraction = data.fraction * (0.1 if settings.scenario == "tenth" else 1)
+    train = _subset(train, fraction, data.train_size, [settings.seed, 2])
+    if test:
+        test = _subset(test, fraction, settings.eval.max_examples, [settings.seed, 3])
     if validation:
-        validation = _subset(validation, fraction, config.eval.max_examples, [config.seed, 4])
-    if len(train) < config.batch_size:
-        raise InputError(
-            f"There are {len(train)} training examples, fewer than batch_size={config.batch_size}. "
-            f"Set --config.batch_size={min(len(train), config.sam.m)} or less."
-        )
-    id_rows = train.rows if config.id.scope == "subset" else id_rows
-    id_rows = id_rows[id_rows < len(dataset.train) - dataset.num_extra]
-    return RunData(train, validation, test, id_rows, class_names, identity)
+        validation = _subset(validation, fraction, settings.eval.max_examples, [settings.seed, 4])
+    id_rows = train.rows if settings.id.scope == "subset" else id_rows
+    id_rows = id_rows[id_rows < len(train.source) - labelled.num_extra]
+    run_data = RunData(
+        train, validation, test, id_rows, labelled.class_names, fingerprints, options.reading
+    )
+    log_counts(labelled.class_names, {name: s.labels for name, s in run_data.splits.items()})
+    return run_data
 
 
-def _labelled_splits(dataset: Dataset, source: str) -> list[tuple[Split, np.ndarray]]:
-    shape = dataset.train.examples.shape[1:]
-    if dataset.train.labels is None:
+def hold_out(examples: Examples, share: float, seed: int | list[int]) -> tuple[Examples, Examples]:
+    held, rest = stratified_split(examples.labels, max(1, round(share * len(examples))), seed)
+    if not len(rest):
         raise InputError(
-            f"{source} has no labels. Put every picture in a subfolder named after its class, or "
-            "name the labels' array or file with --config.data.labels."
+            f"Holding out {share:.0%} of {len(examples)} examples leaves none to train on. Lower "
+            "data.test_fraction or data.validation_fraction."
         )
-    if len(shape) != 3:
-        raise InputError(
-            f"{source} holds examples of shape {shape}, and training needs images. Save them as "
-            "(n, height, width) or (n, height, width, channels)."
-        )
-    if dataset.test is None or dataset.test.labels is None:
-        return [(dataset.train, dataset.train.labels)]
-    train, test = dataset.train.examples, dataset.test.examples
-    if test.shape[1:] != shape or (train.dtype.kind == "f") != (test.dtype.kind == "f"):
-        raise InputError(
-            f"{source} has {train.dtype} training images of shape {shape} but {test.dtype} test "
-            f"images of shape {test.shape[1:]}. Save both in the same way."
-        )
-    return [(dataset.train, dataset.train.labels), (dataset.test, dataset.test.labels)]
+    return examples.subset(held), examples.subset(rest)
 
 
-def _examples(split: Split, labels: np.ndarray, config: ConfigDict) -> Examples:
+def _ready_to_read(examples: Examples, settings: Settings) -> Examples:
     """A whole split. Pictures that fit on the device are decoded once, here."""
-    examples = Examples(split.examples, np.arange(len(split)), labels)
-    source, limit = split.examples, memory_budget_bytes(config.data.device_memory)
-    if config.augment.random_resized_crop:
+    source, limit = examples.source, memory_budget_bytes(settings.data.device_memory)
+    if settings.augment.random_resized_crop and len(source.shape) == 4:
         if not isinstance(source, pictures.Pictures):
             height, width, channels = source.shape[1:]
             source = pictures.from_array(source, (height, width, channels))
         source = dataclasses.replace(source, crop_share=EVALUATION_CROP)
     elif isinstance(source, pictures.Pictures) and examples.num_bytes <= limit:
-        source = materialise(source, examples.rows, limit)
+        source = materialise(source, np.arange(len(source)), limit)
     return dataclasses.replace(examples, source=source)
-
-
-def _hold_out(examples: Examples, share: float, seed: list[int]) -> tuple[Examples, Examples]:
-    held, rest = stratified_split(examples.labels, max(1, round(share * len(examples))), seed)
-    return examples.subset(held), examples.subset(rest)
 
 
 def _subset(examples: Examples, fraction: float, limit: int | None, seed: list[int]) -> Examples:

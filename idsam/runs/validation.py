@@ -1,17 +1,18 @@
-"""Checks of a config that need no data."""
+"""Checks of the settings that need no data."""
 
 import math
 from collections.abc import Callable
 
-from ml_collections import ConfigDict
-
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
+from idsam.data.dataset import READING
 from idsam.data.images.policies import POLICIES
 from idsam.dimension.estimators import check_method
 from idsam.models.dropout import POSITIONS
+from idsam.rules.catalogue import RULES
 from idsam.runs.assembly import build_model
-from idsam.runs.config import default_config, flatten
+from idsam.runs.fields import flatten
+from idsam.runs.settings import Settings
 from idsam.training.devices import group_size
 from idsam.training.optimizer import OPTIMIZERS, SCHEDULES
 
@@ -20,10 +21,13 @@ SCENARIOS = ("full", "tenth")
 _CHOICES = {
     "scenario": SCENARIOS,
     "precision": ("float32", "bfloat16"),
+    "data.reading": range(1, READING + 1),
+    "data.scale": ("standard", "none"),
     "augment.autoaugment": ("none", *POLICIES),
     "optimizer.name": OPTIMIZERS,
     "optimizer.schedule": SCHEDULES,
     "id.scope": ("train", "subset"),
+    "dropout.rule": RULES,
     "dropout.p_prime_is": ("keep", "drop"),
     "dropout.position": POSITIONS,
 }
@@ -31,42 +35,61 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
     (
         "finite and above 0",
         lambda value: 0 < value < math.inf,
-        "num_epochs max_steps batch_size log_every_steps data.train_size model.width model.scale "
-        "model.dense_units optimizer.learning_rate sam.m id.value id.max_samples id.repeats "
-        "eval.times eval.batch_size eval.max_examples eval.train_examples checkpoint.every_steps",
+        "num_epochs max_steps batch_size log_every_steps data.train_size optimizer.learning_rate "
+        "sam.m id.value id.max_samples eval.times eval.batch_size eval.max_examples "
+        "eval.train_examples checkpoint.every_steps",
     ),
     (
         "finite and at least 0",
         lambda value: 0 <= value < math.inf,
-        "augment.rotation augment.shear augment.crop_padding augment.cutout model.alpha sam.rho "
-        "optimizer.weight_decay optimizer.clip_norm checkpoint.every_seconds",
+        "augment.rotation augment.shear sam.rho optimizer.weight_decay optimizer.clip_norm "
+        "checkpoint.every_seconds",
+    ),
+    (
+        "above 0 and at most 100,000",
+        lambda value: 0 < value <= 100_000,
+        "model.depth model.width model.scale model.dense_units model.hidden id.repeats "
+        "data.image_size",
+    ),
+    (
+        "from 0 to 100,000",
+        lambda value: 0 <= value <= 100_000,
+        "augment.crop_padding augment.cutout model.alpha",
     ),
     ("above 0 and at most 1", lambda value: 0 < value <= 1, "dropout.keep_prob data.fraction"),
-    ("above 0 and below 1", lambda value: 0 < value < 1, "data.test_fraction"),
     (
         "at least 0 and below 1",
         lambda value: 0 <= value < 1,
-        "data.validation_fraction augment.zoom augment.shift optimizer.momentum "
-        "optimizer.label_smoothing dropout.baseline_drop_rate",
+        "data.test_fraction data.validation_fraction augment.zoom augment.shift "
+        "optimizer.momentum optimizer.label_smoothing dropout.baseline_drop_rate",
     ),
     ("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32, "seed data.split_seed"),
 ]
 
 
-def validate(config: ConfigDict) -> None:
-    for name, default in flatten(default_config()):
-        if default is not None and config[name] is None:
-            raise InputError(f"{name} cannot be unset; its default is {default!r}.")
+def validate(settings: Settings) -> None:
+    given = {name: value for name, value in flatten(settings).items() if value is not None}
     for name, choices in _CHOICES.items():
-        check_choice(name, config[name], choices)
+        if name in given:
+            check_choice(name, given[name], choices)
     for wanted, holds, names in _RANGES:
         for name in names.split():
-            if config[name] is not None and not holds(config[name]):
-                raise InputError(f"{name} is {config[name]}; it must be {wanted}.")
-    check_method(config.id.method, config.id.k)
-    memory_budget_bytes(config.id.memory_budget)
-    memory_budget_bytes(config.data.device_memory)
-    group_size(config.batch_size, config.sam.m)
-    build_model(config, num_classes=2)
-    if not config.data.source:
+            value = given.get(name, ())
+            if not all(map(holds, value if isinstance(value, tuple) else [value])):
+                raise InputError(f"{name} is {value}; it must be {wanted}.")
+    check_method(settings.id.method, settings.id.k)
+    memory_budget_bytes(settings.id.memory_budget)
+    memory_budget_bytes(settings.data.device_memory)
+    if settings.batch_size:
+        group_size(settings.batch_size, settings.sam.m)
+    build_model(settings, num_classes=2)
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed is {seed}; it must be from 0 to 2**32 - 1.")
+
+
+def check_has_source(settings: Settings) -> None:
+    if not settings.data.source:
         raise InputError("No data is named. Set --config.data.source to a path or a TFDS name.")

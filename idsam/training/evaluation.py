@@ -1,13 +1,13 @@
 """Predictions and scores, with augmentation off."""
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding
 
@@ -16,6 +16,7 @@ from idsam.common.progress import progress
 from idsam.data.batches import Examples, for_device, place
 from idsam.data.images.augment import standardise
 from idsam.data.preprocessing.protocol import Scaling
+from idsam.models.voting import vote
 from idsam.training.devices import Placement
 
 _CALIBRATION_BINS = 10
@@ -31,29 +32,18 @@ class Scores:
     confusion: list[list[int]]  # [true class, predicted class, count], where the count is not 0.
 
 
-def vote(logits: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Classes and log-probabilities from (batch, classes) or (voters, batch, classes) logits.
-
-    The majority decides. The mean softmax breaks ties, and gives the probabilities.
-    """
-    logits = logits.astype(jnp.float32).reshape(-1, *logits.shape[-2:])
-    log_probs = jax.nn.logsumexp(jax.nn.log_softmax(logits), axis=0) - jnp.log(len(logits))
-    votes = jax.nn.one_hot(logits.argmax(axis=-1), logits.shape[-1]).sum(axis=0)
-    is_top = votes == votes.max(axis=-1, keepdims=True)
-    return jnp.where(is_top, log_probs, -jnp.inf).argmax(axis=-1), log_probs
-
-
 @dataclass(frozen=True)
 class Classifier:
     model: nn.Module
     variables: dict[str, Any]
-    pixels: Scaling
+    scaling: Scaling
     placement: Placement
     batch_size: int
 
     def batches(self, source: Rows, rows: np.ndarray) -> Iterator[tuple[jax.Array, int]]:
-        """Images on the devices, padded to one size, with the number that are real."""
-        size = self.batch_size + -self.batch_size % self.placement.mesh.size
+        """Examples on the devices, padded to one size, with the number that are real."""
+        num_devices = self.placement.mesh.size
+        size = math.ceil(self.batch_size / num_devices) * num_devices
         for start in progress(range(0, len(rows), size), "Evaluating", unit="batch"):
             chosen = rows[start : start + size]
             images = take(source, np.resize(chosen, size))
@@ -66,7 +56,7 @@ class Classifier:
         """`vote`'s answer for one batch. With `keep_prob` and `key`, dropout stays on."""
         everywhere = self.placement.replicated
         found = _classify(
-            self.model, everywhere, self.variables, images, self.pixels, keep_prob, key
+            self.model, everywhere, self.variables, images, self.scaling, keep_prob, key
         )
         return np.asarray(found[0]), np.asarray(found[1], np.float64)
 
@@ -112,11 +102,11 @@ def _classify(
     sharding: NamedSharding,
     variables: dict[str, Any],
     images: jax.Array,
-    pixels: Scaling,
+    scaling: Scaling,
     keep_prob: jax.Array | None,
     key: jax.Array | None,
 ) -> tuple[jax.Array, jax.Array]:
     rngs = {} if key is None else {"dropout": key}
-    inputs = standardise(images, pixels)
+    inputs = standardise(images, scaling)
     logits: Any = model.apply(variables, inputs, train=False, keep_prob=keep_prob, rngs=rngs)
     return jax.lax.with_sharding_constraint(vote(logits), sharding)

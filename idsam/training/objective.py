@@ -75,8 +75,8 @@ def group_gradient(
     gradient = jax.grad(loss_at, has_aux=True)
     params = trainable(objective.model, variables["params"], phase)
     grads, first_pass = gradient(params, ascent_rngs if objective.rho else descent_rngs)
-    ascend = sam(optax.identity(), objective.rho)
-    grads, _ = ascend.update(
-        grads, ascend.init(params), params, grad_fn=lambda at, _: gradient(at, descent_rngs)[0]
+    two_pass = sam(optax.identity(), objective.rho)
+    grads, _ = two_pass.update(
+        grads, two_pass.init(params), params, grad_fn=lambda at, _: gradient(at, descent_rngs)[0]
     )
     return Contribution(grads, *first_pass)

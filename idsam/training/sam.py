@@ -28,10 +28,11 @@ def sam(
     if rho == 0:
         return optax.with_extra_args_support(optimizer)
 
-    def descend(grads: optax.Updates, _: optax.Params | None) -> optax.Updates:
+    def against_the_ascent(grads: optax.Updates, _: optax.Params | None) -> optax.Updates:
         # Optax flips this sign. Its own normaliser gives NaN for a zero gradient.
         length = optax.tree.norm(optax.tree.cast(grads, jnp.float32))
         scale = -rho / jnp.where(length > 0, length, 1)
         return jax.tree.map(lambda grad: (scale * grad).astype(grad.dtype), grads)
 
-    return optax.contrib.sam(optimizer, optax.stateless(descend), opaque_mode=True)
+    adversary = optax.stateless(against_the_ascent)
+    return optax.contrib.sam(optimizer, adversary, opaque_mode=True)

@@ -20,9 +20,13 @@ from jax.sharding import PartitionSpec
 from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation, augment
 from idsam.data.preprocessing.protocol import Scaling
+from idsam.models.catalogue import first_variables
+from idsam.rules.protocol import Constant, Rule, RuleState
 from idsam.training.devices import Placement
 from idsam.training.objective import Contribution, Objective, group_gradient, phases_of, trainable
 from idsam.training.optimizer import Optimizer
+
+_CONSTANT = Constant()
 
 
 @flax.struct.dataclass
@@ -38,14 +42,23 @@ class TrainState(NamedTuple):
     variables: dict[str, Any]
     opt_states: tuple[optax.OptState, ...]  # One per phase.
     metrics: Metrics
+    dropout: RuleState
+
+
+class Moment(NamedTuple):
+    """The part of the state that a gradient depends on."""
+
+    step: jax.Array
+    variables: dict[str, Any]
+    keep_prob: jax.Array
 
 
 class RunInputs(NamedTuple):
     """What differs between a sweep's runs. It is traced, so they share one compilation."""
 
     seed: Any
-    keep_prob: Any
-    pixels: Scaling
+    first_dropout: RuleState
+    scaling: Scaling
 
 
 @dataclass(frozen=True)
@@ -56,21 +69,25 @@ class Trainer:
     optimizer: Optimizer
     augmentation: Augmentation
     placement: Placement
+    rule: Rule | Constant = _CONSTANT
 
-    def inputs(self, seed: int, keep_prob: float, pixels: Scaling) -> RunInputs:
-        arrays = Scaling(*(np.asarray(value, np.float32) for value in pixels))
-        inputs = RunInputs(np.uint32(seed), np.float32(keep_prob), arrays)
+    def inputs(self, seed: int, keep_prob: float, scaling: Scaling, **memory: float) -> RunInputs:
+        """`keep_prob` and `memory` are the rule's first state."""
+        arrays = Scaling(*(np.asarray(value, np.float32) for value in scaling))
+        dropout = jax.tree.map(np.float32, RuleState(keep_prob, memory))
+        inputs = RunInputs(np.uint32(seed), dropout, arrays)
         return place(inputs, self.placement.replicated)
 
     @functools.partial(jax.jit, static_argnums=(0, 2))
-    def init(self, inputs: RunInputs, image_shape: tuple[int, ...]) -> TrainState:
+    def init(self, inputs: RunInputs, example_shape: tuple[int, ...]) -> TrainState:
         model, key = self.objective.model, jax.random.fold_in(jax.random.key(inputs.seed), 0)
-        variables = model.init(key, jnp.zeros((1, *image_shape)), train=False, keep_prob=None)
+        variables = first_variables(model, key, example_shape)
         opt_states = tuple(
             self.optimizer.build().init(trainable(model, variables["params"], phase))
             for phase in phases_of(model)
         )
-        state = TrainState(jnp.int32(0), dict(variables), opt_states, Metrics.empty())
+        dropout = jax.tree.map(jnp.copy, inputs.first_dropout)  # A step uses its state up.
+        state = TrainState(jnp.int32(0), variables, opt_states, Metrics.empty(), dropout)
         return jax.lax.with_sharding_constraint(state, self.placement.replicated)
 
     def step(
@@ -79,36 +96,31 @@ class Trainer:
         """The state after one batch, and the batch's loss. The old state is used up."""
         losses = []
         for phase in range(len(state.opt_states)):
+            now = Moment(state.step, state.variables, state.dropout.keep_prob)
             parts = (
-                self.wave(state.step, state.variables, batch, np.int32(wave), inputs, phase)
+                self.wave(now, batch, np.int32(wave), inputs, phase)
                 for wave, batch in enumerate(waves)
             )
             state, loss = self.update(state, functools.reduce(_add, parts), phase)
             losses.append(loss)
         return state, sum(losses[1:], losses[0])
 
-    @functools.partial(jax.jit, static_argnums=(0, 6))
+    @functools.partial(jax.jit, static_argnums=(0, 5))
     def wave(
-        self,
-        step: jax.Array,
-        variables: dict[str, Any],
-        batch: Batch,
-        wave: jax.Array,
-        inputs: RunInputs,
-        phase: int,
+        self, now: Moment, batch: Batch, wave: jax.Array, inputs: RunInputs, phase: int
     ) -> Contribution:
         """The contributions of one wave's groups, stacked along a first axis."""
 
         def one_group(group: jax.Array, batch: Batch, shared: Any) -> Contribution:
-            step, variables, inputs = shared
+            (step, variables, keep_prob), inputs = shared
             augment_key, model_key = jax.random.split(group_key(inputs.seed, step, group[0]))
-            images = augment(augment_key, batch.images, inputs.pixels, self.augmentation)
+            images = augment(augment_key, batch.images, inputs.scaling, self.augmentation)
             contribution = group_gradient(
                 self.objective,
                 variables,
                 Batch(images, batch.labels),
                 jax.random.fold_in(model_key, phase),
-                inputs.keep_prob,
+                keep_prob,
                 phases_of(self.objective.model)[phase],
             )
             return jax.tree.map(lambda value: value[None], contribution)
@@ -123,7 +135,7 @@ class Trainer:
             out_specs=split,
             # With the check on, gradients of shared parameters are summed before the ascent.
             check_vma=False,
-        )(wave * count + jnp.arange(count), batch, (step, variables, inputs))
+        )(wave * count + jnp.arange(count), batch, (now, inputs))
 
     @functools.partial(jax.jit, static_argnums=(0, 3), donate_argnums=1)
     def update(
@@ -146,6 +158,7 @@ class Trainer:
             variables=variables,
             opt_states=tuple(opt_states),
             metrics=state.metrics.merge(latest) if phase == 0 else state.metrics,
+            dropout=self.rule.update(state.dropout, mean.loss) if phase == 0 else state.dropout,
         )
         return jax.lax.with_sharding_constraint((state, mean.loss), self.placement.replicated)
 

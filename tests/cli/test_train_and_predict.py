@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.runs.config import complete, shipped_configs, with_flags
-from idsam.runs.records import default_workdir
+from idsam.runs.config import settings_of, shipped_configs, with_flags
 from idsam.runs.validation import validate
+from idsam.runs.workdir import default_workdir
 from tests.helpers import TINY, flags, python, stripes, write_folder
 
 X, Y = stripes(60)
@@ -82,9 +82,9 @@ def test_a_mistake_gets_one_message(command, argument, message):
     assert message in err
 
 
-@pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"gaussian_mlp", "custom"}))
+@pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"gaussian_mlp"}))
 def test_shipped_configs_are_valid_and_say_where_they_come_from(name):
-    validate(complete(idsam.load_config(name)))
+    validate(settings_of(idsam.load_config(name)))
     assert "\nSource: " in shipped_configs()[name].read_text()
 
 
@@ -98,7 +98,7 @@ idsam.intrinsic_dimension([[0], [1], [3], [7]], 3)
 assert not {{"flax", "matplotlib"}} & sys.modules.keys()
 for module in ("idsam", "idsam.main", "idsam.runs.config"):
     importlib.reload(importlib.import_module(module))
-from idsam.runs.config import with_fields
+from idsam.runs.fields import with_fields
 config = with_fields(idsam.default_config(), {TINY | {"data.source": str(stripes_file)}})
 print(json.dumps([idsam.train(config, "run").steps, idsam.cli.main(["estimate", "mnist"])]))
 """

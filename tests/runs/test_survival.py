@@ -72,9 +72,9 @@ import resource, sys
 from idsam import cli
 from idsam.runs import checkpoints
 save = checkpoints.save
-def starved(*arguments):
+def starved(*arguments, **options):
     resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
-    save(*arguments)
+    save(*arguments, **options)
 checkpoints.save = starved
 sys.exit(cli.main({command_for(tiny())}))
 """

@@ -7,7 +7,8 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import idsam
-from idsam.runs import checkpoints, dropout_rule, train
+from idsam.runs import checkpoints, preparation
+from idsam.runs.config import settings_of
 from idsam.runs.history import read_history
 from idsam.runs.run_data import load_run_data
 from idsam.training.evaluation import score_predictions
@@ -23,7 +24,7 @@ def test_a_run_learns_and_leaves_its_records(tiny):
     assert (summary.steps, summary.test_accuracy) == (36, 1)
     assert summary.num_examples == {"train": 48, "validation": 16, "test": 24}
     result = json.loads(Path("run/result.json").read_text())
-    assert (result["format_version"], result["test_loss"]) == (1, summary.test_loss)
+    assert (result["format_version"], result["test_loss"]) == (2, summary.test_loss)
     rates = [line["learning_rate"] for line in read_history(Path("run")) if "loss" in line]
     np.testing.assert_allclose(rates, 0.05 * (1 + np.cos(np.pi * np.arange(36) / 36)), atol=1e-7)
 
@@ -47,13 +48,12 @@ def test_the_keep_probability_comes_from_the_training_images(tiny, caplog):
     assert "Keep probability 0.52, drop rate 0.48" in caplog.text
 
     def choice(changes):
-        config = tiny(fields | changes)
-        return dropout_rule.choose_dropout(config, load_run_data(config))
+        return preparation.prepare_run(settings_of(tiny(fields | changes)), Path("new")).resolved
 
     assert choice({"dropout.p_prime_is": "drop"}).keep_prob == 1 - 100 / 192
     assert choice({"data.fraction": 0.5}).intrinsic_dimension == summary.intrinsic_dimension
     subset = choice({"data.fraction": 0.5, "id.scope": "subset", "id.k": 3})
-    rows = load_run_data(tiny(fields | {"data.fraction": 0.5})).train.rows
+    rows = load_run_data(settings_of(tiny(fields | {"data.fraction": 0.5}))).train.rows
     assert subset.intrinsic_dimension == idsam.intrinsic_dimension(x[rows], 3, "pope").value
     assert choice({"id.value": 1.2}).intrinsic_dimension == 1.2
     with pytest.raises(ValueError, match=r"p' = 10.42.*--config.dropout.keep_prob"):
@@ -62,7 +62,7 @@ def test_the_keep_probability_comes_from_the_training_images(tiny, caplog):
 
 def test_sorted_rows_are_held_out_by_class_and_the_scenario_takes_a_tenth(tiny, caplog):
     np.savez("sorted.npz", images=stripes(500)[0], labels=np.repeat([3, 7], [400, 100]))
-    data = load_run_data(tiny({"data.source": "sorted.npz"}))
+    data = load_run_data(settings_of(tiny({"data.source": "sorted.npz"})))
     assert "100 examples are held out" in caplog.text
     assert np.bincount(data.test.labels).tolist() == [80, 20]
     assert sorted([*data.id_rows, *data.test.rows]) == list(range(500))
@@ -108,7 +108,7 @@ def test_what_may_change_on_resuming(tiny, stripes_file):
     Path("run/config.json").write_text(json.dumps(saved))
     shutil.copy(stripes_file, "moved.npz")
     assert idsam.train(tiny({"max_steps": 4, "data.source": "moved.npz"}), "run").steps == 4
-    Path("run/config.json").write_text(json.dumps(saved | {"format_version": 2}))
+    Path("run/config.json").write_text(json.dumps(saved | {"format_version": 3}))
     with pytest.raises(ValueError, match="Upgrade idsam"):
         idsam.train(tiny(), "run")
 
@@ -159,7 +159,7 @@ def test_divergence_stops_the_run_and_overwrites_nothing(tiny):
     ],
 )
 def test_mistakes_are_refused_before_data_loads(tiny, monkeypatch, field, value, message):
-    monkeypatch.delattr(train, "load_run_data")
+    monkeypatch.delattr(preparation, "load_run_data")
     with pytest.raises(ValueError, match=message):
         idsam.train(tiny({field: value}), "run")
     assert not Path("run").exists()

@@ -10,7 +10,7 @@ import pytest
 
 import idsam
 from idsam.models import MLP
-from idsam.runs.config import with_fields
+from idsam.runs.fields import with_fields
 from idsam.studies.complexity import pages, study
 from idsam.studies.complexity.problem import gaussians
 

@@ -13,6 +13,7 @@ from sklearn import metrics
 import idsam
 from idsam.runs.records import Summary
 from idsam.studies.sweep import plan as plans
+from idsam.studies.sweep.arms import BASELINE, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.confusion import Confusion, confusion_table
 from idsam.studies.sweep.figures import scenario_charts
 from idsam.studies.sweep.results import Outcome, Results, read_results
@@ -73,7 +74,7 @@ def test_a_runs_confusion_matrix_and_balanced_accuracy(tiny, command):
 def test_of_many_classes_those_in_the_most_mistakes_are_shown():
     counts = Counter({(label, label): 5 for label in range(5)})
     counts |= {(3, 1): 9, (1, 0): 2, (4, 2): 1}
-    arm = plans.Arm("full", 0.5, (plans.PRIMARY,))
+    arm = Arm.keeping("full", 0.5, PRIMARY)
     table = confusion_table(Confusion(list("abcde"), counts, 1), arm, max_classes=2)
     assert table.header == ["True class", "b", "d", "Any other"]
     assert table.rows == [["b", "5", "0", "2"], ["d", "9", "5", "0"]]
@@ -86,9 +87,9 @@ def summary(**fields):
     return Summary(**unset | usual | {"train_accuracy": 1.0} | fields)
 
 
-def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn", role=plans.PRIMARY):
+def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn", role=PRIMARY):
     """Results in which p', or another arm, and the baseline got the accuracies, seed by seed."""
-    arms = (plans.Arm("full", 0.5, (role,)), plans.Arm("full", 0.7, (plans.BASELINE,)))
+    arms = (Arm.keeping("full", 0.5, role), Arm.keeping("full", 0.7, BASELINE))
     outcomes = [
         Outcome(arm, seed, "finished", summary(test_accuracy=value, validation_accuracy=v), [])
         for arm, values, v in zip(arms, test_accuracies, validation, strict=True)
@@ -124,7 +125,7 @@ def test_the_verdicts_words():
     results = simulated([[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]], validation=(0.9, 0.8))
     assert verdict(results)[0].startswith("p' hurt")
     assert "-10.00 (-12.48 to -7.52) points" in verdict(results)[0]
-    assert best_arm(results, "full").label == plans.PRIMARY  # Though it is the worse on test.
+    assert best_arm(results, "full").label == PRIMARY  # Though it is the worse on test.
     assert "heads keep 0.5" in verdict(simulated([[0.9], [0.1]], model="ensnet"))[-1]
     assert "heads" not in " ".join(verdict(results))
 
@@ -161,7 +162,7 @@ def test_two_seeds_stay_legible():
 
 def test_without_p_prime_the_baseline_is_set_against_no_dropout():
     accuracies = [[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]]
-    first, second, third = verdict(simulated(accuracies, role=plans.NO_DROPOUT))
+    first, second, third = verdict(simulated(accuracies, role=NO_DROPOUT))
     assert first.startswith("No verdict: p' at k=5 is not among the arms")
     assert "with no dropout is +10.00 (+7.52 to +12.48) points" in second
     assert third.startswith("No arm is best")

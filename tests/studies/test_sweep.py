@@ -3,12 +3,16 @@ import shlex
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
+from sklearn.neighbors import NearestNeighbors
 
 import idsam
 from idsam.common.storage import write_json
 from idsam.dimension import survey
 from idsam.runs import checkpoints
+from idsam.runs.config import settings_of
+from idsam.runs.run_data import load_run_data
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.results import read_results
 from tests.helpers import start
@@ -30,8 +34,14 @@ def test_the_default_arms_come_from_one_search(monkeypatch):
     plan = plans.read_plan(Path("sweep"))
     assert len(searches) == 1
     assert plan.seeds == (0, 1, 2, 3, 4)
-    expected = {f"p' k={d.k}": round(d.value) / 23.52 for d in plan.dimensions}
-    assert list(expected) == ["p' k=3", "p' k=5", "p' k=10", "p' k=20"]
+    data = load_run_data(settings_of(config))
+    images = data.train.source[data.id_rows].reshape(len(data.id_rows), -1)
+    distances = NearestNeighbors(n_neighbors=20).fit(images.astype(float)).kneighbors()[0]
+    expected = {}
+    for k in (3, 5, 10, 20):
+        pope = (k - 2) / np.log(distances[:, [k - 1]] / distances[:, : k - 1]).sum(axis=1).mean()
+        expected[f"p' k={k}"] = 100 * round(pope) / (3 * 28 * 28)
+    assert len(set(expected.values())) > 2
     for scenario in ("full", "tenth"):
         found = {r: a.keep_prob for a in plan.arms for r in a.roles if a.scenario == scenario}
         assert found == pytest.approx(expected | {"baseline": 0.7, "no dropout": 1})

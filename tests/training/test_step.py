@@ -13,7 +13,7 @@ from idsam.models import Dropout, EnsNet, WideResNet
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective
 from idsam.training.optimizer import Optimizer
-from idsam.training.step import Trainer
+from idsam.training.step import Moment, Trainer
 from tests.helpers import TinyNet, assert_same_arrays, python
 
 RNG = np.random.default_rng(0)
@@ -149,7 +149,8 @@ def test_ensnet_trains_its_base_and_then_its_subnets():
     state = trainer.init(inputs, (8, 8, 3))
     for phase, trained in enumerate([{"trunk", "head"}, {"subnets"}]):
         before = jax.tree.map(np.array, state.variables)
-        total = trainer.wave(state.step, state.variables, BATCH, np.int32(0), inputs, phase)
+        now = Moment(state.step, state.variables, state.dropout.keep_prob)
+        total = trainer.wave(now, BATCH, np.int32(0), inputs, phase)
         state, _ = trainer.update(state, total, phase)
         for collection in ("params", "batch_stats"):
             is_same = jax.tree.map(np.array_equal, before[collection], state.variables[collection])

@@ -1,36 +1,45 @@
 """Training many small nets at once: every seed, with and without dropout."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from ml_collections import ConfigDict
 
 from idsam.common.errors import InputError
 from idsam.models import MLP
 from idsam.studies.complexity.problem import Problem
+from idsam.studies.complexity.settings import StudySettings
 
 _STEPS_PER_CALL = 1000
 
 
+class _Lesson(NamedTuple):
+    """All of it is traced, so one compilation serves every training size."""
+
+    inputs: jax.Array
+    labels: jax.Array
+    orders: jax.Array
+    size: int
+    learning_rate: float
+
+
 def train_nets(
-    model: MLP, problem: Problem, size: int, steps: int, config: ConfigDict, bar: Any
+    model: MLP, problem: Problem, size: int, steps: int, settings: StudySettings, bar: Any
 ) -> list[list[Any]]:
     """Variables by arm (no dropout, then dropout) and seed. A seed's two nets start alike and
     see the same batches."""
-    keys = jax.random.split(jax.random.key(config.seed), len(problem.orders))
-    keep_probs = jnp.array([1, config.keep_prob])
-    data = jax.device_put((problem.inputs, problem.labels))
-    orders = jnp.asarray(problem.orders)
-    state = _start(model, keys, problem.inputs[:1])
+    keys = jax.random.split(jax.random.key(settings.seed), len(problem.orders))
+    keep_probs = jnp.array([1, settings.keep_prob])
+    inputs, labels, orders = jax.device_put((problem.inputs, problem.labels, problem.orders))
+    lesson = _Lesson(inputs, labels, orders, size, settings.learning_rate)
+    state = _start(model, keys, problem.inputs[:1], settings.learning_rate)
     for first in range(0, steps, _STEPS_PER_CALL):
-        span = (first, min(steps, first + _STEPS_PER_CALL))
-        settings = (size, span, config.learning_rate)
-        state = _advance(model, config.batch_size, state, keep_probs, keys, orders, data, settings)
+        last = min(steps, first + _STEPS_PER_CALL)
+        state = _advance(model, settings.batch_size, state, keep_probs, keys, lesson, first, last)
         jax.block_until_ready(state)
-        bar.update(span[1] - span[0])
+        bar.update(last - first)
     variables = jax.device_get(state[0])
     if not jnp.isfinite(optax.tree.norm(variables)):
         raise InputError("The weights are no longer finite. Lower --config.learning_rate.")
@@ -44,10 +53,10 @@ def train_nets(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _start(model: MLP, keys: jax.Array, example: jax.Array) -> Any:
+def _start(model: MLP, keys: jax.Array, example: jax.Array, learning_rate: float) -> Any:
     def one(key: jax.Array) -> Any:
         variables = model.init(key, example, train=False)
-        return variables, optax.scale_by_adam().init(variables)
+        return variables, optax.adam(learning_rate).init(variables)
 
     return jax.vmap(jax.vmap(one))(jnp.stack([keys, keys]))
 
@@ -59,12 +68,12 @@ def _advance(
     state: Any,
     keep_probs: jax.Array,
     keys: jax.Array,
-    orders: jax.Array,
-    data: tuple[jax.Array, jax.Array],
-    settings: Any,
+    lesson: _Lesson,
+    first: int,
+    last: int,
 ) -> Any:
-    """The size and the steps are traced, so one compilation serves the whole curve."""
-    (inputs, labels), (size, (first, last), learning_rate) = data, settings
+    inputs, labels, orders, size, learning_rate = lesson
+    adam = optax.adam(learning_rate)
 
     def one(state: Any, keep_prob: jax.Array, key: jax.Array, order: jax.Array) -> Any:
         def step(number: jax.Array, state: Any) -> Any:
@@ -79,8 +88,8 @@ def _advance(
                 )
                 return optax.softmax_cross_entropy_with_integer_labels(logits, labels[rows]).mean()
 
-            direction, moments = optax.scale_by_adam().update(jax.grad(loss)(variables), moments)
-            return optax.tree.add_scale(variables, -learning_rate, direction), moments
+            updates, moments = adam.update(jax.grad(loss)(variables), moments)
+            return optax.apply_updates(variables, updates), moments
 
         return jax.lax.fori_loop(first, last, step, state)
 

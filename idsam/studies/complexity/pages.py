@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from idsam.common.figures import COLOURS, GREY, log_x, panels
-from idsam.runs.config import flatten
+from idsam.runs.fields import flatten
 from idsam.studies.formatting import (
     MAGNITUDES,
     PANEL_SIZE,
@@ -57,7 +57,9 @@ def write_study_page(folder: Path, result: Result, surfaces: list[Cell]) -> None
         for chart in curves(name, _MEASURES[name], operator.itemgetter(name))
     ]
     settings = [
-        [name, str(value)] for name, value in flatten(result["config"]) if value is not None
+        [name, str(value)]
+        for name, value in flatten(result["config"]).items()
+        if value not in (None, (), [])
     ]
     sections = [
         Section(

@@ -1,24 +1,23 @@
 """The study's data: two Gaussian classes, or a user's labelled examples."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
-from ml_collections import ConfigDict
 from scipy.stats import norm
 
 from idsam.common.arrays import row_size, take
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes, memory_budget_bytes
-from idsam.data.dataset import ReadOptions, Split
+from idsam.data.batches import Examples
 from idsam.data.identity import fingerprint
-from idsam.data.labels import number_classes
-from idsam.data.readers import sources
+from idsam.data.labelled import read_labelled
 from idsam.data.splits import stratified_split
-
-log = logging.getLogger(__name__)
-
-_HELD_OUT = 0.2
+from idsam.data.tables.table import is_table
+from idsam.runs.fingerprints import Fingerprints
+from idsam.runs.run_data import load_run_data, read_options
+from idsam.runs.settings import DataSettings, Settings
+from idsam.runs.validation import validate
+from idsam.studies.complexity.settings import StudySettings
 
 
 @dataclass(frozen=True)
@@ -31,70 +30,82 @@ class Problem:
     test_inputs: np.ndarray
     test_labels: np.ndarray
     best_accuracy: float | None
-    fingerprint: str
+    fingerprints: Fingerprints
 
     @property
     def num_classes(self) -> int:
         return int(max(self.labels.max(), self.test_labels.max())) + 1
 
 
-def gaussians(config: ConfigDict, dimensions: int, num_seeds: int) -> Problem:
+def gaussians(settings: StudySettings, dimensions: int, num_seeds: int) -> Problem:
     """Equally likely classes of unit covariance, with means on the diagonal."""
 
     def draw(count: int, *seed: int) -> tuple[np.ndarray, np.ndarray]:
         labels = np.arange(count, dtype=np.int32) % 2
-        noise = np.random.default_rng([config.seed, *seed]).standard_normal((count, dimensions))
-        offset = (labels[:, None] - 0.5) * config.data.separation / np.sqrt(dimensions)
+        noise = np.random.default_rng([settings.seed, *seed]).standard_normal((count, dimensions))
+        offset = (labels[:, None] - 0.5) * settings.data.separation / np.sqrt(dimensions)
         return (noise + offset).astype(np.float32), labels
 
-    size = max(config.sizes)
+    size = max(settings.sizes)
+    _check_fits(num_seeds * size + settings.data.test_size, dimensions, "Lower sizes or num_seeds.")
     inputs, labels = zip(*(draw(size, 1, seed) for seed in range(num_seeds)), strict=True)
     return Problem(
         np.concatenate(inputs),
         np.concatenate(labels),
         np.arange(num_seeds * size).reshape(num_seeds, size),
-        *draw(config.data.test_size, 0),
-        best_accuracy=float(norm.cdf(config.data.separation / 2)),
-        fingerprint="gaussians",
+        *draw(settings.data.test_size, 0),
+        best_accuracy=float(norm.cdf(settings.data.separation / 2)),
+        fingerprints=Fingerprints("gaussians"),
     )
 
 
-def from_source(config: ConfigDict) -> Problem:
-    """The user's examples, flattened and standardised."""
-    data = config.data
-    options = ReadOptions(data.key, data.labels, data.layout, data.image_size, data_dir=data.dir)
-    dataset = sources.read(data.source, options)
-    splits = [each for each in (dataset.train, dataset.test) if each and each.labels is not None]
-    if dataset.train.labels is None:
-        raise InputError(f"{data.source} has no labels. Name them with --config.data.labels.")
-    names, labels = number_classes([s.labels for s in splits if s.labels is not None], None)
-    if len(names) < 2:
-        raise InputError(f"Every label is {names[0]!r}; the study needs at least two classes.")
-    size = sum(len(each) for each in splits) * row_size(dataset.train.examples) * 4
+def from_source(settings: StudySettings) -> Problem:
+    """The user's examples, read as for training, then flattened and standardised."""
+    shared = vars(settings.data).keys() & vars(DataSettings()).keys()
+    fields = {name: getattr(settings.data, name) for name in shared}
+    # With no memory on the device, no picture is decoded before the size is checked.
+    as_run = Settings(data=DataSettings(**fields, device_memory="1B"))
+    validate(as_run)
+    data = load_run_data(as_run)
+    has_own_units = is_table(data.train.source) or (data.is_tabular and settings.data.scale)
+    data = data.prepared(data.fit(settings.data.scale))
+    assert data.test is not None  # A fifth is held out of data that has no test split.
+    remedy = "Use fewer examples, or shrink pictures with --config.data.image_size."
+    _check_fits(len(data.train) + len(data.test), row_size(data.train.source), remedy)
+
+    num_tested = min(len(data.test), settings.data.test_size)
+    test = data.test.subset(stratified_split(data.test.labels, num_tested, 0)[0])
+    x, test_x = _flat(data.train), _flat(test)
+    if not has_own_units:
+        # Columns may be in different units. Pixels share one, and some hardly vary.
+        axis = 0 if data.is_tabular else None
+        mean, spread = x.mean(axis, dtype=np.float64), x.std(axis, dtype=np.float64)
+        mean, spread = np.float32(mean), np.float32(np.where(spread > 0, spread, 1))
+        x, test_x = (x - mean) / spread, (test_x - mean) / spread
+    y, seeds = data.train.labels, range(settings.num_seeds)
+    orders = np.stack([_balanced_order(y, [settings.seed, seed]) for seed in seeds])
+    fingerprints = _first_fingerprints(as_run.data) if data.reading == 1 else data.fingerprints
+    return Problem(x, y, orders, test_x, test.labels, None, fingerprints)
+
+
+def _first_fingerprints(data: DataSettings) -> Fingerprints:
+    """As format 1 has them: of the whole splits, flattened."""
+    splits = read_labelled(data.source, read_options(data)).splits
+    digests = (fingerprint(_flat(split), split.labels, from_pictures=False) for split in splits)
+    return Fingerprints("".join(digests))
+
+
+def _check_fits(num_examples: int, num_features: int, remedy: str) -> None:
+    size = num_examples * num_features * np.dtype(np.float32).itemsize
     if size > memory_budget_bytes(None):
         raise InputError(
             f"The study holds its data in memory, and {format_bytes(size)} is over a quarter of "
-            "the RAM. Set --config.data.image_size, or use fewer examples."
+            f"the RAM. {remedy}"
         )
-    parts = [(_flat(split), y) for split, y in zip(splits, labels, strict=True)]
-    identity = "".join(fingerprint(*part, from_pictures=False) for part in parts)
-    if len(parts) == 1:
-        held, rest = stratified_split(labels[0], max(1, round(_HELD_OUT * len(labels[0]))), 0)
-        log.info("The data has no labelled test split, so %d examples are held out", len(held))
-        parts = [(parts[0][0][rows], labels[0][rows]) for rows in (rest, held)]
-    (x, y), (test_x, test_y) = parts
-    chosen = stratified_split(test_y, min(len(test_y), data.test_size), 0)[0]
-    # Columns may be in different units. Pixels share one, and some hardly vary.
-    axis = 0 if len(dataset.train.examples.shape) == 2 else None
-    mean, spread = x.mean(axis, dtype=np.float64), x.std(axis, dtype=np.float64)
-    mean, spread = np.float32(mean), np.float32(np.where(spread > 0, spread, 1))
-    orders = np.stack([_balanced_order(y, [config.seed, seed]) for seed in range(config.num_seeds)])
-    x, test_x = (x - mean) / spread, (test_x[chosen] - mean) / spread
-    return Problem(x, y, orders, test_x, test_y[chosen], None, identity)
 
 
-def _flat(split: Split) -> np.ndarray:
-    return take(split.examples, np.arange(len(split))).reshape(len(split), -1).astype(np.float32)
+def _flat(split: Examples) -> np.ndarray:
+    return take(split.source, split.rows).reshape(len(split), -1).astype(np.float32)
 
 
 def _balanced_order(labels: np.ndarray, seed: list[int]) -> np.ndarray:

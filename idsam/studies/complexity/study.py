@@ -1,5 +1,6 @@
 """The study: nets of several widths on training sets of many sizes, with and without dropout."""
 
+import dataclasses
 import logging
 import math
 import os
@@ -9,17 +10,20 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict
 
-from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.common.storage import read_json, write_json
+from idsam.data.dataset import READING
 from idsam.models import MLP
-from idsam.runs import records
-from idsam.runs.config import flatten, load_config, with_fields
+from idsam.runs.config import ConfigLike
+from idsam.runs.fingerprints import other_data
+from idsam.runs.migrations import config_from_version_1
+from idsam.runs.records import check_same_settings
+from idsam.runs.workdir import check_holds_no_other, exclusive, local_folder
 from idsam.studies.complexity.nets import train_nets
 from idsam.studies.complexity.pages import SURFACE_EXTENT, write_study_page
 from idsam.studies.complexity.problem import Problem, from_source, gaussians
+from idsam.studies.complexity.settings import StudySettings, study_settings
 from idsam.training import complexity
 
 log = logging.getLogger(__name__)
@@ -36,31 +40,19 @@ class Cell(NamedTuple):
     steps: int
 
 
-def complexity_study(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict[str, Any]:
+def complexity_study(config: ConfigLike, workdir: str | os.PathLike[str]) -> dict[str, Any]:
     """Run or resume the study. It writes `result.json`, `report.html` and `figures/`.
 
     `config` has the fields of `load_config("gaussian_mlp")`. Returns what `result.json` holds.
     """
-    config, folder = _checked(config), Path(workdir).expanduser()
-    is_own = config.data.source is not None
-    problem = (
-        from_source(config)
-        if is_own
-        else gaussians(config, config.data.dimensions, config.num_seeds)
-    )
-    cells = _cells(config, available=problem.orders.shape[1], with_surfaces=not is_own)
-    with records.exclusive(folder):
-        if (folder / "study.json").exists():
-            stored = read_json(folder / "study.json")
-            records.check_same_settings(folder, stored["config"], config)
-            records.check_same_data(folder, stored["data_fingerprint"], problem.fingerprint)
-        elif (folder / "config.json").exists() or (folder / "sweep.json").exists():
-            raise InputError(f"{folder} holds a run or a sweep. Choose another --workdir.")
-        settings = {"config": config.to_dict(), "data_fingerprint": problem.fingerprint}
-        write_json(folder / "study.json", settings)
-        found = _run_cells(cells, problem, config, folder)
+    settings, folder = study_settings(config), local_folder(workdir)
+    check_holds_no_other(folder, "a complexity study")
+    with exclusive(folder):
+        settings, problem = _begin(settings, folder)
+        cells = _cells(settings, problem.orders.shape[1], with_surfaces=not settings.data.source)
+        found = _run_cells(cells, problem, settings, folder)
         result = {
-            "config": config.to_dict(),
+            "config": dataclasses.asdict(settings),
             "best_accuracy": problem.best_accuracy,
             "test_size": len(problem.test_labels),
             "cells": [each for each in found if each["kind"] != "surface"],
@@ -70,44 +62,58 @@ def complexity_study(config: ConfigDict, workdir: str | os.PathLike[str]) -> dic
     return result
 
 
-def _checked(config: ConfigDict) -> ConfigDict:
-    if "sizes" not in config:
-        raise InputError("That is no config for the study. Start from --config=gaussian_mlp.")
-    config = with_fields(load_config("gaussian_mlp"), dict(flatten(config)))
-    counts = ("num_seeds", "steps", "batch_size", "data.dimensions", "data.test_size")
-    for name in (*counts, "sizes", "widths", "surface_sizes", "learning_rate", "data.separation"):
-        values = np.atleast_1d(config[name] or 0)
-        is_whole = values.dtype.kind == "i" or name in ("learning_rate", "data.separation")
-        if not is_whole or not all(0 < value < math.inf for value in values):
-            raise InputError(f"{name} is {config[name]}; it must be above 0, and whole if a count.")
-    if not 0 < (config.keep_prob or 0) < 1:
-        raise InputError(f"keep_prob is {config.keep_prob}; it must be above 0 and below 1.")
-    if not 0 <= config.seed < 2**32:
-        raise InputError(f"seed is {config.seed}; it must be from 0 to 2**32 - 1.")
-    for name in ("sizes", "widths", "surface_sizes"):
-        config[name] = tuple(sorted(set(config[name])))
-    return config
+def _begin(settings: StudySettings, folder: Path) -> tuple[StudySettings, Problem]:
+    """Read the data, check all against what the directory holds, and only then write to it."""
+    path = folder / "study.json"
+    stored = read_json(path, from_version_1=_with_first_reading) if path.exists() else None
+    earlier = study_settings(stored["config"]) if stored else None
+    reading = settings.data.reading or (earlier and earlier.data.reading) or READING
+    data = dataclasses.replace(settings.data, reading=reading)
+    settings = dataclasses.replace(settings, data=data)
+    if earlier:
+        check_same_settings(folder, earlier, settings)
+    if data.source:
+        problem = from_source(settings)
+    else:
+        problem = gaussians(settings, data.dimensions, settings.num_seeds)
+    if stored and not problem.fingerprints.match(
+        stored["data_fingerprint"], stored["files_fingerprint"]
+    ):
+        raise other_data(folder)
+    record = {
+        "config": dataclasses.asdict(settings),
+        "data_fingerprint": problem.fingerprints.content,
+        "files_fingerprint": problem.fingerprints.files,
+    }
+    write_json(path, record)
+    return settings, problem
 
 
-def _cells(config: ConfigDict, available: int, with_surfaces: bool) -> list[Cell]:
-    sizes = sorted({min(size, available) for size in config.sizes})
-    if available < max(config.sizes):
+def _with_first_reading(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {"config": config_from_version_1(record["config"]), "files_fingerprint": None}
+
+
+def _cells(settings: StudySettings, available: int, with_surfaces: bool) -> list[Cell]:
+    sizes = sorted({min(size, available) for size in settings.sizes})
+    if available < max(settings.sizes):
         log.info("There are %d training examples, so the sizes end there", available)
-    cells = [Cell("main", width, size, config.steps) for width in config.widths for size in sizes]
-    longer = {size: (config.control_epochs or 0) * size // config.batch_size for size in sizes}
+    cells = [
+        Cell("main", width, size, settings.steps) for width in settings.widths for size in sizes
+    ]
+    longer = {size: (settings.control_epochs or 0) * size // settings.batch_size for size in sizes}
     cells += [
         Cell("control", cell.width, cell.size, longer[cell.size])
         for cell in cells
-        if longer[cell.size] > config.steps
+        if longer[cell.size] > settings.steps
     ]
     if with_surfaces:
-        shown = sorted({min(size, available) for size in config.surface_sizes})
-        cells += [Cell("surface", max(config.widths), size, config.steps) for size in shown]
+        shown = sorted({min(size, available) for size in settings.surface_sizes})
+        cells += [Cell("surface", max(settings.widths), size, settings.steps) for size in shown]
     return cells
 
 
 def _run_cells(
-    cells: list[Cell], problem: Problem, config: ConfigDict, folder: Path
+    cells: list[Cell], problem: Problem, settings: StudySettings, folder: Path
 ) -> list[dict[str, Any]]:
     paths = {c: folder / "cells" / f"{c.kind},width={c.width},size={c.size}.json" for c in cells}
     done = sum(cell.steps for cell, path in paths.items() if path.exists())
@@ -117,30 +123,32 @@ def _run_cells(
             describe: Callable[..., dict[str, Any]] = _measured
             data = problem
             if cell.kind == "surface":
-                data, describe = gaussians(config, dimensions=2, num_seeds=1), _surfaces
+                data, describe = gaussians(settings, dimensions=2, num_seeds=1), _surfaces
             model = MLP(data.num_classes, (cell.width, cell.width))
-            nets = train_nets(model, data, cell.size, cell.steps, config, bar)
-            write_json(paths[cell], cell._asdict() | describe(model, nets, data, cell.size, config))
+            nets = train_nets(model, data, cell.size, cell.steps, settings, bar)
+            write_json(
+                paths[cell], cell._asdict() | describe(model, nets, data, cell.size, settings)
+            )
     return [read_json(path) for path in paths.values()]
 
 
 def _measured(
-    model: MLP, nets: list[list[Any]], problem: Problem, size: int, config: ConfigDict
+    model: MLP, nets: list[list[Any]], problem: Problem, size: int, settings: StudySettings
 ) -> dict[str, Any]:
     """For each arm, each measure by seed."""
     test = (problem.test_inputs, problem.test_labels)
+    stride = math.ceil(len(problem.test_inputs) / _MEASURED_EXAMPLES)
 
     def measure(variables: Any, order: np.ndarray) -> dict[str, float]:
         inputs, labels = problem.inputs[order[:size]], problem.labels[order[:size]]
-        sample = test[0][:: -(-len(test[0]) // _MEASURED_EXAMPLES)]
         return {
             "train_accuracy": complexity.accuracy(model, variables, inputs, labels),
             "test_accuracy": complexity.accuracy(model, variables, *test),
             "weight_norm": complexity.weight_norm(variables),
             "sharpness": complexity.sharpness(model, variables, inputs[:_MEASURED_EXAMPLES]).value,
-            "sensitivity": complexity.sensitivity(model, variables, sample),
+            "sensitivity": complexity.sensitivity(model, variables, problem.test_inputs[::stride]),
             "neuron_loss": complexity.neuron_loss(
-                model, variables, *test, keep_prob=config.keep_prob, samples=2
+                model, variables, *test, keep_prob=settings.keep_prob, samples=2
             ),
         }
 
@@ -152,12 +160,12 @@ def _measured(
 
 
 def _surfaces(
-    model: MLP, nets: list[list[Any]], problem: Problem, size: int, config: ConfigDict
+    model: MLP, nets: list[list[Any]], problem: Problem, size: int, settings: StudySettings
 ) -> dict[str, Any]:
     """The second class's probability over a grid, and some of the training points."""
     line = np.linspace(-SURFACE_EXTENT, SURFACE_EXTENT, _SURFACE_SIDE, dtype=np.float32)
     grid = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 1, 2)
-    rngs = {"dropout": jax.random.key(config.seed)}
+    rngs = {"dropout": jax.random.key(settings.seed)}
 
     def surface(variables: Any, keep_prob: float | None) -> list[list[float]]:
         # Point by point, one key gives every point the same mask: one damaged net.
@@ -172,7 +180,7 @@ def _surfaces(
     return {
         "plain": surface(plain, None),
         "dropout": surface(dropout, None),
-        "neuron_loss": surface(plain, config.keep_prob),
+        "neuron_loss": surface(plain, settings.keep_prob),
         "points": problem.inputs[shown].tolist(),
         "labels": problem.labels[shown].tolist(),
     }

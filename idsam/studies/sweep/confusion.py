@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from idsam.studies.page import Table
-from idsam.studies.sweep.plan import Arm
+from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.results import Results
 
 MAX_CLASSES = 30

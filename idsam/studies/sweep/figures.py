@@ -12,7 +12,7 @@ from idsam.common.figures import COLOURS, GREY, panels
 from idsam.studies.formatting import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
 from idsam.studies.page import Chart
 from idsam.studies.statistics import mean_of
-from idsam.studies.sweep.plan import BASELINE, GRID, NO_DROPOUT, PRIMARY, Arm
+from idsam.studies.sweep.arms import BASELINE, GRID, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.results import Results
 
 _MIN_BIN_COUNT = 10

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from idsam.runs.config import flatten
+from idsam.runs.fields import flatten
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import Section, Table, write_page
 from idsam.studies.statistics import holm
@@ -140,7 +140,11 @@ def _settings(results: Results) -> list[Table]:
     ]
     environments = (each.summary.environment for each in results.outcomes if each.summary)
     versions = list(dict.fromkeys(item for each in environments for item in each.items()))
-    settings = [[name, str(value)] for name, value in flatten(results.config) if value is not None]
+    settings = [
+        [name, str(value)]
+        for name, value in flatten(results.config).items()
+        if value not in (None, (), [])
+    ]
     return [
         Table("The intrinsic dimension.", ["Scenario", "Form", "k", "Dimension", "p'"], dimensions),
         Table("Versions and hardware.", ["Name", "Value"], versions),

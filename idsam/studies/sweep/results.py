@@ -9,7 +9,8 @@ from idsam.common.storage import read_json
 from idsam.runs import records
 from idsam.runs.history import read_history
 from idsam.runs.records import Summary
-from idsam.studies.sweep.plan import BASE_CONFIG, Arm, Dimension, Plan, read_plan
+from idsam.studies.sweep.arms import Arm, Dimension
+from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_plan
 
 CUT_SHORT = "cut short"  # By `max_steps`, before the end of the schedule.
 
@@ -75,7 +76,7 @@ def read_results(folder: Path) -> Results:
     if stored is None:
         raise InputError(f"{folder} holds no sweep and no run. Give the --workdir of one.")
     config, resolved = stored
-    arm = Arm(config["scenario"], resolved.keep_prob, ("this run",))
+    arm = Arm.keeping(config["scenario"], resolved.keep_prob, "this run")
     dimensions: tuple[Dimension, ...] = ()
     if resolved.intrinsic_dimension is not None and resolved.p_prime is not None:
         k = config["id"]["k"]

@@ -1,37 +1,38 @@
-"""Planning a sweep from a config, and running it."""
+"""Storing a sweep's plan, and running it."""
 
+import functools
 import logging
+import math
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
-from ml_collections import ConfigDict
-
 from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
-from idsam.common.storage import read_json, write_json
-from idsam.rules.thesis import p_prime
 from idsam.runs import records
-from idsam.runs.config import FREE_FIELDS, complete, with_fields
-from idsam.runs.dropout_rule import search_training_data
-from idsam.runs.run_data import RunData, load_run_data
-from idsam.runs.train import train
-from idsam.runs.validation import SCENARIOS, validate
-from idsam.studies.findings import DEFAULT_KS
-from idsam.studies.sweep import plan as plans
-from idsam.studies.sweep.plan import Arm, Dimension, Plan
+from idsam.runs.config import ConfigLike, settings_of, with_overrides
+from idsam.runs.resolving import with_reading
+from idsam.runs.settings import FREE_FIELDS, Settings
+from idsam.runs.train import check_not_past, train_in
+from idsam.runs.validation import SCENARIOS, check_has_source, check_seed, validate
+from idsam.runs.workdir import BusyError, check_holds_no_other, exclusive, local_folder
+from idsam.studies.sweep.arms import Arm
+from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_base, read_plan, write_plan
+from idsam.studies.sweep.planning import plan_scenario
 from idsam.training.loop import DivergedError
 
 log = logging.getLogger(__name__)
 
 _VALIDATION_FRACTION = 0.1
+_MAX_SEEDS = 1000
+# Scenarios can be added. The baseline is free in a run, but here it names an arm.
+_FREE_FIELDS = (FREE_FIELDS | {"scenario"}) - {"dropout.baseline_drop_rate"}
 
 
 def sweep(
-    config: ConfigDict | Mapping[str, Any],
+    config: ConfigLike,
     workdir: str | os.PathLike[str],
     *,
     seeds: int = 5,
@@ -48,6 +49,7 @@ def sweep(
 
     Args:
         config: The settings of every run. Without a validation split, it is given one of 10%.
+            A `dropout.keep_prob` that is set becomes one more arm.
         workdir: Holds the plan, and an ordinary work directory for each run.
         seeds: How many paired seeds, counted from `config.seed`.
         scenarios: "full", "tenth" or both; by default the config's.
@@ -57,110 +59,89 @@ def sweep(
         shard: (i, n) takes every n-th run, from the i-th. Count from 0 or from 1.
         plan_only: Store and log the plan, and train nothing.
     """
-    base, folder = _base_config(complete(config)), Path(workdir).expanduser()
-    _check_options(seeds, scenarios, keep_probs, shard)
-    _check_directory(folder, base)
-    plan = None
-    for scenario in scenarios or [base.scenario]:
-        settings = with_fields(base, {"scenario": scenario})
-        part = _plan_scenario(settings, seeds, keep_probs, p_prime_as_drop, baseline_as_keep)
-        plan = plan.joined(part) if plan else part
-    assert plan is not None
-    plan = _store(folder, base, plan)
-    mine = plan.runs[shard[0] % shard[1] :: shard[1]]
+    given, folder = settings_of(config), local_folder(workdir)
+    validate(given)
+    check_has_source(given)
+    _check_options(given, seeds, scenarios, keep_probs, shard)
+    base = _checked_against(folder, _base_settings(given))
+    optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
+    without = [family for family, is_wanted in optional.items() if not is_wanted]
+    grid = (*map(float, keep_probs), *_own_keep_prob(given))
+    parts = [
+        plan_scenario(folder, with_overrides(base, {"scenario": name}), seeds, grid, without)
+        for name in scenarios or [base.scenario]
+    ]
+    plan = _store(folder, base, functools.reduce(Plan.joined, parts))
+
+    index, num_shards = shard
+    mine = plan.runs[index % num_shards :: num_shards]
     _show(plan, len(mine))
     waiting = [(arm, seed) for arm, seed in mine if not _is_over(arm.workdir(folder, seed), base)]
     done = len(mine) - len(waiting)
     for arm, seed in progress(waiting, "Sweep", initial=done, total=len(mine), unit="run"):
         fields = _run_fields(base, plan, arm, seed)
         flags = [f"--config.{name}={value}" for name, value in fields.items()]
-        command = ["python", "-m", "idsam.main", f"--config={folder / plans.BASE_CONFIG}", *flags]
+        command = ["python", "-m", "idsam.main", f"--config={folder / BASE_CONFIG}", *flags]
         log.info("\n%s, seed %d. To repeat it alone: %s", arm.label, seed, shlex.join(command))
         if not plan_only:
-            _run_one(with_fields(base, fields), arm.workdir(folder, seed))
-
-
-def _base_config(config: ConfigDict) -> ConfigDict:
-    validate(config)
-    if config.dropout.keep_prob is not None:
-        raise InputError(
-            "A sweep sets dropout.keep_prob itself. Unset it, and add that value as an arm with "
-            f"--keep-probs={config.dropout.keep_prob}."
-        )
-    if config.data.validation_fraction:
-        return config
-    log.info("10% of the training data is held out, to choose the best arm on")
-    return with_fields(config, {"data.validation_fraction": _VALIDATION_FRACTION})
+            _run_one(with_overrides(base, fields), arm.workdir(folder, seed))
 
 
 def _check_options(
-    seeds: int, scenarios: Sequence[str], keep_probs: Sequence[float], shard: tuple[int, int]
+    settings: Settings,
+    seeds: int,
+    scenarios: Sequence[str],
+    keep_probs: Sequence[float],
+    shard: tuple[int, int],
 ) -> None:
-    if seeds < 1:
-        raise InputError(f"seeds is {seeds}; it must be at least 1.")
+    if not 1 <= seeds <= _MAX_SEEDS:
+        raise InputError(f"seeds is {seeds}; it must be at least 1 and at most {_MAX_SEEDS:,}.")
+    check_seed(settings.seed + seeds - 1)
     for scenario in scenarios:
         check_choice("The scenario", scenario, SCENARIOS)
     for keep_prob in keep_probs:
         if not 0 < keep_prob <= 1:
             raise InputError(f"The keep probability {keep_prob} must be above 0 and at most 1.")
-    if shard[1] < 1 or not 0 <= shard[0] <= shard[1]:
-        raise InputError(f"The shard {shard[0]}/{shard[1]} must be i/n, with i from 0 to n.")
+    index, num_shards = shard
+    if num_shards < 1 or not 0 <= index <= num_shards:
+        raise InputError(f"The shard {index}/{num_shards} must be i/n, with i from 0 to n.")
 
 
-def _check_directory(folder: Path, base: ConfigDict) -> None:
-    if (folder / "config.json").exists():
-        raise InputError(f"{folder} holds a single run. Choose another --workdir for the sweep.")
-    if (folder / plans.BASE_CONFIG).exists():
-        stored = read_json(folder / plans.BASE_CONFIG)
-        # Scenarios can be added. The baseline is free in a run, but here it names an arm.
-        free = (FREE_FIELDS | {"scenario"}) - {"dropout.baseline_drop_rate"}
-        records.check_same_settings(folder, stored, base, free)
+def _base_settings(given: Settings) -> Settings:
+    """What every run shares."""
+    changes: dict[str, Any] = {"dropout.keep_prob": None}
+    if not given.data.validation_fraction:
+        log.info("10% of the training data is held out, to choose the best arm on")
+        changes["data.validation_fraction"] = _VALIDATION_FRACTION
+    return with_overrides(given, changes)
 
 
-def _plan_scenario(
-    config: ConfigDict,
-    seeds: int,
-    keep_probs: Sequence[float],
-    p_prime_as_drop: bool,
-    baseline_as_keep: bool,
-) -> Plan:
-    data, baseline = load_run_data(config), config.dropout.baseline_drop_rate
-    dimensions = tuple(
-        Dimension(config.scenario, k, value, p_prime(value, data.image_shape))
-        for k, value in _dimensions(config, data).items()
-    )
-    wanted = [(plans.BASELINE, 1 - baseline), (plans.NO_DROPOUT, 1.0)]
-    for each in dimensions:
-        role, is_keep = plans.p_prime_role(each.k), config.dropout.p_prime_is == "keep"
-        wanted.append((role, each.p_prime if is_keep else 1 - each.p_prime))
-        if p_prime_as_drop:
-            wanted.append((f"{role} as drop rate", 1 - each.p_prime))
-    if baseline_as_keep:
-        wanted.append((f"{plans.BASELINE} as keep probability", baseline))
-    wanted += [(plans.GRID, float(keep_prob)) for keep_prob in keep_probs]
-    arms, left_out = plans.choose_arms(config.scenario, wanted)
-    numbers = tuple(range(config.seed, config.seed + seeds))
-    return Plan(data.fingerprint, dimensions, arms, numbers, left_out)
+def _own_keep_prob(given: Settings) -> list[float]:
+    """The config's keep probability, unless the baseline's arm has it already."""
+    own, baseline = given.dropout.keep_prob, 1 - given.dropout.baseline_drop_rate
+    return [] if own is None or math.isclose(own, baseline) else [own]
 
 
-def _dimensions(config: ConfigDict, data: RunData) -> dict[int, float]:
-    if config.id.value is not None:
-        return {config.id.k: config.id.value}
-    ks = sorted({config.id.k, *(k for k in DEFAULT_KS if k < len(data.id_rows))})
-    neighbourhoods = search_training_data(config, data, ks[-1])
-    return {k: neighbourhoods.estimate(k, config.id.method).value for k in ks}
+def _checked_against(folder: Path, base: Settings) -> Settings:
+    """`base` with its reading settled, if the directory can take it."""
+    check_holds_no_other(folder, "a sweep")
+    stored = read_base(folder)
+    base = with_reading(base, stored)
+    if stored:
+        records.check_same_settings(folder, stored, base, _FREE_FIELDS)
+    if plan := read_plan(folder):
+        for arm, seed in plan.runs:
+            check_not_past(arm.workdir(folder, seed), base.max_steps)
+    return base
 
 
-def _store(folder: Path, base: ConfigDict, plan: Plan) -> Plan:
+def _store(folder: Path, base: Settings, plan: Plan) -> Plan:
     """Add `plan` to the stored one. Shards that start together take turns."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / ".plan.lock"):
-        _check_directory(folder, base)
-        if stored := plans.read_plan(folder):
-            records.check_same_data(folder, stored.data_fingerprint, plan.data_fingerprint)
-            plan = stored.joined(plan)
-        write_json(folder / plans.BASE_CONFIG, base.to_dict())
-        plans.write_plan(folder, plan)
+    with exclusive(folder, ".plan.lock", wait=True):
+        _checked_against(folder, base)
+        stored = read_plan(folder)
+        plan = stored.joined(plan) if stored else plan
+        write_plan(folder, base, plan)
     return plan
 
 
@@ -182,25 +163,27 @@ def _show(plan: Plan, num_mine: int) -> None:
         log.warning("%s", reason)
 
 
-def _run_fields(base: ConfigDict, plan: Plan, arm: Arm, seed: int) -> dict[str, Any]:
+def _run_fields(base: Settings, plan: Plan, arm: Arm, seed: int) -> dict[str, Any]:
     """The overrides of one run. The dimension is passed on only so that its result records it."""
-    fields = {"scenario": arm.scenario, "seed": seed, "dropout.keep_prob": arm.keep_prob}
+    fields = {"scenario": arm.scenario, "seed": seed, **arm.overrides}
     for each in plan.dimensions:
         if (each.scenario, each.k) == (arm.scenario, base.id.k):
             return fields | {"id.value": each.value}
     return fields
 
 
-def _is_over(workdir: Path, base: ConfigDict) -> bool:
+def _is_over(workdir: Path, base: Settings) -> bool:
     summary = records.read_summary(workdir)
     is_finished = summary is not None and summary.reached(base.max_steps)
     return is_finished or records.read_divergence(workdir) is not None
 
 
-def _run_one(config: ConfigDict, workdir: Path) -> None:
+def _run_one(settings: Settings, workdir: Path) -> None:
     try:
-        log.info("Test accuracy %.2f%%", 100 * train(config, workdir).test_accuracy)
+        summary = train_in(workdir, settings, warn_of_idle=False)
     except DivergedError as error:
         log.warning("The run diverged at step %d; the sweep goes on", error.step)
-    except records.BusyError:
+    except BusyError:
         log.warning("Another process has this run; the sweep goes on")
+    else:
+        log.info("Test accuracy %s", format(summary.test_accuracy, ".2%"))

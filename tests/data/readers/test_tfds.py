@@ -13,6 +13,7 @@ import idsam
 from idsam.data.dataset import ReadOptions
 from idsam.data.readers import tfds_child, tfds_store
 from idsam.data.readers.sources import read
+from idsam.runs.config import settings_of
 from idsam.runs.run_data import load_run_data
 from tests.helpers import python, stripes
 
@@ -51,7 +52,9 @@ def test_a_prepared_set_reads_like_its_pixels(offline, command, tiny):
     found = json.loads(command("estimate", "idsam_stripes", "--json")[1])
     assert found["estimates"][-1]["mle"] == pytest.approx(idsam.intrinsic_dimension(X[:40]).value)
 
-    data = load_run_data(tiny({"data.source": "idsam_stripes", "data.extra_split": "extra"}))
+    data = load_run_data(
+        settings_of(tiny({"data.source": "idsam_stripes", "data.extra_split": "extra"}))
+    )
     assert (len(data.train), len(data.test), data.class_names) == (50, 10, ("flat", "upright"))
     assert {x.tobytes() for x in data.train.source[data.id_rows]} == {x.tobytes() for x in X[:40]}
     label_of = {x.tobytes(): y for x, y in zip(X, Y, strict=True)}

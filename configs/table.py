@@ -1,0 +1,23 @@
+"""A dense net with dropout and SAM, for a table or a matrix of embeddings.
+
+The batch size and the number of epochs follow from the number of rows.
+Source: this project's defaults. docs/tables.md has the measured results.
+Command: idsam train --config=table --config.data.source=FILE --config.data.labels=COLUMN
+"""
+
+from ml_collections import ConfigDict
+
+import idsam
+
+
+def get_config() -> ConfigDict:
+    config = idsam.default_config()
+    config.num_epochs = None
+    config.batch_size = None
+    config.data.scale = "standard"
+    config.model.name = "mlp"
+    config.model.hidden = (256, 256)
+    config.sam.m = 512
+    config.dropout.keep_prob = 0.7
+    config.eval.batch_size = 1024
+    return config

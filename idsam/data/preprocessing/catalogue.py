@@ -1,0 +1,31 @@
+"""The preprocessors, by the names under which runs store them."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from idsam.common.arrays import Rows
+from idsam.data.preprocessing.columns import Columns
+from idsam.data.preprocessing.pixels import Pixels
+from idsam.data.preprocessing.protocol import Preprocessor
+
+PREPROCESSORS: dict[str, type[Preprocessor]] = {
+    "pixels": Pixels,
+    "columns": Columns,
+}
+
+
+def fit_preprocessor(examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
+    kind = "columns" if len(examples.shape) == 2 else "pixels"
+    return PREPROCESSORS[kind].fit(examples, rows, scale)
+
+
+def to_record(preprocessor: Any) -> dict[str, Any]:
+    [kind] = (name for name, each in PREPROCESSORS.items() if type(preprocessor) is each)
+    return {"kind": kind, **dataclasses.asdict(preprocessor)}
+
+
+def from_record(record: dict[str, Any]) -> Preprocessor:
+    fields = {name: value for name, value in record.items() if name != "kind"}
+    return PREPROCESSORS[record["kind"]].from_record(fields)

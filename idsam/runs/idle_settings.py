@@ -1,0 +1,67 @@
+"""Settings that were changed but cannot act. They get a warning, since the run is still sound."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from idsam.data.tables.table import is_table
+from idsam.models.catalogue import find_model
+from idsam.runs.assembly import model_options
+from idsam.runs.fields import changed_fields, flatten
+from idsam.runs.run_data import RunData
+from idsam.runs.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_FIELD_OF_OPTION = {"dtype": "precision", "dropout_position": "dropout.position"}
+_COLUMN_FIELDS = ("ignore", "numbers", "categories", "identifier", "encoding", "decimal")
+_SEARCH_FIELDS = ("id.scope", "id.max_samples", "id.repeats", "id.memory_budget")
+
+Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they have no effect.
+
+
+def warn_of_idle_settings(settings: Settings, data: RunData) -> None:
+    changed = changed_fields(Settings(), settings)
+    for fields, reason in (*_of_model(settings), *_of_dropout(settings), *_of_data(settings, data)):
+        if idle := [name for name in fields if name in changed]:
+            verb = "has" if len(idle) == 1 else "have"
+            log.warning("%s %s no effect %s", ", ".join(idle), verb, reason)
+
+
+def _of_model(settings: Settings) -> Iterator[Idle]:
+    taken = ("name", *find_model(settings.model.name).options)
+    unused = (option for option in model_options(settings) if option not in taken)
+    fields = [_FIELD_OF_OPTION.get(option, f"model.{option}") for option in unused]
+    yield fields, f"on the model {settings.model.name}"
+
+
+def _of_dropout(settings: Settings) -> Iterator[Idle]:
+    if settings.id.value is not None:
+        yield _SEARCH_FIELDS, "while id.value is set"
+    if settings.dropout.keep_prob is not None:
+        search = ("id.k", "id.method", *_SEARCH_FIELDS) if settings.id.value is None else ()
+        yield ("dropout.rule", "dropout.p_prime_is", *search), "while dropout.keep_prob is set"
+
+
+def _of_data(settings: Settings, data: RunData) -> Iterator[Idle]:
+    source, shape = settings.data.source, data.example_shape
+    path = Path(source).expanduser() if source else None
+    if path is None or path.exists() or source == "mnist5k":
+        yield ("data.extra_split", "data.dir"), "on data that is no TFDS set"
+    if path and not path.exists():
+        yield ("data.key", "data.labels", "data.layout"), f"on {source}"
+    if not is_table(data.train.source):
+        yield [f"data.{name}" for name in _COLUMN_FIELDS], "on data without named columns"
+    if data.is_tabular:
+        augmentation = [name for name in flatten(settings) if name.startswith("augment.")]
+        yield (*augmentation, "data.max_image_size"), "on a table"
+    else:
+        yield ["data.scale"], "on images"
+        limit = settings.data.max_image_size
+        if limit and max(shape[:2]) > limit:
+            yield ["data.max_image_size"], "here; data.image_size resizes arrays too"
+    has_own_test = data.test is not None and data.test.source is not data.train.source
+    if has_own_test:
+        yield ["data.test_fraction"], "on data with a test split of its own"
+    else:
+        yield ["data.test_labels"], "on data without a test split"

@@ -1,0 +1,129 @@
+"""What follows from a run's data: found once, stored, and checked on every later start."""
+
+import dataclasses
+import functools
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from idsam.common.storage import cache_directory
+from idsam.data.dataset import READING
+from idsam.data.preprocessing.catalogue import to_record
+from idsam.data.preprocessing.protocol import Preprocessor
+from idsam.dimension.intrinsic import Neighbourhoods, find_neighbourhoods, warn_of_near_copies
+from idsam.rules.catalogue import RULES
+from idsam.rules.protocol import RuleState, Task
+from idsam.rules.thesis import p_prime, warn_if_low
+from idsam.runs.fingerprints import other_data
+from idsam.runs.records import Resolved
+from idsam.runs.run_data import RunData
+from idsam.runs.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_DECODER_LEVELS = 0.25  # How far two JPEG libraries may move a set's mean, out of 255.
+
+
+def with_reading(settings: Settings, stored: Settings | None) -> Settings:
+    """Unless `data.reading` is set, stored work keeps its own, and new work gets the newest."""
+    reading = settings.data.reading or (stored and stored.data.reading) or READING
+    return dataclasses.replace(settings, data=dataclasses.replace(settings.data, reading=reading))
+
+
+def resolve(
+    settings: Settings, data: RunData, preprocessor: Preprocessor, total_steps: int
+) -> Resolved:
+    @functools.cache
+    def measured() -> float:
+        neighbourhoods = search_training_data(settings, data, settings.id.k)
+        return neighbourhoods.estimate(settings.id.k, settings.id.method).value
+
+    def dimension() -> float:
+        return settings.id.value or measured()
+
+    if settings.dropout.keep_prob is None:
+        shape, p_prime_is = data.example_shape, settings.dropout.p_prime_is
+        task = Task(shape, len(data.class_names), total_steps, dimension, p_prime_is)
+        dropout = RULES[settings.dropout.rule].init(task)
+    else:
+        dropout = RuleState(settings.dropout.keep_prob, {})
+    is_known = settings.id.value or measured.cache_info().currsize
+    return Resolved(
+        data_fingerprint=data.fingerprints.content,
+        files_fingerprint=data.fingerprints.files,
+        class_names=list(data.class_names),
+        example_shape=list(data.example_shape),
+        preprocessor=to_record(preprocessor),
+        total_steps=total_steps,
+        intrinsic_dimension=dimension() if is_known else None,
+        p_prime=p_prime(dimension(), data.example_shape) if is_known else None,
+        keep_prob=dropout.keep_prob,
+        drop_rate=1 - dropout.keep_prob,
+        rule_memory=dropout.memory,
+    )
+
+
+def search_training_data(settings: Settings, data: RunData, k: int) -> Neighbourhoods:
+    neighbourhoods = find_neighbourhoods(
+        data.train.source,
+        k,
+        rows=data.id_rows,
+        max_samples=settings.id.max_samples,
+        repeats=settings.id.repeats,
+        seed=settings.data.split_seed,
+        memory_budget=settings.id.memory_budget,
+        cache_dir=cache_directory(),
+    )
+    if copies := neighbourhoods.surveys[0].num_duplicates:
+        log.info("%d exact copies are left out of the intrinsic dimension", copies)
+    warn_of_near_copies(neighbourhoods)
+    return neighbourhoods
+
+
+def announce_dropout(resolved: Resolved, settings: Settings) -> None:
+    if resolved.p_prime is not None:
+        log.info(
+            "Intrinsic dimension %.2f (%s, k=%d%s) gives p' = %.2f",
+            resolved.intrinsic_dimension,
+            settings.id.method,
+            settings.id.k,
+            "" if settings.id.value is None else ", given",
+            resolved.p_prime,
+        )
+    is_given = settings.dropout.keep_prob is not None
+    log.info(
+        "Keep probability %.2f, drop rate %.2f (from %s)",
+        resolved.keep_prob,
+        resolved.drop_rate,
+        "dropout.keep_prob" if is_given else f"the {settings.dropout.rule} rule",
+    )
+    warn_if_low(resolved.keep_prob)
+
+
+def check_same_data(workdir: Path, stored: Resolved, data: RunData) -> None:
+    if data.fingerprints.match(stored.data_fingerprint, stored.files_fingerprint):
+        return
+    if not _is_decoded_otherwise(stored, data):
+        raise other_data(workdir)
+    log.warning(
+        "The pictures decode to other pixels than when %s was started. Their classes and "
+        "statistics agree, as they would under another JPEG library, so the run goes on",
+        workdir,
+    )
+
+
+def _is_decoded_otherwise(stored: Resolved, data: RunData) -> bool:
+    """Format 1 holds no digest of the files, so this is all that it has to go by."""
+    if stored.files_fingerprint or data.reading != 1 or not data.fingerprints.is_lossy:
+        return False
+    if (stored.class_names, stored.example_shape) != (
+        list(data.class_names),
+        list(data.example_shape),
+    ):
+        return False
+    found = to_record(data.fit(scale=None))
+    return all(
+        np.allclose(found[name], stored.preprocessor[name], rtol=0, atol=_DECODER_LEVELS)
+        for name in ("mean", "std")
+    )

@@ -1,0 +1,80 @@
+"""A run's scores on its splits, and the summary that they end in."""
+
+import numpy as np
+
+from idsam.common.environment import describe_environment
+from idsam.data.batches import Examples
+from idsam.data.splits import stratified_split
+from idsam.runs.records import Resolved, Summary
+from idsam.runs.run_data import RunData
+from idsam.runs.settings import Settings
+from idsam.training.evaluation import Classifier, Scores
+from idsam.training.loop import check_not_diverged
+from idsam.training.step import RunInputs, Trainer, TrainState
+
+
+def score_splits(
+    settings: Settings, data: RunData, trainer: Trainer, inputs: RunInputs, state: TrainState
+) -> dict[str, Scores]:
+    splits = data.splits | {"train": _training_sample(data.train, settings)}
+    classifier = Classifier(
+        trainer.objective.model,
+        state.variables,
+        inputs.scaling,
+        trainer.placement,
+        min(settings.eval.batch_size, max(map(len, splits.values()))),
+    )
+    scores = {name: classifier.score(split) for name, split in splits.items()}
+    check_not_diverged(curve_points(scores), int(state.step))
+    return scores
+
+
+def curve_points(scores: dict[str, Scores]) -> dict[str, float]:
+    losses = {f"{name}_loss": each.loss for name, each in scores.items()}
+    return losses | {f"{name}_accuracy": each.accuracy for name, each in scores.items()}
+
+
+def last_keep_prob(resolved: Resolved, on_device: float) -> float:
+    """A probability that has not moved keeps the digits that float32 would round."""
+    has_moved = np.float32(on_device) != np.float32(resolved.keep_prob)
+    return float(on_device) if has_moved else resolved.keep_prob
+
+
+def summarise(
+    settings: Settings,
+    resolved: Resolved,
+    data: RunData,
+    state: TrainState,
+    scores: dict[str, Scores],
+) -> Summary:
+    validation, test = scores.get("validation"), scores.get("test")
+    keep_prob = last_keep_prob(resolved, state.dropout.keep_prob)
+    return Summary(
+        intrinsic_dimension=resolved.intrinsic_dimension,
+        id_method=settings.id.method,
+        id_k=settings.id.k,
+        p_prime=resolved.p_prime,
+        keep_prob=keep_prob,
+        drop_rate=1 - keep_prob,
+        steps=int(state.step),
+        total_steps=resolved.total_steps,
+        num_examples={name: len(split) for name, split in data.splits.items()},
+        train_loss=scores["train"].loss,
+        train_accuracy=scores["train"].accuracy,
+        validation_loss=validation.loss if validation else None,
+        validation_accuracy=validation.accuracy if validation else None,
+        test_loss=test.loss if test else None,
+        test_accuracy=test.accuracy if test else None,
+        test_calibration_error=test.calibration_error if test else None,
+        test_calibration=test.calibration if test else [],
+        test_balanced_accuracy=test.balanced_accuracy if test else None,
+        test_confusion=test.confusion if test else None,
+        class_names=resolved.class_names,
+        environment=describe_environment(),
+    )
+
+
+def _training_sample(train: Examples, settings: Settings) -> Examples:
+    """The fixed examples that stand for the training split."""
+    limit = min(settings.eval.train_examples, settings.eval.max_examples or len(train))
+    return train.subset(stratified_split(train.labels, min(len(train), limit), settings.seed)[0])
