@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jax
 
-from idsam.common.errors import InputError
 from idsam.runs.config import complete, load_config, settings_of, with_flags
 from idsam.runs.fields import changed_fields
 from idsam.runs.records import Summary
 from idsam.runs.workdir import default_workdir
+from idsam.training.hosts import join_hosts
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -18,7 +18,9 @@ def run(arguments: argparse.Namespace) -> None:
     changes = changed_fields(settings_of(base), settings_of(config))
     overrides = {name: new for name, (_, new) in changes.items()}
     workdir = arguments.workdir or default_workdir(Path(arguments.config).stem, overrides)
-    _join_hosts(arguments)
+    cluster = (arguments.coordinator, arguments.num_processes, arguments.process_id)
+    if arguments.distributed or cluster != (None, None, None):
+        join_hosts(*cluster)
     from idsam.runs.train import train  # Hosts must meet before anything touches a device.
 
     summary = train(config, workdir)
@@ -40,16 +42,3 @@ def _result(run: Summary) -> str:
         f"{scores}, after {run.steps:,}{of_all} steps at keep probability {run.keep_prob:.2f} "
         f"(drop rate {run.drop_rate:.2f})."
     )
-
-
-def _join_hosts(arguments: argparse.Namespace) -> None:
-    given = (arguments.coordinator, arguments.num_processes, arguments.process_id)
-    if not arguments.distributed and given == (None, None, None):
-        return
-    try:
-        jax.distributed.initialize(*given)
-    except ValueError as error:
-        raise InputError(
-            f"The hosts cannot be joined ({error}). Give --coordinator, --num-processes and "
-            "--process-id together."
-        ) from error

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from idsam.common.errors import InputError
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import conv, norm
+from idsam.models.pooling import max_pool
 
 NUM_SUBNETS = 10
 _TRUNK_WIDTHS = (64, 128, 256, 512, 1024, 2000)
@@ -27,7 +28,7 @@ class Trunk(nn.Module):
             padding = "VALID" if layer % 3 == 1 else "SAME"
             x = norm(nn.relu(conv(x, width, 3, padding=padding, use_bias=True)), train)
             if layer % 3 == 2:
-                x = nn.max_pool(x, (2, 2), (2, 2), "SAME")  # Rounds up: 11 becomes 6.
+                x = max_pool(x, size=2, stride=2)  # Rounds up: 11 becomes 6.
             x = Dropout()(x, keep_prob)
         return x
 

@@ -11,6 +11,7 @@ from idsam.common.errors import check_choice
 from idsam.models import layers
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import norm, place_dropout
+from idsam.models.pooling import max_pool
 
 STAGES = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
 
@@ -46,7 +47,7 @@ class ResNet(nn.Module):
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
         x = nn.relu(norm(_conv(images.astype(self.dtype), 64, 7, 2, padding=3), train))
-        x = nn.max_pool(x, (3, 3), (2, 2), "SAME")
+        x = max_pool(x, size=3, stride=2)
         for stage, count in enumerate(STAGES[self.depth]):
             for block in range(count):
                 stride = 2 if stage > 0 and block == 0 else 1

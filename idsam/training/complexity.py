@@ -148,7 +148,9 @@ def _classify(
     rngs = {} if key is None else {"dropout": key}
 
     def logits() -> Any:
-        return model.apply(variables, inputs, rngs=rngs, **options)
+        # By default, accelerators round the factors of a float32 product.
+        with jax.default_matmul_precision("highest"):
+            return model.apply(variables, inputs, rngs=rngs, **options)
 
     if key is None or keep_prob is None or "keep_prob" in accepted:
         return vote(logits())
@@ -172,7 +174,9 @@ def _with_hidden_dropout(logits: Callable[[], Any], keep_prob: jax.Array, key: j
         with nn.intercept_methods(intercept):
             return logits(), calls
 
-    return run(run(0)[1] - 1)[0]  # The first run only counts the layers, and is compiled away.
+    _, num_layers = run(num_hidden=0)  # This run only counts, and is compiled away.
+    damaged, _ = run(num_hidden=num_layers - 1)
+    return damaged
 
 
 def _pull_back(model: nn.Module, variables: Variables, inputs: jax.Array) -> tuple[Any, Any]:

@@ -64,6 +64,8 @@ def plan_placement(
         if jax.process_count() > 1:
             raise InputError(f"{problem}. Make it a multiple of {len(devices)}.")
         log.warning("%s, so only %d are used", problem, used)
+    if devices[0].process_index != devices[-1].process_index:
+        log.info("Training on %d devices of %d processes", used, jax.process_count())
     rows = math.gcd(num_groups, used)
     mesh = Mesh(np.array(devices[:used]).reshape(rows, -1), ("group", "span"))
     return Placement(mesh, size, num_groups // rows)

@@ -1,3 +1,6 @@
+import re
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,8 +8,10 @@ import pytest
 
 from idsam.models import MLP, Dropout, EnsNet, PyramidNet, ResNet, WideResNet
 from idsam.models.ensnet import DropConnectDense
+from idsam.models.pooling import max_pool
 from idsam.models.pyramidnet import ShakeDrop
 from idsam.training.evaluation import vote
+from tests.helpers import assert_same_arrays
 
 KEY = jax.random.key(0)
 CIFAR, IMAGENET = (32, 32, 3), (224, 224, 3)
@@ -61,6 +66,31 @@ def test_models_take_the_keep_probability(model):
     assert (off.shape, off.dtype) == ((2, 3), jnp.float32)
     np.testing.assert_allclose(run(variables, 1.0), off, atol=1e-6)
     assert not np.allclose(run(variables, 0.3), off, atol=1e-6)
+
+
+@pytest.mark.parametrize(("size", "sides"), [(2, (11, 6)), (3, (7, 8)), (3, (1, 2))])
+def test_max_pooling_equals_flaxs_even_with_ties(size, sides):
+    rng = np.random.default_rng(size)
+    x = rng.integers(-3, 1, (2, *sides, 3)).astype(np.float32)
+    weights = rng.integers(1, 99, (2, (sides[0] + 1) // 2, (sides[1] + 1) // 2, 3))
+
+    def value_and_gradient(pool):
+        return jax.jit(jax.value_and_grad(lambda x: jnp.sum(weights * pool(x))))(x)
+
+    ours = value_and_gradient(lambda x: max_pool(x, size, 2))
+    assert_same_arrays(
+        ours, value_and_gradient(lambda x: nn.max_pool(x, (size, size), (2, 2), "SAME"))
+    )
+
+
+@pytest.mark.parametrize("model", [EnsNet(3, 0.01, 4), ResNet(3, 50)])
+def test_no_gradient_scatters_on_a_gpu(model):
+    """With `--xla_gpu_deterministic_ops`, a scatter becomes a serial loop."""
+    images = jnp.zeros((2, 8, 8, 3))
+    variables = jax.eval_shape(lambda: model.init(KEY, images, train=False))
+    gradient = jax.jit(jax.grad(lambda v: model.apply(v, images, train=False).sum()))
+    program = jax.export.export(gradient, platforms=["cuda"])(variables).mlir_module()
+    assert not re.search(r"stablehlo\.\w*scatter", program)
 
 
 def dropped(keep_prob, seed=0, shape=(1000, 1000)):

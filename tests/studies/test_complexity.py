@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import flax.linen as nn
@@ -13,6 +14,7 @@ from idsam.models import MLP
 from idsam.runs.fields import with_fields
 from idsam.studies.complexity import pages, study
 from idsam.studies.complexity.problem import gaussians
+from idsam.training import complexity
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(12, 4, 4, 1)).astype(np.float32), np.arange(12) % 3
@@ -96,6 +98,17 @@ def test_neuron_loss_against_every_mask(model):
     found = idsam.neuron_loss(model, variables, X, labels, samples=400)
     assert found == pytest.approx(float(np.mean(damaged != labels)), abs=0.02)
     assert found > 0.1
+
+
+def test_the_measures_ask_an_accelerator_for_full_precision():
+    model, variables = Plain(convolve=True), initial(Plain(convolve=True))
+    for program in (
+        complexity._exact_traces.lower(model, variables, X),
+        complexity._sampled_traces.lower(model, variables, X, jax.random.key(0)),
+        complexity._squared_slopes.lower(model, variables, X, 0),
+    ):
+        products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", program.as_text())
+        assert {product.count("HIGHEST") for product in products} == {2}
 
 
 def test_a_trained_run_is_measured(tiny, command):

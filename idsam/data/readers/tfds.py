@@ -26,6 +26,13 @@ def read_tfds(name: str, options: ReadOptions) -> Dataset:
     features, splits = builder.info.features, builder.info.splits
     if "image" not in features or "train" not in splits:
         raise InputError(f"TFDS's {name} has no `image` feature or no `train` split.")
+    held_out = (each for each in ("test", "validation") if each in splits)
+    # ImageNet's `test` split has no labels.
+    test = next(
+        (each for each in held_out if _records(builder, each)[0].get("label", 0) >= 0), None
+    )
+    if options.reading > 1:  # A run of the first release goes on with whatever it was given.
+        _check_extra_split(name, options.extra_split, unused=splits.keys() - {"train", test})
     extra = options.extra_split if options.extra_split in splits else None
     train = _records(builder, f"train+{extra}" if extra else "train")
     sample = np.linspace(0, len(train) - 1, min(len(train), _SHAPE_SAMPLE), dtype=int).tolist()
@@ -43,15 +50,21 @@ def read_tfds(name: str, options: ReadOptions) -> Dataset:
         labels = _labels(builder, records) if has_labels else None
         return Split(Pictures(picture, len(records), shape, dtype=headers[0].dtype), labels)
 
-    held_out = (_records(builder, each) for each in ("test", "validation") if each in splits)
-    # ImageNet's `test` split has no labels.
-    test = next((each for each in held_out if each[0].get("label", 0) >= 0), None)
     return Dataset(
         split(train),
-        None if test is None else split(test),
+        None if test is None else split(_records(builder, test)),
         label_names=tuple(features["label"].names) if has_labels else None,
         num_extra=splits[extra].num_examples if extra else 0,
     )
+
+
+def _check_extra_split(name: str, extra: str | None, unused: set[str]) -> None:
+    if extra and extra not in unused:
+        raise InputError(
+            f"data.extra_split is {extra!r}, but beside the splits that it trains and tests on, "
+            f"{name} has {', '.join(sorted(unused)) or 'none'}. To train on `train` alone, give "
+            "--config.data.extra_split=None."
+        )
 
 
 def _records(builder: Any, split: str) -> Any:

@@ -4,9 +4,11 @@ import importlib.util
 import logging
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from idsam.common.errors import InputError
+from idsam.common.storage import cache_directory
 
 log = logging.getLogger(__name__)
 
@@ -14,39 +16,61 @@ _LOCAL_OPTION = "or give the path of a local .npz file or image folder as the so
 
 
 def prepared_builder(name: str, data_dir: str | None) -> Any:
-    try:
-        import tensorflow_datasets as tfds
-    except ImportError as error:
-        raise InputError(
-            f"{name!r} is no file or folder, and TFDS names need the `tfds` extra: "
-            f"pip install '.[tfds]' in idsam's folder, {_LOCAL_OPTION}."
-        ) from error
+    """The set as array_record: from `data_dir` or TFDS's usual folder, or else from idsam's own.
 
-    def find() -> Any:
+    Other projects expect TFRecords in the usual folder, so no set is ever prepared there.
+    """
+    tfds = _import_tfds(name)
+    usual = Path(tfds.core.constants.DATA_DIR).expanduser()
+    given = Path(data_dir).expanduser() if data_dir else usual
+    own = cache_directory() / "tfds"
+
+    def builder_in(folder: Path) -> Any:
+        return tfds.builder(name, data_dir=folder, file_format="array_record")
+
+    free_folders, failure = [], None
+    for folder in (given, own):
         try:
-            return tfds.builder(name, data_dir=data_dir, file_format="array_record")
-        except tfds.core.registered.DatasetNotFoundError as error:
-            raise InputError(
-                f"{name!r} is no file, folder or TFDS data set. Check the spelling."
-            ) from error
-        except ValueError as error:
-            raise InputError(
-                f"TFDS cannot open {name!r} as array_record ({error}). Give it a folder of its "
-                f"own with --data-dir (in a config: data.dir), {_LOCAL_OPTION}."
-            ) from error
+            builder = builder_in(folder)
+        except ValueError as error:  # The name is unknown, or the folder has it in another format.
+            failure = error
+            continue
+        if builder.is_prepared():
+            return builder
+        if folder.resolve() != usual.resolve():
+            free_folders.append(folder)
+    if isinstance(failure, tfds.core.registered.DatasetNotFoundError):
+        raise InputError(
+            f"{name!r} is no file, folder or TFDS data set. Check the spelling."
+        ) from failure
+    if not free_folders:
+        raise InputError(
+            f"TFDS cannot open {name!r} ({failure}). Check the name, {_LOCAL_OPTION}."
+        ) from failure
+    target = free_folders[0]
+    # Archives that were downloaded before, by TFDS or by hand, serve any format.
+    downloads = given / "downloads" if (given / "downloads").is_dir() else target / "downloads"
+    _prepare(name, target, downloads)
+    return builder_in(target)
 
-    builder = find()
-    if builder.is_prepared():
-        return builder
-    _prepare(name, str(builder.data_dir_root))
-    return find()
+
+def _import_tfds(name: str) -> Any:
+    try:
+        # TFDS's own import logs a failure and goes on. That of its core raises it.
+        import tensorflow_datasets.core
+    except Exception as error:  # A protobuf that is too old raises its own type.
+        raise InputError(
+            f"{name!r} is no file or folder, and TFDS does not load ({error}). TFDS names need the "
+            f"`tfds` extra: pip install '.[tfds]' in idsam's folder, {_LOCAL_OPTION}."
+        ) from error
+    return tensorflow_datasets
 
 
 def _has_tensorflow() -> bool:
     return importlib.util.find_spec("tensorflow") is not None
 
 
-def _prepare(name: str, data_dir: str) -> None:
+def _prepare(name: str, data_dir: Path, downloads: Path) -> None:
     if not _has_tensorflow():
         raise InputError(
             f"{name} is not yet prepared in {data_dir}, and preparing it needs the `prepare` "
@@ -54,7 +78,14 @@ def _prepare(name: str, data_dir: str) -> None:
         )
     log.info("Downloading and preparing %s in %s; this happens once", name, data_dir)
     # In a process of its own, TensorFlow cannot claim the accelerator.
-    command = [sys.executable, "-m", "idsam.data.readers.tfds_child", name, data_dir]
+    command: list[str | Path] = [
+        sys.executable,
+        "-m",
+        "idsam.data.readers.tfds_child",
+        name,
+        data_dir,
+        downloads,
+    ]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if child.returncode:
         cause = child.stdout.strip() or f"exit status {child.returncode}"

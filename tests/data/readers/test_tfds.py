@@ -2,12 +2,13 @@ import importlib.util
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
-from PIL import Image
 
 import idsam
 from idsam.data.dataset import ReadOptions
@@ -15,36 +16,34 @@ from idsam.data.readers import tfds_child, tfds_store
 from idsam.data.readers.sources import read
 from idsam.runs.config import settings_of
 from idsam.runs.run_data import load_run_data
-from tests.helpers import python, stripes
+from tests.helpers import python
+from tests.tfds_stripes import IdsamStripes, X, Y
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-X, Y = stripes(60)
-
-
-class IdsamStripes(tfds.core.GeneratorBasedBuilder):
-    """Like SVHN it has an extra split, and like ImageNet a test split without labels."""
-
-    VERSION = tfds.core.Version("1.0.0")
-
-    def _info(self):
-        label = tfds.features.ClassLabel(names=["flat", "upright"])
-        features = {"image": tfds.features.Image(shape=(8, 8, 3)), "label": label}
-        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
-
-    def _split_generators(self, dl_manager):
-        ranges = {"train": range(40), "extra": range(40, 50), "validation": range(50, 60)}
-        splits = {name: self._generate_examples(rows, Y) for name, rows in ranges.items()}
-        return splits | {"test": self._generate_examples(range(3), [-1] * 3)}
-
-    def _generate_examples(self, rows, labels):
-        for row in rows:
-            yield row, {"image": Image.fromarray(X[row]), "label": labels[row]}
 
 
 @pytest.fixture
 def offline(monkeypatch):
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", os.environ["TFDS_DATA_DIR"])
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+
+
+@pytest.fixture
+def child_runs_here(offline, monkeypatch, capsys):
+    """Only this process knows the test's builder, which needs no TensorFlow."""
+
+    def run_here(arguments, **_):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "environ", dict(os.environ))
+            status = tfds_child.main(*map(str, arguments[3:]))
+        return subprocess.CompletedProcess(arguments, status, capsys.readouterr().out)
+
+    monkeypatch.setattr(tfds_store, "subprocess", SimpleNamespace(run=run_here, PIPE=None))
+    monkeypatch.setattr(tfds_store, "_has_tensorflow", lambda: True)
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def test_a_prepared_set_reads_like_its_pixels(offline, command, tiny):
@@ -62,28 +61,72 @@ def test_a_prepared_set_reads_like_its_pixels(offline, command, tiny):
 
 
 @pytest.mark.parametrize(
+    ("data_dir", "prepared_in"), [(None, "cache/tfds"), ("tfds", "cache/tfds"), ("disk", "disk")]
+)
+def test_nothing_is_prepared_in_the_folder_of_other_projects(
+    child_runs_here, monkeypatch, data_dir, prepared_in
+):
+    read("idsam_stripes", ReadOptions(data_dir=data_dir))
+    assert [path.parent for path in Path().rglob("idsam_stripes")] == [Path(prepared_in)]
+    assert not Path("tfds").exists()
+    monkeypatch.setattr(tfds_store, "_has_tensorflow", lambda: False)
+    assert len(read("idsam_stripes", ReadOptions(data_dir=data_dir)).train) == 40
+
+
+@pytest.mark.parametrize("data_dir", [None, "disk"])
+def test_a_set_that_exists_as_tfrecords_is_left_alone(child_runs_here, monkeypatch, data_dir):
+    theirs = Path(data_dir or "tfds")
+    IdsamStripes(data_dir=theirs, file_format="array_record").download_and_prepare()
+    # Writing real TFRecords takes TensorFlow. TFDS goes by the stated format.
+    [info] = theirs.rglob("dataset_info.json")
+    info.write_text(info.read_text().replace("array_record", "tfrecord"))
+    (theirs / "downloads/manual").mkdir(parents=True)
+    before, manual_folders, splits = files_in(theirs), [], IdsamStripes._split_generators
+
+    def spy(self, dl_manager):
+        manual_folders.append(Path(dl_manager.download_dir, "manual").absolute())
+        return splits(self, dl_manager)
+
+    monkeypatch.setattr(IdsamStripes, "_split_generators", spy)
+    assert len(read("idsam_stripes", ReadOptions(data_dir=data_dir)).train) == 40
+    assert files_in(theirs) == before
+    assert manual_folders == [(theirs / "downloads/manual").absolute()]
+
+
+@pytest.mark.parametrize("extra", ["exrta", "train", "validation"])
+def test_an_extra_split_that_is_missing_or_in_use_is_refused(child_runs_here, extra):
+    with pytest.raises(idsam.InputError, match=f"'{extra}'.* has extra, test"):
+        read("idsam_stripes", ReadOptions(extra_split=extra))
+    assert len(read("idsam_stripes", ReadOptions(extra_split="exrta", reading=1)).train) == 40
+
+
+def test_a_tfds_that_does_not_load_is_named_with_its_cause(monkeypatch):
+    # The real package swallows the error of a protobuf that is too old, and lacks `core`.
+    Path("broken/tensorflow_datasets").mkdir(parents=True)
+    Path("broken/tensorflow_datasets/__init__.py").touch()
+    Path("broken/tensorflow_datasets/core.py").write_text("raise Exception('old protobuf')")
+    monkeypatch.syspath_prepend("broken")
+    monkeypatch.delitem(sys.modules, "tensorflow_datasets.core")
+    monkeypatch.delitem(sys.modules, "tensorflow_datasets")
+    with pytest.raises(idsam.InputError, match=r"old protobuf.*`tfds` extra"):
+        read("cifar10", ReadOptions())
+
+
+@pytest.mark.parametrize(
     "error", [tfds.download.download_manager.NonMatchingChecksumError, ConnectionError]
 )
 def test_a_failed_download_is_reported_and_nothing_replaces_it(
-    offline, command, monkeypatch, capsys, error
+    child_runs_here, command, monkeypatch, error
 ):
     def fail(*_, **__):
         raise error("no luck")
 
-    def run_here(arguments, **_):
-        with monkeypatch.context() as patch:
-            patch.setattr(os, "environ", dict(os.environ))
-            status = tfds_child.main(*arguments[-2:])
-        return subprocess.CompletedProcess(arguments, status, capsys.readouterr().out)
-
     monkeypatch.setattr(IdsamStripes, "_split_generators", fail)
-    monkeypatch.setattr(tfds_store.subprocess, "run", run_here)
-    monkeypatch.setattr(tfds_store, "_has_tensorflow", lambda: True)
     status, out, err = command("estimate", "idsam_stripes")
     assert (status, out) == (1, "")
-    for part in ("idsam_stripes", os.environ["TFDS_DATA_DIR"], error.__name__, "local .npz"):
+    for part in ("idsam_stripes", os.environ["IDSAM_CACHE_DIR"], error.__name__, "local .npz"):
         assert part in err
-    assert not Path("cache").exists()
+    assert not files_in("cache")
 
 
 def test_a_missing_extra_or_a_misspelt_name(offline, monkeypatch):

@@ -1,0 +1,29 @@
+"""Max pooling whose gradient stays parallel when a GPU is asked for deterministic results."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+
+
+def max_pool(x: jax.Array, size: int, stride: int) -> jax.Array:
+    """Flax's `max_pool` with "SAME" padding, in value and in gradient.
+
+    The gradient of Flax's is a scatter, which XLA makes deterministic by a sort or, in older
+    releases, by a serial loop. This one compares shifted slices, so its gradient has neither.
+    """
+    padding = jax.lax.padtype_to_pads(x.shape[1:3], (size, size), (stride, stride), "SAME")
+    x = jnp.pad(x, [(0, 0), *padding, (0, 0)], constant_values=-jnp.inf)
+    height, width = (side - size + 1 for side in x.shape[1:3])
+    largest, *others = (
+        jax.lax.slice(
+            x,
+            start_indices=(0, top, left, 0),
+            limit_indices=(len(x), top + height, left + width, x.shape[3]),
+            strides=(1, stride, stride, 1),
+        )
+        for top, left in itertools.product(range(size), repeat=2)
+    )
+    for other in others:
+        largest = jnp.where(other > largest, other, largest)  # Of equal values, the first wins.
+    return largest
