@@ -1,5 +1,6 @@
 """Data that a Python caller hands over."""
 
+import logging
 import os
 from numbers import Number, Real
 from typing import Any
@@ -10,7 +11,10 @@ from idsam.common.arrays import Rows, row_size
 from idsam.common.errors import InputError
 from idsam.data.dataset import ReadOptions
 from idsam.data.sparse import SparseRows
+from idsam.data.tables.kinds import is_identifier_name
 from idsam.data.tables.table import is_table
+
+log = logging.getLogger(__name__)
 
 MAX_ROWS = 2**31 - 1
 MAX_FEATURES = 2**24
@@ -86,6 +90,9 @@ def _from_frame(frame: Any) -> np.ndarray:
         frame = frame.to_pandas()
     if (is_missing := frame.isna().to_numpy(bool)).any():
         raise _missing_value(is_missing)
+    for position, name in enumerate(frame.columns):
+        if is_identifier_name(str(name)) and frame.iloc[:, position].is_unique:
+            log.warning("The column %r is measured too, though it may be an identifier", name)
     array = np.asarray(frame)
     if array.dtype.kind in "buif":
         return array
@@ -93,8 +100,8 @@ def _from_frame(frame: Any) -> np.ndarray:
         values = column.infer_objects()
         if values.dtype.kind not in "buif" and not all(isinstance(v, Number) for v in values):
             raise InputError(
-                f"The column {name!r} is of type {column.dtype}, and the data must be real numbers. "
-                "Drop the column, or code it with pandas.get_dummies."
+                f"The column {name!r} is of type {column.dtype}, and the data must be real "
+                "numbers. Drop the column, or code it with pandas.get_dummies."
             )
     return frame.to_numpy(np.float64)
 

@@ -58,12 +58,12 @@ def with_categories(
     if unseen:
         column, values = next(iter(unseen.items()))
         log.warning(
-            "%s: %s in %s with a category that was not learnt, such as %s in %r. Such a cell counts "
-            "as none of the known categories",
+            "%s: %s in %s with a category that was not learnt, such as %s in %r. Such a cell "
+            "counts as none of the known categories",
             table.source,
             counted(sum(sum(counts.values()) for counts in unseen.values()), "cell"),
             counted(len(unseen), "column"),
-            listing(list(values)[:3]),
+            listing([value or "(missing)" for value in values][:3]),
             column,
         )
     return _OneHotRows(numbers, ones, (len(table), width))

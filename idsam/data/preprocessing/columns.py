@@ -150,9 +150,8 @@ class Columns:
         if not self.categories:
             return Features(numbers, num_filled)
         levels = [levels for _, *levels in self.categories]
-        return Features(
-            with_categories(numbers, table, positions[len(order) :], levels), num_filled
-        )
+        rows = with_categories(numbers, table, positions[len(order) :], levels)
+        return Features(rows, num_filled)
 
     def _positions(self, table: Table) -> list[int]:
         """Where the table has the numbers, and then the categories."""
@@ -163,7 +162,7 @@ class Columns:
             if len(positions) != len(self.fill):
                 raise InputError(
                     f"{table.source} has {counted(len(positions), 'column')} of features, and the "
-                    f"model takes {len(self.fill):,}, in the order of the array that it learnt from."
+                    f"model takes {len(self.fill):,}, in the order of the array that it was fed."
                 )
             return positions
         wanted = [*self.numbers, *(name for name, *_ in self.categories)]

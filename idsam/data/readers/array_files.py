@@ -46,9 +46,8 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
 
     if is_npz and set(keys) >= _SPARSE_KEYS and options.key is None and options.reading > 1:
         rows, found = binary.read_sparse(path), labels(options.labels)
-        return Dataset(
-            Split(rows, None if found is None else flatten_labels(found, len(rows), path))
-        )
+        flat = None if found is None else flatten_labels(found, len(rows), path)
+        return Dataset(Split(rows, flat))
     train_key = options.key or (keys[0] if len(keys) == 1 else first(_TRAIN_KEYS))
     if train_key is None or train_key not in keys:
         raise InputError(
@@ -66,7 +65,7 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
     if is_chosen and not options.test_labels:
         counterpart = first(_test_names(str(options.labels).lower()))
         # Labels under an unusual name are the usual ones if the file has no others.
-        is_usual = usual is None or np.array_equal(train.labels, np.ravel(array(usual)))
+        is_usual = usual is None or _are_equal(train.labels, array(usual), path)
         if counterpart is None and test_labels and not is_usual:
             raise _unmatched_labels(path, options, test_labels)
         test_labels = counterpart or test_labels
@@ -82,6 +81,10 @@ def _test_names(name: str) -> list[str]:
         return [name.replace("train", "test")]
     words = name.split("_")
     return ["_".join([*words[:at], "test", *words[at:]]) for at in range(len(words) + 1)]
+
+
+def _are_equal(labels: np.ndarray | None, others: np.ndarray, path: Path) -> bool:
+    return labels is not None and np.array_equal(labels, flatten_labels(others, len(labels), path))
 
 
 def _same_classes(train: Split, test: Split) -> bool:
@@ -129,7 +132,7 @@ def read_idx(path: Path, options: ReadOptions) -> Dataset:
     is_chosen = options.labels and not options.test_labels and options.reading > 1
     if is_chosen and tested.labels is not None:
         usual = split(path, None).labels
-        is_usual = usual is None or np.array_equal(usual, np.asarray(train.labels))
+        is_usual = usual is None or _are_equal(train.labels, usual, path)
         if not (is_usual and _same_classes(train, tested)):
             raise _unmatched_labels(path, options, f"beside {test.name}")
     return Dataset(train, tested)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from idsam.data.tables import numbers
-from idsam.data.tables.names import tidy
+from idsam.data.tables.names import narrowed, tidy
 from idsam.data.tables.table import Numbers, Texts
 
 _WHOLE_WITH_MARK = re.compile(r"[+-]?\d{1,15}(\.0*|,00?)|[+-]?\d(\.\d+)?[eE]\+\d\d?", re.ASCII)
@@ -52,9 +52,8 @@ class Cells:
         kind = self.array.type
         return pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary())
 
-    def take(self, rows: np.ndarray) -> "Cells":
-        is_stretch = len(rows) > 0 and (np.diff(rows) == 1).all()
-        return Cells(self.array.slice(rows[0], len(rows)) if is_stretch else self.array.take(rows))
+    def take(self, rows: np.ndarray | slice) -> "Cells":
+        return Cells(self.array[rows] if isinstance(rows, slice) else self.array.take(rows))
 
     def numbers(self, decimal: str | None, trust_points: bool = True) -> Numbers:
         if self.is_numeric:
@@ -67,6 +66,9 @@ class Cells:
         array = self.array.cast(self.array.type.value_type) if self.is_categorical else self.array
         distinct = pc.unique(array)
         spelt = [canonical(as_text(value)) for value in distinct.to_pylist()]
+        present = set(spelt)
+        # An Asian keyboard slips into wide letters. They stay where nothing shows them a slip.
+        spelt = [narrow if (narrow := narrowed(text)) in present else text for text in spelt]
         values = sorted(set(spelt))
         positions = {value: position for position, value in enumerate(values)}
         codes = np.array([positions[value] for value in spelt], np.int32)
@@ -86,16 +88,14 @@ class Cells:
     def equals(self, text: str) -> np.ndarray:
         if not self.is_text:
             return np.zeros(len(self.array), bool)
-        return (
-            pc.equal(pc.utf8_trim(self.array, " \ufeff"), text.strip()).fill_null(False).to_numpy()
-        )
+        trimmed = pc.utf8_trim(self.array, " \ufeff")
+        return pc.equal(trimmed, text.strip()).fill_null(False).to_numpy()
 
-    def starts_with_zero(self) -> np.ndarray:
+    def has_leading_zeros(self) -> bool:
+        """Whether a cell is written as a code such as 007 is."""
         if not self.is_text:
-            return np.zeros(len(self.array), bool)
-        return (
-            pc.starts_with(pc.ascii_ltrim_whitespace(self.array), "0").fill_null(False).to_numpy()
-        )
+            return False
+        return bool(pc.any(pc.match_substring_regex(self.array, r"^ *0+[1-9]")).as_py())
 
 
 def as_text(value: Any) -> str:

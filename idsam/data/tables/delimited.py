@@ -20,6 +20,7 @@ from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.data.tables.cells import Cells
 from idsam.data.tables.header import HEAD_ROWS, Row, find_header
+from idsam.data.tables.limits import check_size
 from idsam.data.tables.sheet import as_table
 from idsam.data.tables.table import Table, option
 
@@ -73,6 +74,7 @@ def _read(text: _Text, expected: Collection[str]) -> tuple[Table, str]:
     separator = declared[1] if declared else _evident_separator(lines)
     records = list(_records(lines, separator))
     width, _ = _usual_width([row for _, row in records])
+    _check_expected_size(text, lines, width)
     # A title may be longer than the rows, and the header too; neither may be cut unseen.
     longest = max((len(row) for _, row in records), default=0)
     head = [row + [""] * (longest - len(row)) for _, row in records]
@@ -88,9 +90,21 @@ def _read(text: _Text, expected: Collection[str]) -> tuple[Table, str]:
     body = _read_regular(text, separator, skip, width, max(map(len, lines))) if is_regular else None
     body = body or _read_irregular(text, separator, skip, width)
     columns = [Cells(column) for column in body.columns]
-    return as_table(
-        str(text.path), header and header[:width], columns, body.lines, "line"
-    ), separator
+    names = header and header[:width]
+    return as_table(str(text.path), names, columns, body.lines, "line"), separator
+
+
+def _check_expected_size(text: _Text, lines: list[str], width: int) -> None:
+    """The whole file is taken to be like its first lines."""
+    sample = "".join(lines[len(lines) // 2 :]).encode(text.encoding)
+    if not sample:
+        return
+    num_bytes = text.path.stat().st_size
+    if text.is_packed:
+        # A short sample packs worse than the whole, so this errs towards reading on.
+        num_bytes = num_bytes * len(sample) // len(zlib.compress(sample))
+    num_rows = num_bytes * (len(lines) - len(lines) // 2) // len(sample)
+    check_size(text.path, num_rows, width, num_bytes)
 
 
 def _first_lines(text: _Text) -> list[str]:
@@ -120,9 +134,9 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """The number of fields that the later rows have, and how many of all rows have it."""
     widths = [len(row) for row in rows if any(map(str.strip, row))] or [1]
     counts = Counter(widths[len(widths) // 2 :])
-    width = max(
-        counts, key=lambda width: (width > 1 and 4 * counts[width] >= counts[1], counts[width])
-    )
+    # Notes and titles have one field, so they win only by far.
+    widths_of_data = [width for width in counts if width > 1 and 4 * counts[width] >= counts[1]]
+    width = max(widths_of_data or counts, key=counts.__getitem__)
     return width, widths.count(width)
 
 
@@ -139,10 +153,10 @@ def _evident_separator(lines: list[str]) -> str:
         return count if width > 1 else 0
 
     best = max(_SEPARATORS, key=agreement)
-    is_spaced = (
-        not agreement(best) and agreement(" ") >= 0.8 * sum(map(bool, map(str.strip, lines))) - 1
-    )
-    return " " if is_spaced and agreement(" ") else best
+    if agreement(best):
+        return best
+    num_filled = sum(bool(line.strip()) for line in lines)
+    return " " if agreement(" ") >= max(1, 0.8 * num_filled - 1) else best
 
 
 def _with_row_names(
@@ -177,12 +191,22 @@ def _read_regular(text: _Text, separator: str, skip: int, width: int, longest: i
                     strings_can_be_null=True,
                 ),
             )
-            table = pa.Table.from_batches(progress(reader, "Reading", unit="block"), reader.schema)
+            table = pa.Table.from_batches(_batches(reader, text.path), reader.schema)
     except (pa.ArrowInvalid, OSError):
         return None
     if pc.any(pc.match_substring(table.columns[-1], "\n")).as_py():
         return None  # A quote that is never closed may have swallowed the rows after it.
     return _Body(table.columns, skip + 1 + np.arange(len(table)))
+
+
+def _batches(reader: Iterable[pa.RecordBatch], path: Path) -> Iterator[pa.RecordBatch]:
+    """The size is checked on the way too, since the first lines may have misled."""
+    num_rows = num_bytes = 0
+    for batch in progress(reader, "Reading", unit="block"):
+        num_rows += batch.num_rows
+        num_bytes += batch.get_total_buffer_size() - 4 * batch.num_rows * batch.num_columns
+        check_size(f"The start of {path}", num_rows, batch.num_columns, num_bytes)
+        yield batch
 
 
 def _read_irregular(text: _Text, separator: str, skip: int, width: int) -> _Body:
@@ -199,11 +223,17 @@ def _read_irregular(text: _Text, separator: str, skip: int, width: int) -> _Body
     return _Body([pa.chunked_array(column, pa.string()) for column in chunks], np.array(lines))
 
 
+def _holds_rows(cell: str, width: int, separator: str) -> bool:
+    """Whether a cell has swallowed the lines after it."""
+    if "\n" not in cell.rstrip() or not cell.count(separator) >= width - 1 > 0:
+        return False
+    return cell.endswith("\n") or cell.split("\n")[1].count(separator) == width - 1
+
+
 def _fitted(row: list[str], width: int, separator: str, path: Path, line: int) -> list[str]:
     """The row with `width` fields, if that leaves no doubt about which cell is which."""
-    if row and "\n" in row[-1].rstrip() and row[-1].count(separator) >= width - 1 > 0:
-        if row[-1].endswith("\n") or row[-1].split("\n")[1].count(separator) == width - 1:
-            raise InputError(f"{path}, line {line}: a quote is never closed. Close or remove it.")
+    if row and _holds_rows(row[-1], width, separator):
+        raise InputError(f"{path}, line {line}: a quote is never closed. Close or remove it.")
     if len(row) == width:
         return row
     if row and row[0].startswith("#"):

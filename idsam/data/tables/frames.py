@@ -1,18 +1,19 @@
 """Tables whose columns have types: data frames and Parquet files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from idsam.common.errors import InputError
 from idsam.data.tables.cells import Cells
 from idsam.data.tables.header import unique_names
+from idsam.data.tables.limits import check_size
 from idsam.data.tables.names import tidy
 from idsam.data.tables.table import Table
+from idsam.data.tables.vectors import spread
 
 FRAME = "The data frame"
 
@@ -22,12 +23,22 @@ def read_parquet(path: Path) -> Table:
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
+            _check_parquet_size(path, file.metadata)
             table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"{path} cannot be read as Parquet ({error}). If it is cut short, copy it again."
         ) from error
     return _from_arrow(table, str(path))
+
+
+def _check_parquet_size(path: Path, metadata: Any) -> None:
+    """Counted in values, since one column may hold a long vector in each row."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    positions = range(metadata.num_columns)
+    num_values = sum(group.column(at).num_values for group in groups for at in positions)
+    num_columns = num_values // max(1, metadata.num_rows)
+    check_size(path, metadata.num_rows, num_columns, 8 * num_values)
 
 
 def from_frame(frame: Any) -> Table:
@@ -40,10 +51,8 @@ def from_frame(frame: Any) -> Table:
     if not is_default:
         name = "index" if index.name is None else _name(index.name)
         if name not in dict(named):
-            named, identifier = (
-                [(name, _from_series(index.to_flat_index().to_series())), *named],
-                name,
-            )
+            named.insert(0, (name, _from_series(index.to_flat_index().to_series())))
+            identifier = name
     return _as_table(named, len(frame), FRAME, identifier)
 
 
@@ -77,25 +86,13 @@ def _from_arrow(table: pa.Table, source: str) -> Table:
 def _as_table(
     named: Iterable[tuple[str, pa.ChunkedArray]], count: int, source: str, identifier: str | None
 ) -> Table:
-    flat = [each for name, array in named for each in _spread(name, array)]
+    flat = [each for name, array in named for each in spread(name, array)]
     if not count or not flat:
         raise InputError(f"{source} has no rows of data.")
     names = unique_names([name for name, _ in flat], source)
     columns = tuple(Cells(_simple(array)) for _, array in flat)
     rows = np.arange(count)
     return Table(source, names, columns, rows, rows, identifier=identifier and tidy(identifier))
-
-
-def _spread(name: str, array: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """Vectors of one length, as embeddings are stored, become one column for each position."""
-    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
-    if any(test(array.type) for test in tests):
-        kind = array.type.value_type
-        lengths = pc.unique(pc.list_value_length(array)).drop_null().to_pylist()
-        if len(lengths) == 1 and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
-            yield from ((f"{name}[{at}]", pc.list_element(array, at)) for at in range(lengths[0]))
-            return
-    yield name, array
 
 
 def _simple(array: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 HEAD_ROWS = 200
 _EDGE_COLUMNS = 100
 _NUMBER = re.compile(r"[^\w#]{0,3}\d[\d.,'\s]*(e[+-]?\d+)?\W{0,3}|[+-]?inf", re.IGNORECASE)
+_RULE = re.compile(r"[-\u2013\u2014=:\[\]()]*")
 
 Row = Sequence[str]
 
@@ -110,7 +111,8 @@ def _above_numbers(rows: list[Row], numeric: list[int], expected: Collection[str
 
     full = [number for number in range(first) if 2 * len(_filled(rows[number])) >= width]
     named = [number for number in full if 2 * merit(number)[0] >= len(numeric)]
-    if named and (best := max(named, key=merit)) is not None and merit(best)[1] >= min(2, width):
+    best = max(named, key=merit, default=None)
+    if best is not None and merit(best)[1] >= min(2, width):
         return best
     if _is_header_of_numbers(rows[first:], numeric, expected):
         return first
@@ -167,8 +169,10 @@ def _recurs(rows: list[Row]) -> bool:
 
 
 def _is_units(rows: list[Row], numeric: list[int]) -> bool:
-    """Words where the numbers belong, and nothing that the rows of data have."""
+    """Nothing but dashes, or words where the numbers belong that no row of data has."""
     row, below = rows[0], rows[1:]
+    if all(map(_RULE.fullmatch, row)):
+        return True
     cells = [row[column] for column in numeric]
     words = [(column, cell) for column, cell in enumerate(row) if _is_word(cell)]
     return (

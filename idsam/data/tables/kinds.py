@@ -14,7 +14,7 @@ NUMBER, CATEGORY = "number", "category"
 # Why a column is left out.
 LABELS, IGNORED, IDENTIFIER = "the labels", "ignored", "an index or identifier"
 DATES, EMPTY, NESTED = "dates or times", "empty", "neither numbers nor text"
-FREE_TEXT = "text that differs from row to row"
+FREE_TEXT, ONE_TEXT = "text that differs from row to row", "the same text in every row"
 
 _INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
 _ID_NAME = re.compile(
@@ -22,6 +22,7 @@ _ID_NAME = re.compile(
     r"|(row|case|record|sample|subject|patient|customer|user|serial|sl|sr|s)[\W_]*"
     r"(id|no\.?|nr\.?|num|number|code|code number))|.*[a-z](Id|ID)"
 )
+_DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datum|fecha|timestamp)([\W_].*)?|(?-i:.*[a-z]Date)")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?"
 _DAY = (
@@ -30,7 +31,9 @@ _DAY = (
 )
 _DATE = re.compile(rf"({_DAY})([ t]{_TIME})?|{_TIME}", re.IGNORECASE)
 # 2000 to 2040, as a spreadsheet counts days and as eight digits.
-_DATE_NUMBERS = ((36_526, 51_136), (20_000_101, 20_400_101))
+_RECENT_DAYS = ((36_526, 51_136), (20_000_101, 20_400_101))
+# Under a name that says so: from 1927, and in seconds since 1970 too.
+_ANY_DAYS = ((10_000, 80_000), (19_270_101, 21_000_101), (5e8, 5e9))
 _FEW_LEVELS = 30
 _FEW_ROWS = 8
 
@@ -74,6 +77,8 @@ def _decide(table: Table, position: int, numbers: Numbers) -> Verdict:
     sample = list(counts)[:: 1 + len(counts) // 100]
     if 2 * sum(bool(_DATE.fullmatch(value)) for value in sample) > len(sample):
         return Verdict(DATES)
+    if len(texts.values) == 1:
+        return Verdict(ONE_TEXT)
     if not cells.is_categorical and _has_slips(texts, numbers):
         return Verdict(NUMBER)
     is_unique = num_filled >= _FEW_ROWS and len(counts) >= 0.9 * num_filled
@@ -83,6 +88,10 @@ def _decide(table: Table, position: int, numbers: Numbers) -> Verdict:
         return Verdict(CATEGORY, "identifiers")
     is_mixed = not cells.is_categorical and np.isfinite(numbers.values).mean() > 0.5
     return Verdict(CATEGORY, "numbers with stray text" if is_mixed else None)
+
+
+def is_identifier_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name) or _INDEX_NAME.fullmatch(name))
 
 
 def find_identifier(table: Table) -> str | None:
@@ -102,6 +111,8 @@ def _of_numbers(table: Table, position: int, numbers: Numbers) -> Verdict:
     values = numbers.values[~np.isnan(numbers.values)]
     if not len(values):
         return Verdict(NUMBER if numbers.is_unclear.any() else EMPTY)
+    if _DATE_NAME.fullmatch(table.names[position]) and _lie_within(values, _ANY_DAYS):
+        return Verdict(DATES)
     if not (values == np.rint(values)).all():
         return Verdict(NUMBER)
     num_distinct = len(np.unique(values))
@@ -115,12 +126,15 @@ def _of_numbers(table: Table, position: int, numbers: Numbers) -> Verdict:
         is_dense = values.max() - values.min() < 1.1 * len(values)
         if is_dense or (position == 0 and (len(values) >= 20 or (steps > 0).all())):
             return Verdict(NUMBER, "identifiers")
-    if (table.cells(position).starts_with_zero() & (numbers.values >= 1)).any():
+    if table.cells(position).has_leading_zeros():
         is_code = num_distinct <= min(MAX_CATEGORIES, len(values) / 2)
         return Verdict(CATEGORY) if is_code else Verdict(NUMBER, "codes")
-    if any(low <= values.min() and values.max() <= high for low, high in _DATE_NUMBERS):
-        return Verdict(NUMBER, "dates")
-    return Verdict(NUMBER)
+    return Verdict(NUMBER, "dates" if _lie_within(values, _RECENT_DAYS) else None)
+
+
+def _lie_within(values: np.ndarray, ranges: tuple[tuple[float, float], ...]) -> bool:
+    smallest, largest = values.min(), values.max()
+    return any(low <= smallest and largest <= high for low, high in ranges)
 
 
 def _has_slips(texts: Texts, numbers: Numbers) -> bool:

@@ -9,11 +9,16 @@ log = logging.getLogger(__name__)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _RARE_SPELLING = 0.2
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def tidy(text: str) -> str:
     """Without what the eye cannot see: spaces at the ends, and how an accent is stored."""
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+def narrowed(text: str) -> str:
+    return text.translate(FULL_WIDTH)
 
 
 def loose(text: str) -> str:

@@ -1,9 +1,12 @@
 """Numbers as people and spreadsheets write them."""
 
+import functools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from idsam.data.tables.names import FULL_WIDTH
 from idsam.data.tables.table import Numbers
 
 # In lower case. These mean "missing" in any column.
@@ -15,10 +18,11 @@ MISSING = frozenset(
 MISSING_NUMBER = MISSING | {"none", "missing", ".", "..", "-", "--", "\u2013", "\u2014"}
 
 _MISSING_NUMBER = pa.array(sorted(MISSING_NUMBER))
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_LOOKALIKES = _FULL_WIDTH | str.maketrans(
+_LOOKALIKES = FULL_WIDTH | str.maketrans(
     "\u2212\u2013\u00a0\u202f\u2009\u3000\u2019", "--    '", "\u200b\ufeff\u200e\u200f"
 )
+_FEW_VALUES = 32
+_TRIAL_CELLS = 1000
 _EXPONENT = r"(e[+-]?\d+)?"
 
 
@@ -41,13 +45,18 @@ def parse(cells: pa.ChunkedArray, decimal: str | None, trust_points: bool) -> Nu
     values = None
     if decimal == "." or (decimal is None and trust_points):
         values = _plain(cells)
-    elif decimal == "," and not _any(pc.match_substring(cells, ".")):
-        values = _plain(pc.replace_substring(cells, ",", "."))
+    elif not _any(pc.match_substring(cells, ".")):
+        values = _plain(pc.replace_substring(cells, ",", ".") if decimal else cells)
     if values is not None:
         return clean(values)
     distinct = pc.unique(cells)
+    if len(distinct) <= _FEW_VALUES:
+        distinct = distinct.sort()
+        parsed = _parse_few(tuple(distinct.to_pylist()), decimal, trust_points)
+    else:
+        parsed = _parse_each(distinct, decimal, trust_points)
     codes = pc.index_in(cells, distinct).to_numpy()
-    return Numbers(*(part[codes] for part in _parse_each(distinct, decimal, trust_points)))
+    return Numbers(*(part[codes] for part in parsed))
 
 
 def clean(values: np.ndarray) -> Numbers:
@@ -73,9 +82,17 @@ def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
 
 def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
     try:
+        if len(cells) > _TRIAL_CELLS:  # Arrow is slow to fail, since it tries every cell.
+            cells[:_TRIAL_CELLS].cast(pa.float64())
         return cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
+
+
+@functools.lru_cache(1024)
+def _parse_few(texts: tuple[str | None, ...], decimal: str | None, trust_points: bool) -> Numbers:
+    """Thousands of columns may hold the same few words, as genotypes do."""
+    return _parse_each(pa.array(texts, pa.string()), decimal, trust_points)
 
 
 def _parse_each(cells: pa.Array, decimal: str | None, trust_points: bool) -> Numbers:

@@ -12,6 +12,7 @@ from idsam.data.tables.cells import Cells
 from idsam.data.tables.header import Row, is_number, unique_names
 from idsam.data.tables.names import counted, tidy
 from idsam.data.tables.table import Table
+from idsam.data.tables.vectors import spread
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,12 @@ def as_table(
 ) -> Table:
     """`lines` numbers the rows of `columns` as the source does."""
     named = zip(header or [""] * len(columns), columns, strict=True)
-    kept = [(name, cells) for name, cells in named if tidy(name) or not _is_empty(cells)]
+    kept = [
+        (name, Cells(array))
+        for heading, cells in named
+        if tidy(heading) or not _is_empty(cells)
+        for name, array in spread(heading, cells.array)
+    ]
     if not kept or not len(lines):
         raise InputError(f"{source} has a header, but no rows of data.")
     written, cells = zip(*kept, strict=True)

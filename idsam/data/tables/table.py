@@ -1,6 +1,7 @@
 """A table as it was read: named columns whose kinds are not yet decided."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
@@ -73,7 +74,13 @@ class Table:
         return dataclasses.replace(self, rows=kept, num_left_out=count)
 
     def cells(self, position: int) -> "Cells":
-        return self.columns[position].take(self.rows)
+        return self.columns[position].take(self._selection)
+
+    @functools.cached_property
+    def _selection(self) -> np.ndarray | slice:
+        """`rows`, as a slice if they are consecutive, which saves a copy of each column."""
+        is_stretch = len(self.rows) > 0 and (np.diff(self.rows) == 1).all()
+        return slice(int(self.rows[0]), int(self.rows[-1]) + 1) if is_stretch else self.rows
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[self.rows[row]]}"

@@ -10,11 +10,15 @@ import python_calamine as calamine
 from idsam.common.errors import InputError
 from idsam.data.tables.cells import Cells, as_text
 from idsam.data.tables.header import HEAD_ROWS, find_header
+from idsam.data.tables.limits import check_size
 from idsam.data.tables.names import listing, match
 from idsam.data.tables.sheet import as_table
 from idsam.data.tables.table import Table, option
 
 log = logging.getLogger(__name__)
+
+# The library's own copy of a cell, and Python's.
+_BYTES_PER_CELL = 100
 
 
 def read_workbook(path: Path, key: str | None, expected: Collection[str]) -> Table:
@@ -22,8 +26,15 @@ def read_workbook(path: Path, key: str | None, expected: Collection[str]) -> Tab
     try:
         with calamine.CalamineWorkbook.from_path(path) as workbook:
             sheet = _choose_sheet(workbook, key, path)
+            num_bytes = sheet.height * sheet.width * _BYTES_PER_CELL
+            check_size(path, sheet.height, sheet.width, num_bytes)
             rows = sheet.to_python()
     except calamine.CalamineError as error:
+        if "Cell limit" in str(error):
+            raise InputError(
+                f"{path} has a sheet that spans too many cells ({error}). Delete any stray cell "
+                "far from the table, or save the table as CSV."
+            ) from error
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). If it is damaged or has a password, "
             "save it again; if it is text, give it the suffix .csv."

@@ -1,0 +1,30 @@
+"""How large a table may be. It is held in memory, so the limit depends on the machine."""
+
+from idsam.common.errors import InputError
+from idsam.common.sizes import format_bytes, memory_budget_bytes
+
+MAX_COLUMNS = 1_000_000
+# A cell's place among the others, its feature, and that feature's copy on the device.
+_BYTES_PER_CELL = 12
+_BYTES_PER_COLUMN = 10_000
+_AS_ARRAY = "Take a sample, or save the numbers as an .npy file, which need not fit in memory."
+
+
+def max_table_bytes() -> int:
+    """Three quarters of the RAM."""
+    return 3 * memory_budget_bytes(None)
+
+
+def check_size(source: object, num_rows: int, num_columns: int, num_bytes: int) -> None:
+    """Refuse a table that is too large. Its cells alone take `num_bytes`."""
+    if num_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {num_columns:,} columns, and the limit is {MAX_COLUMNS:,}. {_AS_ARRAY}"
+        )
+    needed = num_bytes + num_columns * (num_rows * _BYTES_PER_CELL + _BYTES_PER_COLUMN)
+    if needed > max_table_bytes():
+        raise InputError(
+            f"{source} has about {num_rows:,} rows of {num_columns:,} columns, which take "
+            f"{format_bytes(needed)} of memory. The limit for a table is three quarters of the "
+            f"RAM, here {format_bytes(max_table_bytes())}. {_AS_ARRAY}"
+        )
