@@ -22,7 +22,6 @@ _LOOKALIKES = FULL_WIDTH | str.maketrans(
     "\u2212\u2013\u00a0\u202f\u2009\u3000\u2019", "--    '", "\u200b\ufeff\u200e\u200f"
 )
 _FEW_VALUES = 32
-_TRIAL_CELLS = 1000
 _EXPONENT = r"(e[+-]?\d+)?"
 
 
@@ -73,6 +72,9 @@ def evident_decimal(cells: pa.Array) -> str | None:
 
 def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for a column of nothing but numbers as programs write them, and gaps."""
+    first = (len(cells) and cells[0].as_py()) or ""
+    if first[:1].isalpha() and first.lower() not in MISSING_NUMBER:
+        return None  # Arrow is slow to fail, since it tries every cell.
     values = _cast(cells)
     if values is None:
         trimmed = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
@@ -82,8 +84,6 @@ def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
 
 def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
     try:
-        if len(cells) > _TRIAL_CELLS:  # Arrow is slow to fail, since it tries every cell.
-            cells[:_TRIAL_CELLS].cast(pa.float64())
         return cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
