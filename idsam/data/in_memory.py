@@ -35,13 +35,13 @@ def as_rows(x: Any) -> Rows:
 
 
 def as_array(x: Any) -> Rows:
-    """An array, a tensor or a sparse matrix. Masked values become NaN."""
+    """An array, a tensor or a sparse matrix. Missing values, however marked, become NaN."""
     if hasattr(x, "tocsr"):
         return _checked(SparseRows.of(x))
     if hasattr(x, "detach") and getattr(x, "layout", None) and "sparse" in str(x.layout):
         x = x.to_dense()
     is_lazy = hasattr(x, "shape") and not hasattr(x, "__array__")
-    return _checked(x if is_lazy else to_numpy(x))
+    return _checked(x if is_lazy else _from_objects(to_numpy(x)))
 
 
 def to_numpy(x: Any) -> np.ndarray:
@@ -111,13 +111,18 @@ def _missing_value(is_missing: np.ndarray) -> InputError:
     return InputError(f"Row {row} holds a NaN or a missing value. Remove the row or fill it in.")
 
 
+def _from_objects(array: np.ndarray) -> np.ndarray:
+    """Python's numbers, or a vector in each place, as a column of embeddings has."""
+    if array.dtype != object or not array.ndim or not array.size:
+        return array
+    if array.ndim == 1 and np.ndim(array[0]):
+        return _from_objects(to_numpy(array.tolist()))
+    values = [np.nan if _is_marker(value) else value for value in array.flat]
+    is_real = all(isinstance(value, Real) for value in values)
+    return np.array(values, np.float64).reshape(array.shape) if is_real else array
+
+
 def _checked(rows: Any) -> Rows:
-    if isinstance(rows, np.ndarray) and rows.dtype == object and rows.ndim:
-        is_missing = np.array([_is_marker(value) for value in rows.flat], bool).reshape(rows.shape)
-        if is_missing.any():
-            raise _missing_value(is_missing)
-        if all(isinstance(value, Real) for value in rows.flat):
-            rows = rows.astype(np.float64)
     if rows.dtype.kind not in "buif":
         raise InputError(f"The data must be real numbers, but its type is {rows.dtype}.")
     if not rows.shape or 0 in rows.shape:

@@ -102,6 +102,11 @@ def _report(survey: Survey, doubts: dict[str, list[str]], source: str) -> None:
         left_out += f". To use one, name it in {option('numbers')} or {option('categories')}"
     if left_out:
         log.info("Left out: %s", left_out)
+    if with_units := by_reason.get(kinds.WITH_UNITS):
+        log.warning(
+            "Not used, since the numbers have units or other text: %s. Remove it from the cells",
+            listing(with_units),
+        )
     for doubt, names in doubts.items():
         log.warning(
             "Used as features, though they may hold %s: %s. %s leaves a column out",

@@ -36,6 +36,8 @@ def _from_frame(frame: Any, y: Any, options: ReadOptions) -> Split:
     if y is None or isinstance(y, str | int):
         name = options.labels if y is None else str(y)
         return splits.as_split(table, dataclasses.replace(options, labels=name))
+    if hasattr(y, "iloc") and y.shape[1:] == (1,):
+        y = y.iloc[:, 0]
     if hasattr(y, "iloc") and y.ndim == 1 and y.name is not None:
         # Were this column left among the features, it would give the answer away.
         is_column = hasattr(frame, "iloc") and y.name in frame and frame[y.name].equals(y)

@@ -5,11 +5,11 @@ import csv
 import gzip
 import itertools
 import re
+import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +18,13 @@ import pyarrow.csv
 
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
+from idsam.data.tables import fields
 from idsam.data.tables.cells import Cells
 from idsam.data.tables.header import HEAD_ROWS, Row, find_header
 from idsam.data.tables.limits import check_size
 from idsam.data.tables.sheet import as_table
 from idsam.data.tables.table import Table, option
 
-# Commas come last, since they also stand inside numbers.
-_SEPARATORS = ("\t", ";", "|", ",")
 _HEAD_CHARACTERS = 2**21
 _BATCH_CELLS = 2**21
 
@@ -33,15 +32,17 @@ _BATCH_CELLS = 2**21
 class _Text(NamedTuple):
     path: Path
     encoding: str
+    is_wrapped: bool = False
 
     @property
     def is_packed(self) -> bool:
         return self.path.suffix.lower() == ".gz"
 
-    def open(self) -> IO[str]:
+    def lines(self) -> Iterator[str]:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         opener = gzip.open if self.is_packed else open
-        return opener(self.path, "rt", encoding=encoding, newline="")
+        with opener(self.path, "rt", encoding=encoding, newline="") as file:
+            yield from map(fields.unwrapped, file) if self.is_wrapped else file
 
 
 class _Body(NamedTuple):
@@ -56,6 +57,11 @@ def read_delimited(
     try:
         return _read(_Text(path, codecs.lookup(encoding or "utf-8").name), expected)
     except UnicodeError as error:
+        if zipfile.is_zipfile(path):
+            raise InputError(
+                f"{path} is no text, but a workbook or an archive. Give it the suffix .xlsx, or "
+                "unpack it."
+            ) from error
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text. Text is read as UTF-8 unless "
             f"{option('encoding')} names another encoding, such as cp1252, utf-16 or shift_jis."
@@ -69,12 +75,15 @@ def read_delimited(
 
 def _read(text: _Text, expected: Collection[str]) -> tuple[Table, str]:
     lines = _first_lines(text)
+    if fields.are_wrapped(lines):
+        text, lines = text._replace(is_wrapped=True), list(map(fields.unwrapped, lines))
     if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0] if lines else "", re.IGNORECASE):
         lines[0] = "\n"
-    separator = declared[1] if declared else _evident_separator(lines)
-    records = list(_records(lines, separator))
-    width, _ = _usual_width([row for _, row in records])
+    separator = declared[1] if declared else fields.evident_separator(lines)
+    records = list(fields.split_lines(lines, separator))
+    width, _ = fields.usual_width([row for _, row in records])
     _check_expected_size(text, lines, width)
+    records = list(fields.without_comments(records, width, separator))
     # A title may be longer than the rows, and the header too; neither may be cut unseen.
     longest = max((len(row) for _, row in records), default=0)
     head = [row + [""] * (longest - len(row)) for _, row in records]
@@ -85,8 +94,8 @@ def _read(text: _Text, expected: Collection[str]) -> tuple[Table, str]:
         header = _with_row_names(header, records[:start], head[start:], width)
 
     skip = records[start][0] - 1 if start < len(records) else len(lines)
-    has_padded_quotes = any(f'{separator} "' in line for line in lines)
-    is_regular = separator != " " and not has_padded_quotes and len(records) == len(lines)
+    has_odd_quotes = text.is_wrapped or any(f'{separator} "' in line for line in lines)
+    is_regular = separator != " " and not has_odd_quotes and len(records) == len(lines)
     body = _read_regular(text, separator, skip, width, max(map(len, lines))) if is_regular else None
     body = body or _read_irregular(text, separator, skip, width)
     columns = [Cells(column) for column in body.columns]
@@ -109,58 +118,17 @@ def _check_expected_size(text: _Text, lines: list[str], width: int) -> None:
 
 def _first_lines(text: _Text) -> list[str]:
     lines: list[str] = []
-    with text.open() as file:
-        for line in itertools.islice(file, HEAD_ROWS):
-            lines.append(line)
-            if len(lines) >= 12 and sum(map(len, lines)) > _HEAD_CHARACTERS:
-                break
+    for line in itertools.islice(text.lines(), HEAD_ROWS):
+        lines.append(line)
+        if len(lines) >= 12 and sum(map(len, lines)) > _HEAD_CHARACTERS:
+            break
     if lines and lines[0].count("\0") > len(lines[0]) // 4:
         raise UnicodeError("ASCII in a wider encoding is valid UTF-8, but full of zeros")
     return lines
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the number of the line on which it starts."""
-    if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    start = 1
-    for row in reader:
-        yield start, row
-        start = reader.line_num + 1
-
-
-def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """The number of fields that the later rows have, and how many of all rows have it."""
-    widths = [len(row) for row in rows if any(map(str.strip, row))] or [1]
-    counts = Counter(widths[len(widths) // 2 :])
-    # Notes and titles have one field, so they win only by far.
-    widths_of_data = [width for width in counts if width > 1 and 4 * counts[width] >= counts[1]]
-    width = max(widths_of_data or counts, key=counts.__getitem__)
-    return width, widths.count(width)
-
-
-def _evident_separator(lines: list[str]) -> str:
-    """The one that cuts the most rows into the same number of fields."""
-
-    def agreement(separator: str) -> int:
-        if not any(separator in line for line in lines):
-            return 0
-        try:
-            width, count = _usual_width([row for _, row in _records(lines, separator)])
-        except csv.Error:  # With the wrong separator, a wide row is one overlong field.
-            return 0
-        return count if width > 1 else 0
-
-    best = max(_SEPARATORS, key=agreement)
-    if agreement(best):
-        return best
-    num_filled = sum(bool(line.strip()) for line in lines)
-    return " " if agreement(" ") >= max(1, 0.8 * num_filled - 1) else best
-
-
 def _with_row_names(
-    header: Row, above: list[tuple[int, list[str]]], below: list[list[str]], width: int
+    header: Row, above: list[fields.Record], below: list[list[str]], width: int
 ) -> Row:
     """R leaves out the header's first field, over the rows' names."""
     is_short = any(len(row) == width - 1 and row == list(header[: width - 1]) for _, row in above)
@@ -212,14 +180,16 @@ def _batches(reader: Iterable[pa.RecordBatch], path: Path) -> Iterator[pa.Record
 def _read_irregular(text: _Text, separator: str, skip: int, width: int) -> _Body:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     lines: list[int] = []
-    with text.open() as file:
-        records = _records(itertools.islice(file, skip, None), separator)
-        rows = iter(progress(records, "Reading", unit="row"))
-        while batch := list(itertools.islice(rows, max(100, _BATCH_CELLS // width))):
-            lines += [skip + line for line, _ in batch]
-            fitted = [_fitted(row, width, separator, text.path, skip + line) for line, row in batch]
-            for column, cells in zip(chunks, zip(*fitted, strict=True), strict=True):
-                column.append(pa.array(cells, pa.string()))
+    num_bytes = 0
+    records = fields.split_lines(itertools.islice(text.lines(), skip, None), separator)
+    rows = iter(progress(records, "Reading", unit="row"))
+    while batch := list(itertools.islice(rows, max(100, _BATCH_CELLS // width))):
+        lines += [skip + line for line, _ in batch]
+        fitted = [_fitted(row, width, separator, text.path, skip + line) for line, row in batch]
+        for column, cells in zip(chunks, zip(*fitted, strict=True), strict=True):
+            column.append(pa.array(cells, pa.string()))
+        num_bytes += sum(column[-1].buffers()[-1].size for column in chunks)
+        check_size(f"The start of {text.path}", len(lines), width, num_bytes)
     return _Body([pa.chunked_array(column, pa.string()) for column in chunks], np.array(lines))
 
 

@@ -18,6 +18,7 @@ HEAD_ROWS = 200
 _EDGE_COLUMNS = 100
 _NUMBER = re.compile(r"[^\w#]{0,3}\d[\d.,'\s]*(e[+-]?\d+)?\W{0,3}|[+-]?inf", re.IGNORECASE)
 _RULE = re.compile(r"[-\u2013\u2014=:\[\]()]*")
+_MARKS_OF_MISSING = ("?", "NA", "NaN", "nan")
 
 Row = Sequence[str]
 
@@ -96,6 +97,8 @@ def _numeric_columns(rows: Sequence[Row]) -> list[int]:
 
 def _is_data(row: Row, numeric: list[int], width: int) -> bool:
     cells = [row[column] for column in numeric]
+    if len(cells) > 1 and all(cell in _MARKS_OF_MISSING for cell in cells):
+        return True
     is_name_and_value = len(_filled(row)) <= 2 and len(_filled(row)) < width
     return not is_name_and_value and sum(map(is_number, cells)) > sum(map(_is_word, cells))
 
@@ -105,9 +108,10 @@ def _above_numbers(rows: list[Row], numeric: list[int], expected: Collection[str
     width = _width(rows)
     first = next((n for n, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows) - 1)
 
-    def merit(number: int) -> tuple[int, int]:
+    def merit(number: int) -> tuple[int, int, bool]:
         row = rows[number]
-        return len({row[column] for column in numeric} - {""}), len(set(_filled(row)))
+        over_numbers = {row[column] for column in numeric} - {""}
+        return len(over_numbers), len(set(_filled(row))), not row[0].startswith("# ")
 
     full = [number for number in range(first) if 2 * len(_filled(rows[number])) >= width]
     named = [number for number in full if 2 * merit(number)[0] >= len(numeric)]
@@ -126,12 +130,21 @@ def _is_header_of_numbers(rows: list[Row], numeric: list[int], expected: Collect
         return False
     names = {loose(name) for name in (*expected, "label", "class", "target", "id")}
     words = [(column, cell) for column, cell in enumerate(row) if _is_word(cell)]
-    if any(column in numeric or loose(cell) in names for column, cell in words):
-        return True
+    for column, cell in words:
+        others = [other[column] for other in below]
+        if column in numeric or loose(cell) in names or _stands_out(cell, others):
+            return True
     if not row[0] and len({other[0] for other in below} - {""}) == len(below) > 1:
         return True  # The nameless index.
     is_series = [_is_series([each[column] for column in numeric]) for each in rows[:6]]
     return is_series[0] and not any(is_series[1:])
+
+
+def _stands_out(word: str, below: Row) -> bool:
+    """Whether a word is unlike those below it: none of their few values, or no code like them."""
+    has_few_values = len(set(below)) <= len(below) / 10
+    are_codes = len(below) >= 5 and all(re.search(r"\d", cell) for cell in below)
+    return (has_few_values and word not in below) or (are_codes and not re.search(r"\d", word))
 
 
 def _is_series(cells: Row) -> bool:

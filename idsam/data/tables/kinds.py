@@ -15,6 +15,7 @@ NUMBER, CATEGORY = "number", "category"
 LABELS, IGNORED, IDENTIFIER = "the labels", "ignored", "an index or identifier"
 DATES, EMPTY, NESTED = "dates or times", "empty", "neither numbers nor text"
 FREE_TEXT, ONE_TEXT = "text that differs from row to row", "the same text in every row"
+WITH_UNITS = "numbers with units or other text"
 
 _INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
 _ID_NAME = re.compile(
@@ -34,6 +35,7 @@ _DATE = re.compile(rf"({_DAY})([ t]{_TIME})?|{_TIME}", re.IGNORECASE)
 _RECENT_DAYS = ((36_526, 51_136), (20_000_101, 20_400_101))
 # Under a name that says so: from 1927, and in seconds since 1970 too.
 _ANY_DAYS = ((10_000, 80_000), (19_270_101, 21_000_101), (5e8, 5e9))
+_WITH_UNIT = re.compile(r"[<>~]? ?[-+]?\d+([.,]\d+)? ?\D{1,10}")
 _FEW_LEVELS = 30
 _FEW_ROWS = 8
 
@@ -75,7 +77,7 @@ def _decide(table: Table, position: int, numbers: Numbers) -> Verdict:
     if _ID_NAME.fullmatch(name) and len(counts) > num_filled / 2:
         return Verdict(IDENTIFIER)
     sample = list(counts)[:: 1 + len(counts) // 100]
-    if 2 * sum(bool(_DATE.fullmatch(value)) for value in sample) > len(sample):
+    if _mostly_match(_DATE, sample):
         return Verdict(DATES)
     if len(texts.values) == 1:
         return Verdict(ONE_TEXT)
@@ -83,7 +85,7 @@ def _decide(table: Table, position: int, numbers: Numbers) -> Verdict:
         return Verdict(NUMBER)
     is_unique = num_filled >= _FEW_ROWS and len(counts) >= 0.9 * num_filled
     if is_unique or len(counts) > max(MAX_CATEGORIES, num_filled / 2):
-        return Verdict(FREE_TEXT)
+        return Verdict(WITH_UNITS if _mostly_match(_WITH_UNIT, sample) else FREE_TEXT)
     if _ID_NAME.fullmatch(name):
         return Verdict(CATEGORY, "identifiers")
     is_mixed = not cells.is_categorical and np.isfinite(numbers.values).mean() > 0.5
@@ -124,12 +126,21 @@ def _of_numbers(table: Table, position: int, numbers: Numbers) -> Verdict:
         if values[0] in (0, 1) and (steps == 1).all():
             return Verdict(IDENTIFIER)
         is_dense = values.max() - values.min() < 1.1 * len(values)
-        if is_dense or (position == 0 and (len(values) >= 20 or (steps > 0).all())):
+        are_long_codes = values.min() >= 1e8 and values.max() < 10 * values.min()
+        if (
+            is_dense
+            or are_long_codes
+            or (position == 0 and (len(values) >= 20 or (steps > 0).all()))
+        ):
             return Verdict(NUMBER, "identifiers")
     if table.cells(position).has_leading_zeros():
         is_code = num_distinct <= min(MAX_CATEGORIES, len(values) / 2)
         return Verdict(CATEGORY) if is_code else Verdict(NUMBER, "codes")
     return Verdict(NUMBER, "dates" if _lie_within(values, _RECENT_DAYS) else None)
+
+
+def _mostly_match(pattern: re.Pattern[str], texts: list[str]) -> bool:
+    return 2 * sum(bool(pattern.fullmatch(text)) for text in texts) > len(texts)
 
 
 def _lie_within(values: np.ndarray, ranges: tuple[tuple[float, float], ...]) -> bool:

@@ -23,7 +23,7 @@ def narrowed(text: str) -> str:
 
 def loose(text: str) -> str:
     """What is left of a name when case, width and spacing do not count."""
-    return re.sub(r"[\s_]|\.$", "", unicodedata.normalize("NFKC", text).casefold())
+    return re.sub(r"^# |[\s_]|\.$", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def natural_order(name: str) -> tuple[list[str], str]:

@@ -15,7 +15,8 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!"}
 )
 # Among words these may be a category, as "-" is beside "+".
-MISSING_NUMBER = MISSING | {"none", "missing", ".", "..", "-", "--", "\u2013", "\u2014"}
+MISSING_NUMBER = MISSING | {"none", "missing", "unknown", "n.d.", "k.a."}
+MISSING_NUMBER |= {".", "..", "-", "--", "\u2013", "\u2014"}
 
 _MISSING_NUMBER = pa.array(sorted(MISSING_NUMBER))
 _LOOKALIKES = FULL_WIDTH | str.maketrans(
@@ -126,6 +127,7 @@ def _undressed(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Digits and marks with the sign in front, and 100 where a percent sign stood, else 1."""
     divisors = np.where(_matches(text, r"%\)?$"), 100.0, 1.0)
     for pattern, replacement in (
+        (r"""^(?:'|=")([^'"]*)['"]?$""", r"\1"),  # How spreadsheets are made to keep text.
         (r"^([(+-]?)(?:r\$|us\$|\p{Sc}) *", r"\1"),
         (r" *(?:\p{Sc}|%)([)-]?)$", r"\1"),
         (r"^\((.*)\)$", r"-\1"),

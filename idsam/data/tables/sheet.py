@@ -20,6 +20,7 @@ _TOTAL = re.compile(
     r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計|합계):?"
 )
 _AVERAGE = re.compile(r"(mean|average|avg|mittelwert|moyenne|media|平均):?")
+_STATISTIC = re.compile(r"(median|sd|std|st(d\.? ?)?dev|sem?|var|min|max|(min|max)imum|count|n):?")
 _REMARK = re.compile(r"#|```|\x1a|.*:( |$)|(\S+ ){2}")
 _SUMMED_COLUMNS = 12
 
@@ -113,9 +114,13 @@ def _ends_in_summary(table: Table) -> bool:
     positions = range(min(len(table.names), _SUMMED_COLUMNS))
     last = [table.columns[position].text_at(table.rows[-1]) for position in positions]
     title = next((position for position in positions if last[position]), 0)
+    is_only_one = table.cells(title).equals(last[title]).sum() == 1
+    if is_only_one and _STATISTIC.fullmatch(last[title].casefold()):  # Alone, it may be a name.
+        previous = table.columns[title].text_at(table.rows[-2]).casefold()
+        return any(pattern.fullmatch(previous) for pattern in (_TOTAL, _AVERAGE, _STATISTIC))
     is_total = _TOTAL.fullmatch(last[title].casefold())
     is_average = _AVERAGE.fullmatch(last[title].casefold())
-    is_titled = bool(is_total or is_average) and table.cells(title).equals(last[title]).sum() == 1
+    is_titled = bool(is_total or is_average) and is_only_one
     sums, means = [], []
     for position in (position for position in positions if is_number(last[position])):
         values = table.parse(position).values
@@ -127,4 +132,4 @@ def _ends_in_summary(table: Table) -> bool:
     if not is_titled:
         return sum(sums) >= 2 and 2 * sum(sums) > len(sums)
     has_gaps = not all(last)
-    return any(sums) or 2 * sum(means) > len(means) or (bool(is_total) and has_gaps)
+    return any(sums) or 2 * sum(means) > len(means) or has_gaps

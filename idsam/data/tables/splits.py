@@ -47,7 +47,7 @@ def as_split(table: Table, options: ReadOptions, labels: Cells | None = None) ->
     if options.decimal is not None:
         check_choice(option("decimal"), options.decimal, (".", ","))
     declared = {
-        setting: _own_spelling(table, getattr(options, setting))
+        setting: _own_spelling(table, _with_vectors(table, getattr(options, setting)))
         for setting in ("ignore", "numbers", "categories")
     }
     table = dataclasses.replace(
@@ -95,6 +95,15 @@ def read_labels(cells: Cells, name: str, source: str) -> tuple[np.ndarray, np.nd
         values = np.array(texts.values)
     is_labelled = np.array([bool(value) for value in texts.values])[texts.codes]
     return values[texts.codes[is_labelled]], is_labelled
+
+
+def _with_vectors(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The name of a column of vectors stands for all their positions."""
+    expanded: list[str] = []
+    for name in names:
+        is_vector = f"{name}[0]" in table.names
+        expanded += [n for n in table.names if n.startswith(f"{name}[")] if is_vector else [name]
+    return tuple(expanded)
 
 
 def _own_spelling(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:

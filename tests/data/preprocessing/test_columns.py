@@ -101,5 +101,5 @@ def test_a_model_of_an_array_takes_a_table_and_the_reverse():
     for training in (x, frame):
         columns = fit(read(training), "standard")
         np.testing.assert_array_equal(prepared(columns, x), prepared(columns, frame))
-    with pytest.raises(InputError, match="2 unnamed columns.*'c', 'a', 'b'"):
+    with pytest.raises(InputError, match=r"2 unnamed columns.*'c', 'a', 'b'"):
         prepared(columns, x[:, :2])

@@ -54,4 +54,6 @@ def test_coarse_labels_are_not_scored_against_fine_ones(usual):
 
 
 def test_the_usual_labels_may_have_an_unusual_name():
-    assert labels_of_the_test_split({"digit": FINE, "y_test": FINE}, labels="digit") == FINE.tolist()
+    assert (
+        labels_of_the_test_split({"digit": FINE, "y_test": FINE}, labels="digit") == FINE.tolist()
+    )

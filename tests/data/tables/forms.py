@@ -79,6 +79,13 @@ TEXTS = {
     "empty row": with_line(",,,,,\n", 9),
     "header again": with_line(",".join(HEADER) + "\n", 20),
     "totals": as_csv([*TABLE, TOTALS]),
+    "statistics": PLAIN + "Mean,50,,0.1,45000,\nSD,20,,3.2,25000,\n",
+    "each line in one cell": as_csv([[line] for line in PLAIN.splitlines()]),
+    "numbers kept as text": as_csv(TABLE, "'{}".format),
+    "markdown": "".join(
+        f"| {line.replace(',', ' | ')} |\n"
+        for line in with_line("---," * 5 + "--:\n", 1).splitlines()
+    ),
     "footnote": PLAIN + "\nSource: the ward's own records\n",
     "count of rows": PLAIN + "\n(40 rows affected)\n",
     "column of one remark": as_csv([[*HEADER, "note"], *([*row, "checked"] for row in ROWS)]),

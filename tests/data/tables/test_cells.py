@@ -36,7 +36,9 @@ def with_column(name, cells, **options):
     ],
 )
 def test_numbers_in_many_notations(cells, values):
-    split = read(save(as_csv([["x", "y"], *([cell, "ab"[n % 2]] for n, cell in enumerate(cells * 5))])))
+    split = read(
+        save(as_csv([["x", "y"], *([cell, "ab"[n % 2]] for n, cell in enumerate(cells * 5))]))
+    )
     assert features(split)[:2, 0].tolist() == values
 
 
@@ -65,6 +67,8 @@ def test_other_columns_settle_an_unclear_mark():
         ("x", ["2024-01-05 10:00", "2024-02-05 11:30"], "dates or times"),
         ("x", ["5 Jan 2024", "6 Feb 2024"], "dates or times"),
         ("birth_date", [20_000, 31_000.5], "dates or times"),
+        ("x", [f"{n} kg" for n in SHUFFLED], "numbers with units or other text"),
+        ("x", [3, 5, "unknown"], "number"),
         ("x", ["", "NA"], "empty"),
         ("x", ["same"], "the same text in every row"),
         ("acid", NOISE, "number"),
@@ -84,8 +88,9 @@ def test_kinds_of_column(name, cells, kind, caplog):
     assert repr(name) in caplog.text
 
 
-def test_a_likely_identifier_is_not_a_silent_feature(caplog):
-    assert "x" in fit(with_column("x", SHUFFLED + 1000)).numbers
+@pytest.mark.parametrize("cells", [SHUFFLED + 1000, SHUFFLED**3 + 10**12])
+def test_a_likely_identifier_is_not_a_silent_feature(cells, caplog):
+    assert "x" in fit(with_column("x", cells)).numbers
     assert "may hold identifiers: 'x'" in caplog.text
 
 

@@ -123,6 +123,34 @@ def test_a_matrix_keeps_every_row_and_gains_none(header, width):
     np.testing.assert_array_equal(features(read("x.txt")), x)
 
 
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_numpys_commented_header_names_the_columns(separator):
+    x = np.random.default_rng(0).integers(0, 3, (30, 3))
+    header = "Made on a day, by a program, for a purpose, in a town\n" + separator.join("yab")
+    np.savetxt("x.txt", x, delimiter=separator, header=header)
+    split = read("x.txt", labels="y")
+    np.testing.assert_array_equal(np.column_stack([split.labels, features(split)]), x)
+
+
+@pytest.mark.parametrize("words", [["oak", "ash"] * 15, [f"S{n}" for n in range(30)]])
+def test_numbers_may_name_the_columns(words):
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    rows = [[word, *row] for word, row in zip(words, x.tolist(), strict=True)]
+    named = read(save(as_csv([["tree", 7157, 672, 1956.5], *rows])))
+    assert (len(named), fit(named).numbers) == (30, ["7157", "672", "1956.5"])
+    rows[0][1:] = "???"
+    assert len(read(save(as_csv(rows)))) == len(read(save(as_csv(rows[::-1])))) == 30
+
+
+def test_a_last_row_that_only_sounds_like_a_summary_stays():
+    assert len(read(save(PLAIN + "Max,30,Oslo,1.5,200.5,ill\n"))) == 41
+
+
+def test_a_workbook_under_the_name_of_a_text_file_is_named():
+    with pytest.raises(InputError, match="a workbook or an archive"):
+        read(workbook(TABLE, "table.csv"))
+
+
 def test_the_row_names_of_r_are_no_feature():
     text = '"a"\t"b"\n' + "".join(f'"{n + 1}"\t{n}.5\t{n % 3}\n' for n in range(20))
     split = read(save(text, "r.tsv"))
@@ -157,7 +185,7 @@ def test_key_chooses_a_sheet():
         small.append(row)
     book.save("table.xlsx")
     assert (len(read("table.xlsx")), len(read("table.xlsx", key="small"))) == (40, 10)
-    with pytest.raises(InputError, match="no sheet 'big'.*'Small'"):
+    with pytest.raises(InputError, match=r"no sheet 'big'.*'Small'"):
         read("table.xlsx", key="big")
 
 
