@@ -1,1 +1,1 @@
-"""Exact nearest neighbours, the intrinsic dimension, and the rule that gives p'."""
+"""The intrinsic dimension: its estimators, and how far to trust them."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from idsam.dimension.intrinsic import intrinsic_dimension
+from idsam.neighbours.cache import Folder
 
 
 class DimensionEstimator(BaseEstimator):
@@ -21,22 +22,28 @@ class DimensionEstimator(BaseEstimator):
         k: int = 20,
         method: str = "mle",
         *,
+        metric: str = "euclidean",
+        reference: Any = None,
         anchors: int | None = None,
         max_samples: int | None = None,
         repeats: int = 1,
         seed: int = 0,
         memory_budget: int | str | None = None,
+        cache_dir: Folder | None = None,
     ) -> None:
         self.k = k
         self.method = method
+        self.metric = metric
+        self.reference = reference
         self.anchors = anchors
         self.max_samples = max_samples
         self.repeats = repeats
         self.seed = seed
         self.memory_budget = memory_budget
+        self.cache_dir = cache_dir
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.result_ = intrinsic_dimension(X, **self.get_params())
+        self.result_ = intrinsic_dimension(X, **self.get_params(deep=False))
         self.dimension_ = self.result_.value
         self.dimension_pw_ = self.result_.local
         self.n_features_in_ = self.result_.num_features

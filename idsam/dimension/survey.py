@@ -1,110 +1,164 @@
-"""From raw rows to neighbourhoods: sample, drop exact copies, search, and remember the answer."""
+"""From raw rows to neighbourhoods: drop exact copies, search, and remember the answer."""
 
-import hashlib
+import functools
 import logging
-import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from idsam.common.arrays import Rows, blocks, check_finite, materialise
-from idsam.common.storage import CACHE_VERSION, replacing
-from idsam.neighbours.knn import TooFewPointsError, search_rows
+from idsam.common.arrays import row_size
+from idsam.common.progress import progress
+from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
+from idsam.dimension.estimators.protocol import Nearest
+from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached
+from idsam.neighbours.copies import row_digests
+from idsam.neighbours.knn import TooFewPointsError, load, search_rows
+from idsam.neighbours.paths import Effort
+from idsam.neighbours.spaces import Directions, Selection, space_of
 
 log = logging.getLogger(__name__)
 
 # A search this wide costs little more, serves every usual k, and can see past near-copies.
-_MIN_WIDTH = 20
+_MIN_WIDTH = NUM_NEIGHBOURS
+_BLOCK_VALUES = 2**19
+_SAME_DIRECTION = 2.0**-23  # Unit vectors this close differ only by rounding to float32.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How every sample is searched."""
+
+    k: int
+    metric: str
+    anchors: int | None
+    seed: int
+    budget: int
+    cache_dir: Folder | None
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A selection's rows, with each set of exact copies reduced to its first."""
+
+    positions: np.ndarray
+    stand_ins: np.ndarray  # For each row of the selection, its equal's place in `positions`.
+    content: bytes  # Names the whole selection in the cache.
 
 
 @dataclass(frozen=True)
 class Survey:
     """The neighbourhoods in one sample."""
 
-    num_samples: int  # Copies included.
     rows: np.ndarray  # The data's rows that were searched: the first of each set of copies.
     stand_ins: np.ndarray  # For each row of the sample, the position of its equal in `rows`.
-    queries: np.ndarray  # Positions in `rows`, as are `indices`.
-    distances: np.ndarray
-    indices: np.ndarray
+    queries: np.ndarray  # Positions in `rows`.
+    distances: np.ndarray  # Under the cosine metric, the straight ones between unit vectors.
+    indices: np.ndarray  # Positions in `parts[0]`.
+    parts: tuple[Selection, ...]  # The distinct rows of any reference, then those of the sample.
+    plan: Plan
+
+    @property
+    def num_samples(self) -> int:
+        """Copies included."""
+        return len(self.stand_ins)
 
     @property
     def num_duplicates(self) -> int:
         return self.num_samples - len(self.rows)
 
+    def nearest(self, k: int) -> Nearest:
+        indices, centres = self.indices[:, :k], _start_of_sample(self.parts) + self.queries
+        return Nearest(
+            distances=self.distances[:, :k],
+            indices=indices,
+            centres=centres,
+            num_candidates=len(self.parts[0]),
+            num_features=row_size(self.parts[0].array),
+            grams=lambda some: self._grams(np.column_stack([centres[some], indices[some]])),
+        )
+
+    def _grams(self, neighbourhoods: np.ndarray) -> Iterator[np.ndarray]:
+        """Gram matrices, for rows of numbers: a point's own, and then its neighbours'."""
+        needed, members = np.unique(neighbourhoods, return_inverse=True)
+        start, max_bytes = _start_of_sample(self.parts), self.plan.budget // 8
+        positions = [needed[needed < start], needed[needed >= start] - start][-len(self.parts) :]
+        parts = map(Selection.subset, self.parts, positions)
+        space = space_of(self.plan.metric, *(part.loaded(max_bytes) for part in parts))
+        size = members.shape[1]
+        step = max(1, _BLOCK_VALUES // (size * max(size, space.shape[1])))
+        for first in progress(range(0, len(members), step), "Measuring angles", unit="block"):
+            block = members[first : first + step]
+            points = space[block.ravel()].reshape(*block.shape, -1)
+            offsets = np.subtract(points[:, 1:], points[:, :1], dtype=np.float64)
+            yield offsets @ offsets.swapaxes(1, 2)
+
 
 def survey(
-    array: Rows,
-    sample: np.ndarray,
-    k: int,
-    *,
-    anchors: int | None,
-    seed: int,
-    budget: int,
-    cache_dir: Path | None,
+    sample: Selection, reference: Selection | None, plan: Plan, *, keeps_rows: bool
 ) -> Survey:
-    """Find at least `k` neighbours for the distinct rows of `array[sample]`."""
-    num_queries = min(anchors or len(sample), len(sample))
-    positions = sample
-    if not isinstance(array, np.ndarray):
-        array, positions = materialise(array, sample, budget // 4), np.arange(len(sample))
-    digests = _row_digests(array, positions)
-    _, first, group = np.unique(digests, return_index=True, return_inverse=True)
-    distinct = np.sort(first)
-    if len(distinct) <= k:
+    """Find at least `plan.k` neighbours for the distinct rows of a sample.
+
+    With `keeps_rows`, rows that had to be decoded stay at hand for the estimators that read them.
+    """
+    sources = [sample] if reference is None else [reference, sample]
+    loaded, effort = load(sources, plan.metric, Effort(plan.budget))
+    distinct = [_distinct(part, plan.metric) for part in loaded]
+    firsts = [each.positions for each in distinct]
+    parts = tuple(map(Selection.subset, loaded, firsts))
+    if len(parts[0]) <= plan.k:
         raise TooFewPointsError(
-            f"Only n={len(distinct)} of the {len(sample)} rows are distinct, and k={k} needs at "
-            f"least {k + 1}. Lower k, or give more varied data."
+            f"Only n={len(parts[0])} of the {len(sources[0])} rows "
+            f"{'' if reference is None else 'of the reference '}are distinct, and k={plan.k} "
+            f"needs at least {plan.k + 1}. Lower k, or give more varied data."
         )
-    queries = np.sort(np.random.default_rng(seed).permutation(len(distinct))[:num_queries])
-    key = hashlib.sha256(array.dtype.name.encode() + digests.tobytes() + queries.tobytes())
-    file = cache_dir and cache_dir / f"neighbours-v{CACHE_VERSION}" / f"{key.hexdigest()}.npz"
-    width = min(max(k, _MIN_WIDTH), len(distinct) - 1)
-    found = _recall(file, width) if file else None
-    if found is None:
-        log.info("Searching for %d neighbours among %s rows", width, f"{len(distinct):,}")
-        found = search_rows(array, positions[distinct], queries, width, budget)
-        if file:
-            _remember(file, *found)
-    stand_ins = np.searchsorted(distinct, first[group])
-    return Survey(len(sample), sample[distinct], stand_ins, queries, *found)
+    shuffled = np.random.default_rng(plan.seed).permutation(len(parts[-1]))
+    queries = np.sort(shuffled[: plan.anchors])
+    width = min(max(plan.k, _MIN_WIDTH), len(parts[0]) - 1)
+    file = None
+    if plan.cache_dir is not None:
+        contents = [each.content for each in distinct]
+        file = cache_file(plan.cache_dir, *contents, queries.tobytes(), _variant(parts, plan))
+    search = functools.partial(_search, parts, queries, width, plan.metric, effort)
+    distances, indices = cached(file, width, search)
+    kept = parts if keeps_rows else tuple(map(Selection.subset, sources, firsts))
+    rows, stand_ins = sample.rows[firsts[-1]], distinct[-1].stand_ins
+    return Survey(rows, stand_ins, queries, distances, indices, kept, plan)
 
 
-def _row_digests(array: Rows, rows: np.ndarray) -> np.ndarray:
-    digests = np.empty(len(rows), "V16")
-    for place, block in blocks(array, rows, "Looking for copies"):
-        check_finite(block, rows[place])
-        if block.dtype.kind == "f":
-            block += 0  # Turns -0.0 into 0.0.
-        flat = block.reshape(len(block), -1)
-        digests[place] = [hashlib.sha256(row.data).digest()[:16] for row in flat]
-    return digests
+def _distinct(part: Selection, metric: str) -> Distinct:
+    digests = row_digests(part.array, part.rows)
+    content = part.array.dtype.name.encode() + digests.tobytes()
+    if metric == "cosine":  # A multiple of a row is a copy of it.
+        digests = row_digests(Directions(part), np.arange(len(part)), rounded_to=np.float32)
+    _, first, group = np.unique(digests, return_index=True, return_inverse=True)
+    positions = np.sort(first)
+    return Distinct(positions, np.searchsorted(positions, first[group]), content)
 
 
-def _recall(file: Path, width: int) -> tuple[np.ndarray, np.ndarray] | None:
-    if not file.exists():
-        return None
-    try:
-        with np.load(file) as stored:
-            distances, indices = stored["distances"], stored["indices"].astype(np.int64)
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        log.warning("The cached search %s is damaged (%s); searching again", file, error)
-        return None
-    if distances.shape[1] < width:
-        return None
-    log.info("Using the cached search of this data")
-    return distances[:, :width], indices[:, :width]
+def _variant(parts: tuple[Selection, ...], plan: Plan) -> bytes:
+    """What sets a search apart, in the cache, from the plain search of the same rows."""
+    is_plain = plan.metric == "euclidean" and len(parts) == 1
+    return b"" if is_plain else f"{plan.metric}, from {_start_of_sample(parts)}".encode()
 
 
-def _remember(file: Path, distances: np.ndarray, indices: np.ndarray) -> None:
-    try:
-        with replacing(file) as out:
-            np.savez(
-                out,
-                format_version=CACHE_VERSION,
-                distances=distances,
-                indices=indices.astype(np.int32),
-            )
-    except OSError as error:  # The answer is worth more than its copy.
-        log.warning("The search could not be cached in %s: %s", file.parent, error)
+def _start_of_sample(parts: tuple[Selection, ...]) -> int:
+    return sum(map(len, parts[:-1]))
+
+
+def _search(
+    parts: tuple[Selection, ...], queries: np.ndarray, width: int, metric: str, effort: Effort
+) -> Neighbours:
+    log.info("Searching for %d neighbours among %s rows", width, f"{len(parts[0]):,}")
+    if len(parts) == 1:
+        squared, indices = search_rows(
+            space_of(metric, *parts), queries, len(parts[0]), width, effort
+        )
+        return np.sqrt(squared, out=squared), indices
+    reference, sample = parts
+    space, asked = space_of(metric, reference, sample.subset(queries)), np.arange(len(queries))
+    squared, indices = search_rows(space, len(reference) + asked, len(reference), width + 1, effort)
+    # A row's own copy in the reference is no neighbour of it.
+    has_copy = squared[:, :1] <= (_SAME_DIRECTION**2 if metric == "cosine" else 0)
+    places = asked[:, None], np.arange(width) + has_copy
+    return np.sqrt(squared[places]), indices[places]

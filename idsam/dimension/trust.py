@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from idsam.dimension.estimators import log_ratio_sums, mle
+from idsam.dimension.geometry import log_ratio_sums
 
-_Z_95 = 1.959964
+Z_95 = 1.959964
 _NEAR_COPY_CHANCE = 1e-4
 _NEAR_COPY_RATIO = 0.5
 _NOTABLE_PULL = 1.05
@@ -39,12 +39,14 @@ def relative_error(distances: np.ndarray, indices: np.ndarray, queries: np.ndarr
     by_member = neighbours.T @ residuals
     by_member[queries] += residuals
     shared = by_member @ by_member / (k + 1)
-    return math.sqrt(max(independent, direct, shared)) / sums.sum() if sums.any() else math.nan
+    if count < 2 or not sums.any():
+        return math.nan
+    return math.sqrt(max(independent, direct, shared)) / sums.sum()
 
 
 def interval(value: float, error: float) -> tuple[float, float]:
     """A 95% interval from a relative standard error. On a log scale, it stays positive."""
-    return value * math.exp(-_Z_95 * error), value * math.exp(_Z_95 * error)
+    return value * math.exp(-Z_95 * error), value * math.exp(Z_95 * error)
 
 
 def near_copies(distances: np.ndarray) -> NearCopies | None:
@@ -59,7 +61,7 @@ def near_copies(distances: np.ndarray) -> NearCopies | None:
     # In d dimensions, (T_j / T_k)^d is uniform.
     least = max(-math.log(_NEAR_COPY_CHANCE) / dimension, -math.log(_NEAR_COPY_RATIO))
     is_copy = log_ratios > least
-    found = NearCopies(
-        int(is_copy.any(axis=1).sum()), mle(distances), float(1 / log_ratios[~is_copy].mean())
-    )
+    with np.errstate(divide="ignore"):  # On a grid, all the other distances may be equal.
+        with_them, without = 1 / log_ratios.mean(), 1 / log_ratios[~is_copy].mean()
+    found = NearCopies(int(is_copy.any(axis=1).sum()), float(with_them), float(without))
     return found if found.mle_without > _NOTABLE_PULL * found.mle else None

@@ -5,6 +5,7 @@ overflows int32, and so that float32 rounding grows with the width alone.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,11 +28,12 @@ class Side(NamedTuple):
     tile: Any
     count: Any  # The rows after these are padding.
     limits: Any  # A row wants no point whose squared distance is above its limit.
+    handicaps: Any  # What each row adds to its squared distance from the row that asks.
 
 
 def chunk_shape(num_features: int) -> tuple[int, int]:
-    chunks = -(-num_features // MAX_WIDTH)
-    return chunks, -(-num_features // chunks)
+    chunks = math.ceil(num_features / MAX_WIDTH)
+    return chunks, math.ceil(num_features / chunks)
 
 
 def rounding_margin(tile: Any) -> float:
@@ -41,7 +43,8 @@ def rounding_margin(tile: Any) -> float:
     norms. Integer sums are exact. The 16 covers the conversion to float32 and the last few steps.
     """
     _, chunks, width = tile.shape
-    return 2 * ((0 if tile.dtype == np.int8 else width) + chunks + 16) * ROUNDOFF
+    rounded_terms = 0 if tile.dtype == np.int8 else width
+    return 2 * (rounded_terms + chunks + 16) * ROUNDOFF
 
 
 def screen(start: Any, a: Side, b: Side, margin: Any, *, share: int, seed_rank: int) -> jax.Array:
@@ -51,14 +54,16 @@ def screen(start: Any, a: Side, b: Side, margin: Any, *, share: int, seed_rank: 
     """
     rows = lax.dynamic_slice_in_dim(a.tile, start, share)
     limits = lax.dynamic_slice_in_dim(a.limits, start, share)
+    handicaps = lax.dynamic_slice_in_dim(a.handicaps, start, share)
     norms = _norms(rows, a.count - start)[:, None] + _norms(b.tile, b.count)
     products = _products(rows, b.tile, b.count)
     if 0 < seed_rank <= len(b.tile):
-        upper = norms * (1 + margin) - 2 * products
+        upper = norms * (1 + margin) - 2 * products + b.handicaps
         # A slice in place of this minimum would make XLA sort whole rows.
         ranked = -lax.top_k(-upper, seed_rank)[0].min(axis=1)
         limits = jnp.minimum(limits, ranked + UNDERFLOW)
-    return norms * (1 - margin) - 2 * products <= jnp.maximum(limits[:, None], b.limits)
+    wanted_up_to = jnp.maximum(limits[:, None] - b.handicaps, b.limits - handicaps[:, None])
+    return norms * (1 - margin) - 2 * products <= wanted_up_to
 
 
 def pair_distances(pairs: Any, num_batches: Any, a: Any, b: Any) -> jax.Array:
@@ -93,10 +98,12 @@ def squared_distances(a: Any, b: Any, rows_a: np.ndarray, rows_b: np.ndarray) ->
         count = min(capacity, len(rows_a) - start)
         pairs = np.zeros((2, capacity), np.int32)
         pairs[:, :count] = rows_a[start : start + count], rows_b[start : start + count]
+        # Batch after batch is dealt out to the devices, so that all of them stop together.
         dealt = pairs.reshape(2, batches, devices, size).transpose(2, 0, 1, 3)
-        used = np.int32(-(-count // (devices * size)))
-        by_chunk = np.asarray(_on_devices(pair_distances)(dealt, used, a, b)).swapaxes(0, 1)
-        distances[start : start + count] = by_chunk.reshape(capacity, -1)[:count].sum(1, np.float64)
+        used = np.int32(math.ceil(count / (devices * size)))
+        by_device = np.asarray(_on_devices(pair_distances)(dealt, used, a, b))
+        by_pair = by_device.swapaxes(0, 1).reshape(capacity, -1)[:count]
+        distances[start : start + count] = by_pair.sum(axis=1, dtype=np.float64)
     return distances
 
 
@@ -110,7 +117,9 @@ def _on_devices(kernel: Callable[..., jax.Array], **static: int) -> Callable[...
 def _batch_rows(tile: Any) -> int:
     """A CPU wants a batch that stays in its cache, an accelerator one that keeps it busy."""
     values = 2**19 if jax.default_backend() == "cpu" else 2**25
-    return min(len(tile), max(4, 2 ** (values * len(tile) // tile.size).bit_length() // 2))
+    rows_that_fit = max(4, values // math.prod(tile.shape[1:]))
+    power_of_two = 2 ** math.floor(math.log2(rows_that_fit))
+    return min(len(tile), power_of_two)
 
 
 def _accumulator(values: jax.Array) -> Any:

@@ -1,27 +1,21 @@
-"""Exact k nearest neighbours: the checks, and the choice between the two paths."""
+"""Exact k nearest neighbours."""
 
 import dataclasses
-import logging
 from typing import Any
 
-import jax
 import numpy as np
 
-from idsam.common.arrays import Rows, is_mapped, materialise, row_size
+from idsam.common.arrays import Rows, is_mapped, row_size
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.in_memory import as_rows
-from idsam.neighbours import sketch
-from idsam.neighbours.points import Points, inspect
-from idsam.neighbours.search import Pruning, Search
-from idsam.neighbours.tiling import Layout, plan_layout
-
-log = logging.getLogger(__name__)
-
-PATHS = ("auto", "pruned", "dense")
-# Measuring a pair alone costs about as much as this many pairs inside a matrix product.
-_LONE_PAIR_COST = 25
-_PROBE_ROWS = 512
+from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached
+from idsam.neighbours.copies import row_digests
+from idsam.neighbours.paths import Effort, solve
+from idsam.neighbours.points import choose_encoding
+from idsam.neighbours.spaces import METRICS, Selection, Space, check_rows, space_of
+from idsam.neighbours.task import Task
+from idsam.neighbours.tiling import plan_tiling
 
 
 class TooFewPointsError(InputError):
@@ -33,113 +27,132 @@ def knn(
     k: int = 20,
     *,
     queries: Any = None,
+    reference: Any = None,
+    metric: str = "euclidean",
     memory_budget: int | str | None = None,
     path: str = "auto",
     block_size: int | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+    cache_dir: Folder | None = None,
+) -> Neighbours:
     """Find the `k` nearest other rows of each row, exactly.
 
     Args:
         x: An (n, ...) array of integers or floats: NumPy, memory-mapped or JAX.
-        k: The number of neighbours, below n.
+        k: The number of neighbours: below n, or at most the number of rows of `reference`.
         queries: Indices of the rows to ask about; by default all. Neighbours come from all of `x`.
+        reference: Another such array, to take the neighbours from. None of its rows is left out.
+        metric: "euclidean", or "cosine" for one minus the cosine of the angle between two rows.
         memory_budget: Working memory, in bytes or as "2GB"; by default a quarter of the RAM.
-        path: "pruned" or "dense" overrides the choice made from a sample. The answer is the same.
+        path: "pruned", "dense" or "tree" overrides the choice made from the data. The answer is
+            the same.
         block_size: Rows per tile; by default as many as suit the budget.
+        cache_dir: A folder in which searches are kept, by the data's content.
 
     Returns:
-        Euclidean distances (float64) and row indices, both (queries, k): ascending, ties by index.
+        Distances (float64) and row indices, both (queries, k): ascending, ties by index.
 
     >>> knn([[0, 0], [3, 4], [9, 12]], k=1)[0].ravel().tolist()
     [5.0, 5.0, 10.0]
+    >>> knn([[2, 0]], k=2, reference=[[0, 1], [5, 0]], metric="cosine")
+    (array([[0., 1.]]), array([[1, 0]]))
     """
-    array, budget = as_rows(x), memory_budget_bytes(memory_budget)
-    check_choice("path", path, PATHS)
-    if block_size is not None and block_size < 1:
-        raise InputError(f"block_size is {block_size}; it must be at least 1.")
-    check_feasible(array, len(array), len(array) if queries is None else 1, k, budget)
-    rows = np.arange(len(array))
-    if queries is None:
-        return search_rows(array, rows, rows, k, budget, path, block_size)
-    asked = np.asarray(queries)
-    is_valid = asked.ndim == 1 and asked.size and asked.dtype.kind in "ui"
-    if not is_valid or asked.min() < 0 or asked.max() >= len(array):
-        raise InputError(f"queries must be a list of row indices from 0 to {len(array) - 1}.")
-    distinct, place = np.unique(asked.astype(np.int64), return_inverse=True)
-    distances, indices = search_rows(array, rows, distinct, k, budget, path, block_size)
-    return distances[place], indices[place]
+    array, effort = as_rows(x), Effort(memory_budget_bytes(memory_budget), path, block_size)
+    others = as_reference(reference, array)
+    check_choice("The metric", metric, METRICS)
+    check_feasible(
+        array, len(array), len(array) if queries is None else 1, k, effort.budget, others
+    )
+    asked, places = _distinct_queries(queries, len(array))
+    if others is None:
+        parts = [Selection(array, np.arange(len(array)))]
+    else:
+        parts = [
+            Selection(others, np.arange(len(others)), "the reference"),
+            Selection(array, asked),
+        ]
+        asked = len(others) + np.arange(len(asked))
+    parts, effort = load(parts, metric, effort)
+
+    def search() -> Neighbours:
+        squared, indices = search_rows(space_of(metric, *parts), asked, len(parts[0]), k, effort)
+        return (squared / 2 if metric == "cosine" else np.sqrt(squared, out=squared)), indices
+
+    file = None
+    if cache_dir is not None:
+        contents = [content_of(part) for part in parts]
+        question = f"knn, {metric}, among {len(parts[0])}".encode()
+        file = cache_file(cache_dir, *contents, asked.tobytes(), question)
+    distances, indices = cached(file, k, search)
+    return distances[places], indices[places]
 
 
 def search_rows(
-    array: Rows,
-    rows: np.ndarray,
-    queries: np.ndarray,
-    k: int,
-    budget: int,
-    path: str = "auto",
-    block_size: int | None = None,
+    space: Space, queries: np.ndarray, num_candidates: int, k: int, effort: Effort
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Search among `array[rows]`. The queries and the answer are positions in `rows`."""
-    check_feasible(array, len(rows), len(queries), k, budget)
-    size = len(rows) * row_size(array) * array.dtype.itemsize
-    # Floats are read again for every close pair, which is much faster from memory.
-    is_worth_loading = is_mapped(array) and array.dtype != np.uint8 and size <= budget // 4
-    if is_worth_loading or not isinstance(array, np.ndarray):
-        array, rows = materialise(array, rows, budget // 4), np.arange(len(rows))
-        budget -= 0 if is_mapped(array) else size
-    points = inspect(array, rows)
-    layout = _layout(len(rows), len(queries), row_size(array), points.dtype.itemsize, k, budget)
-    if block_size is not None:
-        layout = dataclasses.replace(layout, tile_rows=min(block_size, len(rows)))
-    sketches, pruning = _choose_path(points, len(queries), layout, path)
-    log.debug("%s search, %s", "Pruned" if pruning else "Dense", layout)
-    return Search(points, queries, k, layout, sketches, pruning).run()
+    """The squared distances and indices of the queries' neighbours among a space's first points."""
+    encoding = choose_encoding(space, np.arange(len(space)))
+    answer = solve(Task(space, encoding, queries, np.arange(num_candidates), k), effort)
+    return answer.squared, answer.indices
 
 
-def check_feasible(array: Rows, num_points: int, num_queries: int, k: int, budget: int) -> None:
+def load(parts: list[Selection], metric: str, effort: Effort) -> tuple[list[Selection], Effort]:
+    """The selections, checked and quick to read, and the effort that is then left to a search."""
+    loaded, budget = (
+        [part.loaded(effort.budget // 4 // len(parts)) for part in parts],
+        effort.budget,
+    )
+    for part, ready in zip(parts, loaded, strict=True):
+        check_rows(ready, metric, part.rows)
+        if ready is not part and not is_mapped(ready.array):
+            budget -= ready.num_bytes
+    return loaded, dataclasses.replace(effort, budget=budget)
+
+
+def content_of(part: Selection) -> bytes:
+    return part.array.dtype.name.encode() + row_digests(part.array, part.rows).tobytes()
+
+
+def as_reference(reference: Any, array: Rows) -> Rows | None:
+    if reference is None:
+        return None
+    others = as_rows(reference)
+    is_flat = min(len(array.shape), len(others.shape)) <= 2
+    # Pictures of one size but two shapes would be compared pixel by wrong pixel.
+    sides, other_sides = ([side for side in each.shape[1:] if side > 1] for each in (array, others))
+    if row_size(others) != row_size(array) or not (is_flat or sides == other_sides):
+        raise InputError(
+            f"A row of the data has shape {array.shape[1:]}, and a row of the reference "
+            f"{others.shape[1:]}. Give both the same features."
+        )
+    return others
+
+
+def check_feasible(
+    array: Rows, num_rows: int, num_queries: int, k: int, budget: int, reference: Rows | None = None
+) -> None:
     """Refuse an impossible search before any data is read."""
     if not isinstance(k, int | np.integer) or k < 1:
         raise InputError(f"k is {k!r}; it must be a whole number, at least 1.")
-    if k >= num_points:
+    if reference is None and k >= num_rows:
         raise TooFewPointsError(
-            f"k={k} needs at least {k + 1} distinct points, but n={num_points}. "
+            f"k={k} needs at least {k + 1} distinct points, but n={num_rows}. "
             "Lower k, or give more data."
         )
-    _layout(num_points, num_queries, row_size(array), 1, k, budget)
+    if reference is not None and k > len(reference):
+        raise TooFewPointsError(
+            f"k={k} needs at least {k} points in the reference, which has {len(reference)}. "
+            "Lower k, or give more data."
+        )
+    num_points = num_rows if reference is None else len(reference) + num_queries
+    plan_tiling(num_points, num_queries, row_size(array), 1, k, budget)
 
 
-def _layout(
-    num_points: int, num_queries: int, features: int, itemsize: int, k: int, budget: int
-) -> Layout:
-    directions = sketch.num_directions(features)
-    return plan_layout(
-        num_points,
-        num_queries,
-        k=k,
-        row_bytes=features * itemsize,
-        sketch_bytes=4 * (directions + 1),
-        basis_bytes=4 * features * min(directions, num_points),
-        budget=budget,
-    )
-
-
-def _choose_path(
-    points: Points, num_queries: int, layout: Layout, path: str
-) -> tuple[np.ndarray | None, Pruning | None]:
-    """Sketches to order and bound the points by, if a sample says that they will pay."""
-    count = sketch.num_directions(points.num_features)
-    # Projecting a point costs as much as comparing it with several times `count` queries.
-    is_small = len(points) <= 2 * layout.tile_rows or num_queries < 8 * count
-    # An accelerator's matrix unit is faster than the host's projection.
-    if path == "dense" or (path == "auto" and (is_small or jax.default_backend() != "cpu")):
-        return None, None
-    shuffled = np.random.default_rng(0).permutation(len(points))
-    basis = sketch.fit_basis(points.encoded(shuffled[: layout.sample_rows]), count)
-    if path == "pruned":
-        return sketch.sketch_all(points, basis, layout.sample_rows), Pruning(basis.margin, 1.0)
-    probe = points.encoded(shuffled[-min(_PROBE_ROWS, layout.tile_rows) :])
-    if sketch.surviving_share(probe, basis) > 2 / _LONE_PAIR_COST:
-        return None, None
-    saves_work = 3 * count < points.num_features
-    pruning = Pruning(basis.margin, 1 / _LONE_PAIR_COST) if saves_work else None
-    return sketch.sketch_all(points, basis, layout.sample_rows), pruning
+def _distinct_queries(queries: Any, num_rows: int) -> tuple[np.ndarray, np.ndarray | slice]:
+    """The rows to ask about in ascending order, and each query's place among them."""
+    if queries is None:
+        return np.arange(num_rows), slice(None)
+    asked = np.asarray(queries)
+    is_valid = asked.ndim == 1 and asked.size and asked.dtype.kind in "ui"
+    if not is_valid or asked.min() < 0 or asked.max() >= num_rows:
+        raise InputError(f"queries must be a list of row indices from 0 to {num_rows - 1}.")
+    return np.unique(asked.astype(np.int64), return_inverse=True)

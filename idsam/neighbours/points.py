@@ -1,77 +1,92 @@
-"""The user's rows, and the compact form in which the devices see them."""
+"""The compact form in which the devices see the points."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from idsam.common.arrays import Rows, blocks, check_finite, row_size, take
+from idsam.common.arrays import blocks
 from idsam.common.errors import InputError
+from idsam.neighbours.spaces import LARGEST_EXACT_INTEGER, Space
 
 # Beyond these the square of a difference leaves float64.
 _SPREAD_RANGE = (1e-140, 1e140)
-_CENTRE_SAMPLE_VALUES = 2**22
+_SAMPLE_VALUES = 2**21
+_BLOCK_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A device sees `(point - centre) * scale`, as `dtype`."""
+
+    centre: np.ndarray
+    scale: float
+    dtype: np.dtype
+    spread: float  # No feature's range is wider.
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether nothing is lost: the values are whole numbers within a span of 255."""
+        return self.dtype == np.int8
 
 
 @dataclass(frozen=True)
 class Points:
-    """Rows of an array. A device sees `(row - centre) * scale`, as `dtype`."""
+    """The points `space[members]`, numbered from zero."""
 
-    array: Rows
-    rows: np.ndarray
-    centre: np.ndarray
-    scale: float
-    dtype: np.dtype
+    space: Space
+    members: np.ndarray
+    encoding: Encoding
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.members)
 
     @property
     def num_features(self) -> int:
-        return row_size(self.array)
+        return self.space.shape[1]
 
-    @property
-    def is_exact(self) -> bool:
-        """Whether the devices' form loses nothing: whole numbers within a span of 255."""
-        return self.dtype == np.int8
-
-    def original(self, ids: np.ndarray) -> np.ndarray:
-        return take(self.array, self.rows[ids]).reshape(len(ids), self.num_features)
+    def squared_distances(self, ids_a: np.ndarray, ids_b: np.ndarray) -> np.ndarray:
+        return self.space.squared_distances(self.members[ids_a], self.members[ids_b])
 
     def encoded(self, ids: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """The devices' form of some points, in the top left corner of `out` if that is given."""
+        centre, is_bytes = self.encoding.centre, self.space.dtype == np.uint8
         if out is None:
-            out = np.empty((len(ids), self.num_features), self.dtype)
-        step = max(1, 2**23 // (self.num_features * (1 if self.array.dtype == np.uint8 else 8)))
+            out = np.empty((len(ids), self.num_features), self.encoding.dtype)
+        step = max(1, _BLOCK_BYTES // (self.num_features * (1 if is_bytes else 8)))
         for start in range(0, len(ids), step):
-            block = self.original(ids[start : start + step])
+            block = self.space[self.members[ids[start : start + step]]]
             place = out[start : start + len(block), : self.num_features]
-            if block.dtype == np.uint8:
-                np.bitwise_xor(block, 128, out=place.view(np.uint8))  # Subtracts 128.
+            if is_bytes:  # A difference that wraps below zero reads as the right int8.
+                np.subtract(block, centre.astype(np.uint8), out=place.view(np.uint8))
             else:
-                place[...] = (block - self.centre) * self.scale
+                place[...] = (block - centre) * self.encoding.scale
         return out
 
 
-def inspect(array: Rows, rows: np.ndarray) -> Points:
-    """Check the values, and choose the devices' form for them."""
-    if array.dtype == np.uint8:
-        return Points(array, rows, np.array(128.0), 1.0, np.dtype(np.int8))
+def spaced_sample(space: Space, ids: np.ndarray, max_rows: int) -> np.ndarray:
+    """Evenly spaced ones among `ids`, fewer if the points are wide."""
+    count = np.clip(_SAMPLE_VALUES // space.shape[1], 1, max_rows)
+    return ids[:: math.ceil(len(ids) / count)]
+
+
+def choose_encoding(space: Space, ids: np.ndarray) -> Encoding:
+    """Rounding grows with the norms, so the centre is put where it keeps them small."""
+    sample = space[spaced_sample(space, ids, 255)]
+    if space.dtype == np.uint8 and np.ptp(sample) >= 128:  # Pictures need no pass over the data.
+        return Encoding(np.array(128.0), 1.0, np.dtype(np.int8), 255.0)
     low, high, is_whole = np.array(math.inf), np.array(-math.inf), True
-    for place, block in blocks(array, rows, "Checking"):
-        check_finite(block, rows[place])
+    for _, block in blocks(space, ids, "Checking"):
         low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
         is_whole = is_whole and (block.dtype.kind != "f" or bool((block == np.rint(block)).all()))
-    spread = float((high - low).max())
-    if array.dtype.kind in "ui" and max(-low.min(), high.max()) >= 2**53:
+    spread, largest = float((high - low).max()), max(-low.min(), high.max())
+    if space.dtype.kind in "ui" and largest >= LARGEST_EXACT_INTEGER:
         raise InputError("The data holds integers beyond 2**53. Subtract their common offset.")
-    if is_whole and spread <= 255 and max(-low.min(), high.max()) < 2**52:
-        return Points(array, rows, low.reshape(-1) + 128, 1.0, np.dtype(np.int8))
+    if is_whole and spread <= 255 and largest < LARGEST_EXACT_INTEGER / 2:
+        return Encoding(np.maximum(low, high - 127), 1.0, np.dtype(np.int8), spread)
     if spread and not _SPREAD_RANGE[0] < spread < _SPREAD_RANGE[1]:
         raise InputError(f"The values span {spread:.3g}, outside {_SPREAD_RANGE}. Rescale them.")
-    # Rounding grows with the norms. A median keeps them small even beside an outlier.
-    count = np.clip(_CENTRE_SAMPLE_VALUES // row_size(array), 1, 255)
-    sample = take(array, rows[:: max(1, len(rows) // count)])
-    centre = np.median(sample.reshape(len(sample), -1).astype(np.float64), axis=0)
     # A power of two scales without rounding, and brings every value within [-1, 1].
-    return Points(array, rows, centre, 2.0 ** -math.frexp(spread)[1], np.dtype(np.float32))
+    _, exponent = math.frexp(spread)
+    centre = np.median(sample.astype(np.float64), axis=0)
+    return Encoding(centre, 2.0**-exponent, np.dtype(np.float32), spread)

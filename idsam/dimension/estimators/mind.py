@@ -1,0 +1,10 @@
+"""MiND (Lombardi et al.): the maximum-likelihood estimate from T_k / T_1 alone."""
+
+from idsam.dimension.estimators.gride import between_ranks
+from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
+
+TRAITS = Traits()
+
+
+def fit(nearest: Nearest) -> Fit:
+    return Fit(between_ranks(nearest.distances, 1))

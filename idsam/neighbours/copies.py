@@ -1,0 +1,47 @@
+"""Exact copies, which tie with each other, so that no bound can rule any pair of them out."""
+
+import dataclasses
+import hashlib
+
+import numpy as np
+
+from idsam.common.arrays import Rows, blocks
+from idsam.neighbours.points import spaced_sample
+from idsam.neighbours.task import Answer, Solver, Task, joined
+
+# A sample this large shows any set of copies that is large enough to slow the search.
+_SAMPLE_ROWS = 512
+
+
+def row_digests(array: Rows, rows: np.ndarray, rounded_to: type | None = None) -> np.ndarray:
+    """16 bytes for each row, which are equal just when the rows are."""
+    digests = np.empty(len(rows), "V16")
+    for place, block in blocks(array, rows, "Looking for copies"):
+        flat = block.reshape(len(block), -1).astype(rounded_to or block.dtype, copy=False)
+        if flat.dtype.kind == "f":
+            flat += 0  # Turns -0.0 into 0.0.
+        digests[place] = [hashlib.sha256(row.data).digest()[:16] for row in flat]
+    return digests
+
+
+def solve_without_surplus(task: Task, solve: Solver) -> Answer:
+    """Search only the first k + 1 copies of a point: ties go by index, so no later one is found."""
+    sample = spaced_sample(task.space, task.candidates, _SAMPLE_ROWS)
+    if len(np.unique(row_digests(task.space, sample))) == len(sample):
+        return solve(task)
+    digests = row_digests(task.space, task.candidates)
+    order = np.argsort(digests, kind="stable")
+    grouped, digests = task.candidates[order], digests[order]
+    group_starts = np.searchsorted(digests, digests)
+    is_surplus = np.arange(len(grouped)) - group_starts > task.k
+
+    # A surplus copy's own neighbours are the first k copies.
+    is_settled = is_surplus & np.isin(grouped, task.queries)
+    firsts = grouped[group_starts[is_settled, None] + np.arange(task.k)]
+    settled = Answer(grouped[is_settled], np.zeros(firsts.shape), firsts)
+    rest = dataclasses.replace(
+        task,
+        queries=np.setdiff1d(task.queries, settled.queries, assume_unique=True),
+        candidates=np.sort(grouped[~is_surplus]),
+    )
+    return joined(task, [settled, solve(rest)] if len(rest.queries) else [settled])

@@ -1,0 +1,100 @@
+"""The choice of a way to search. It changes the time, never the answer."""
+
+import dataclasses
+import functools
+import logging
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from idsam.common.errors import InputError, check_choice
+from idsam.common.sizes import format_bytes
+from idsam.neighbours import sketch, tree
+from idsam.neighbours.copies import solve_without_surplus
+from idsam.neighbours.islands import solve_by_island
+from idsam.neighbours.points import Points
+from idsam.neighbours.search import Pruning, Search
+from idsam.neighbours.task import Answer, Task
+from idsam.neighbours.tiling import Tiling, plan_tiling
+
+log = logging.getLogger(__name__)
+
+PATHS = ("auto", "pruned", "dense", "tree")
+# Measuring a pair alone costs about as much as this many pairs inside a matrix product.
+_LONE_PAIR_COST = 25
+_PROBE_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How a search may spend memory and time."""
+
+    budget: int
+    path: str = "auto"
+    block_size: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("path", self.path, PATHS)
+        if self.block_size is not None and self.block_size < 1:
+            raise InputError(f"block_size is {self.block_size}; it must be at least 1.")
+
+
+def solve(task: Task, effort: Effort) -> Answer:
+    if _suits_a_tree(task, effort):
+        log.debug("Tree search")
+        return solve_without_surplus(task, tree.solve_by_tree)
+    by_tiles = functools.partial(_solve_by_tiles, effort=effort)
+    return solve_without_surplus(task, functools.partial(solve_by_island, solve=by_tiles))
+
+
+def _suits_a_tree(task: Task, effort: Effort) -> bool:
+    needed = tree.bytes_needed(task)
+    if effort.path == "tree" and needed > effort.budget:
+        raise InputError(
+            f"A tree of these points needs {format_bytes(needed)}, and the memory budget is "
+            f'{format_bytes(effort.budget)}. Raise the budget, or leave path at "auto".'
+        )
+    is_free_to_choose = effort.path == "auto" and effort.block_size is None
+    is_narrow = task.space.shape[1] <= tree.MAX_FEATURES
+    return effort.path == "tree" or (is_free_to_choose and is_narrow and needed <= effort.budget)
+
+
+def _solve_by_tiles(task: Task, effort: Effort) -> Answer:
+    points = Points(task.space, task.members, task.encoding)
+    queries = np.searchsorted(points.members, task.queries)
+    candidates = np.searchsorted(points.members, task.candidates)
+    itemsize = task.encoding.dtype.itemsize
+    tiling = plan_tiling(
+        len(points), len(queries), points.num_features, itemsize, task.k, effort.budget
+    )
+    if effort.block_size is not None:
+        tiling = dataclasses.replace(tiling, tile_rows=min(effort.block_size, len(points)))
+    sketches, pruning = _choose_sketches(points, len(queries), tiling, effort.path)
+    log.debug("%s search, %s", "Pruned" if pruning else "Dense", tiling)
+    squared, indices = Search(points, queries, candidates, task.k, tiling, sketches, pruning).run()
+    if len(points) < len(task.space):
+        indices = points.members[indices]
+    return Answer(task.queries, squared, indices)
+
+
+def _choose_sketches(
+    points: Points, num_queries: int, tiling: Tiling, path: str
+) -> tuple[np.ndarray | None, Pruning | None]:
+    """Sketches to order and bound the points by, if a sample says that they will pay."""
+    count = sketch.num_directions(points.num_features)
+    # Projecting a point costs as much as comparing it with several times `count` queries.
+    is_small = len(points) <= 2 * tiling.tile_rows or num_queries < 8 * count
+    # An accelerator's matrix unit is faster than the host's projection.
+    if path == "dense" or (path == "auto" and (is_small or jax.default_backend() != "cpu")):
+        return None, None
+    shuffled = np.random.default_rng(0).permutation(len(points))
+    basis = sketch.fit_basis(points.encoded(shuffled[: tiling.basis_rows]), count)
+    if path == "pruned":
+        return sketch.sketch_all(points, basis, tiling.basis_rows), Pruning(basis.margin, 1.0)
+    probe = points.encoded(shuffled[-min(_PROBE_ROWS, tiling.tile_rows) :])
+    if sketch.surviving_share(probe, basis) > 2 / _LONE_PAIR_COST:
+        return None, None
+    saves_work = 3 * count < points.num_features
+    pruning = Pruning(basis.margin, 1 / _LONE_PAIR_COST) if saves_work else None
+    return sketch.sketch_all(points, basis, tiling.basis_rows), pruning
