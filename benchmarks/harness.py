@@ -26,10 +26,10 @@ def _run(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Cost:
     job = prepare(*arguments)
     start = time.perf_counter()
     answer = job()
-    return Cost(time.perf_counter() - start, _peak_bytes() / 1e9, answer)
+    return Cost(time.perf_counter() - start, peak_bytes() / 1e9, answer)
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # On Linux, ru_maxrss starts from the parent's size.

@@ -11,6 +11,16 @@ def declare_estimate(commands: Any) -> None:
     add = add_command(commands, "estimate", summary, "mnist5k --k=5,20 --plot=dimension.png")
     add("source", help=SOURCE_HELP)
     add("--k", type=list_of(int), help="numbers of neighbours (default: 3,5,10,20)")
+    add(
+        "--methods",
+        "--method",
+        type=list_of(str),
+        default=[],
+        metavar="NAME,...",
+        help="estimators to show side by side, such as ess,tle,local_pca, or all",
+    )
+    add("--metric", default="euclidean", help="euclidean (the default), or cosine for embeddings")
+    add("--reference", metavar="SOURCE", help="take each example's neighbours from this set")
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", type=Path, metavar="FILE", help="draw the estimate to a .png, .pdf or .svg file")
     add("--per-class", action="store_true", help="also measure each class alone")

@@ -3,11 +3,13 @@
 import argparse
 import dataclasses
 import logging
+import math
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from idsam.cli.estimate_fill_values import warn_of_fill_values
 from idsam.common.arrays import Rows, row_size, take
 from idsam.common.errors import InputError
 from idsam.data.dataset import Dataset, ReadOptions
@@ -24,35 +26,65 @@ _SCALINGS = {
 }
 
 
-def read_source(arguments: argparse.Namespace) -> tuple[Dataset, dict[str, Any]]:
-    """The data as numbers, and what was done to it, for the findings."""
-    single = ("key", "labels", "layout", "image_size", "data_dir", "encoding", "decimal")
-    options = {name: getattr(arguments, name) for name in (*single, "identifier")}
-    options |= {
-        name: tuple(getattr(arguments, name)) for name in ("ignore", "numbers", "categories")
-    }
+class Source(NamedTuple):
+    dataset: Dataset  # As numbers.
+    reference: Rows | None  # Prepared as the data was.
+    findings: dict[str, Any]  # What was done to the data, and what looks wrong in it.
+
+
+def read_source(arguments: argparse.Namespace) -> Source:
     chosen_scale(arguments.scale, np.empty((0, 0)))  # Refuses an unknown one before the reading.
-    dataset = sources.read(
-        arguments.source, ReadOptions(**options, with_labels=arguments.per_class)
-    )
+    options = _read_options(arguments)
+    dataset = sources.read(arguments.source, options)
     if arguments.per_class and dataset.train.labels is None:
         raise InputError(
             f"--per-class needs labels, and {arguments.source} has none. See --labels."
         )
     examples = dataset.train.examples
+    reference = _read_reference(arguments.reference, options, examples)
     scale = chosen_scale(arguments.scale, examples)
-    if not is_table(examples) and scale == "none":
-        if len(examples.shape) != 2:
-            return dataset, {}
-        return dataset, {"scale": scale, "dominant_columns": _dominant(examples, None)}
+    if is_table(examples) or is_table(reference) or scale != "none":
+        return _as_features(dataset, reference, scale, arguments)
+    findings: dict[str, Any] = {"fill_values": warn_of_fill_values(examples)}
+    if len(examples.shape) == 2:
+        findings |= {"scale": scale, "dominant_columns": _dominant(examples, None)}
+    return Source(dataset, reference, findings)
 
+
+def _read_options(arguments: argparse.Namespace) -> ReadOptions:
+    single = ("key", "labels", "layout", "image_size", "data_dir", "encoding", "decimal")
+    options = {name: getattr(arguments, name) for name in (*single, "identifier")}
+    options |= {
+        name: tuple(getattr(arguments, name)) for name in ("ignore", "numbers", "categories")
+    }
+    return ReadOptions(**options, with_labels=arguments.per_class)
+
+
+def _read_reference(source: str | None, options: ReadOptions, examples: Rows) -> Rows | None:
+    if source is None:
+        return None
+    options = dataclasses.replace(options, with_labels=False)
+    if len(examples.shape) == 4:  # Its pictures are brought to the size of the data's.
+        _, height, width, channels = examples.shape
+        options = dataclasses.replace(options, picture_shape=(height, width, channels))
+    return sources.read(source, options).train.examples
+
+
+def _as_features(
+    dataset: Dataset, reference: Rows | None, scale: str, arguments: argparse.Namespace
+) -> Source:
+    examples = dataset.train.examples
     columns = Columns.fit(examples, np.arange(len(examples)), scale)
+    fill_values = warn_of_fill_values(examples, columns.numbers)
     # Unscaled, a column's offset may take all the digits that float32 has.
     dtype = np.float32 if scale == "standard" else np.float64
     rows, num_filled = columns.features(examples, arguments.source, dtype)
+    if reference is not None:
+        reference = _unclipped(columns).features(reference, arguments.reference, dtype).rows
     findings = {
         "scale": scale,
         "num_filled": num_filled,
+        "fill_values": fill_values,
         "dominant_columns": _dominant(rows, columns.feature_columns),
     }
     if is_table(examples):
@@ -63,7 +95,12 @@ def read_source(arguments: argparse.Namespace) -> tuple[Dataset, dict[str, Any]]
             "left_out": columns.left_out,
         }
     train = dataclasses.replace(dataset.train, examples=rows)
-    return dataclasses.replace(dataset, train=train), findings
+    return Source(dataclasses.replace(dataset, train=train), reference, findings)
+
+
+def _unclipped(columns: Columns) -> Columns:
+    """A model must be kept from values far beyond the fitted ones, but a distance must see them."""
+    return dataclasses.replace(columns, limit=[math.inf] * len(columns.limit))
 
 
 def preparation_text(findings: dict[str, Any]) -> str:

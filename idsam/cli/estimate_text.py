@@ -11,25 +11,10 @@ _FEW_SAMPLES = 1000
 
 
 def print_findings(source: str, findings: dict[str, Any]) -> None:
-    estimates, count = findings["estimates"], findings["num_samples"]
+    estimates = findings["estimates"]
     widest = estimates[-1]
-    shape = " x ".join(map(str, findings["shape"]))
-    print(f"{source}: {count:,} examples of {shape}, {findings['num_duplicates']:,} exact copies")
-    if findings["num_queries"] < count - findings["num_duplicates"]:
-        print(f"{findings['num_queries']:,} of them were asked about, against all.")
-    if "scale" in findings:
-        _say(preparation_text(findings))
-    print(f"\nIntrinsic dimension: {_with_interval(widest)}, by mle at k={widest['k']}")
-    _say(
-        f"Near any one example, the data varies in about that many independent ways, out of "
-        f"{findings['num_features']:,} values. The 95% interval covers sampling noise, not bias: "
-        "high dimensions come out too low."
-        + (
-            f" With only {count} examples, take it as a rough floor."
-            if count < _FEW_SAMPLES
-            else ""
-        )
-    )
+    _print_data(source, findings)
+    _print_answer(findings)
     print_table(
         ["k", "mle (95% interval)", "pope", "levina_bickel", "gride", "p'"],
         (
@@ -43,6 +28,12 @@ def print_findings(source: str, findings: dict[str, Any]) -> None:
         ),
     )
     print(f"k is the number of neighbours. TwoNN, from the nearest two: {findings['twonn']:.2f}")
+    if methods := findings.get("methods"):
+        print("\nSide by side:")
+        print_table(
+            ["method", "k", "dimension (95% interval)"],
+            ([r["method"], str(r["k"]), _bounded(r["value"], r["interval"])] for r in methods),
+        )
     if len(widest["samples"]) > 1:
         print(f"\nThese are means over {len(widest['samples'])} samples:")
         print_table(
@@ -60,7 +51,43 @@ def print_findings(source: str, findings: dict[str, Any]) -> None:
             ([r["class"], f"{r['num_samples']:,}", _with_interval(r)] for r in findings["classes"]),
         )
     print()
-    _say(_advice(next((row for row in estimates if row["k"] == RULE_K), widest)))
+    if findings["metric"] == "euclidean" and not findings["num_reference"]:
+        _say(_advice(next((row for row in estimates if row["k"] == RULE_K), widest)))
+    else:
+        _say("Dropout: the thesis's rule gives a p' only from Euclidean distances within one set.")
+
+
+def _print_data(source: str, findings: dict[str, Any]) -> None:
+    count, copies = findings["num_samples"], findings["num_duplicates"]
+    shape = " x ".join(map(str, findings["shape"]))
+    print(f"{source}: {count:,} examples of {shape}, {copies:,} exact copies")
+    if findings["num_queries"] < count - copies:
+        print(f"{findings['num_queries']:,} of them were asked about, against all.")
+    if findings["num_reference"]:
+        print(f"Neighbours come from the reference's {findings['num_reference']:,} distinct rows.")
+    if findings["metric"] == "cosine":
+        print("Only the examples' directions count, so a multiple of one is a copy of it.")
+    if "scale" in findings:
+        _say(preparation_text(findings))
+
+
+def _print_answer(findings: dict[str, Any]) -> None:
+    widest, count = findings["estimates"][-1], findings["num_reference"] or findings["num_samples"]
+    print(f"\nIntrinsic dimension: {_with_interval(widest)}, by mle at k={widest['k']}")
+    sentences = [
+        "Near any one example, the data varies in about that many independent ways, out of "
+        f"{findings['num_features']:,} values. The 95% interval of mle covers sampling noise, not "
+        "bias: high dimensions come out too low."
+    ]
+    if findings["calibrated"] is not None:
+        calibrated = _bounded(findings["calibrated"], findings["calibrated_interval"])
+        print(f"Corrected for bias:  {calibrated}, by calibrated")
+        sentences.append("That of calibrated covers both, on data like its simulated shapes.")
+    if findings["tied_share"]:
+        sentences.append("Many neighbours here are ties, which can make mle far too high.")
+    elif count < _FEW_SAMPLES:
+        sentences.append(f"With only {count} examples, take mle as a rough floor.")
+    _say(" ".join(sentences))
 
 
 def _advice(row: dict[str, Any]) -> str:
@@ -89,8 +116,11 @@ def _number(value: float | None) -> str:
 
 
 def _with_interval(row: dict[str, Any]) -> str:
-    bounds = row["mle_interval"]
-    return _number(row["mle"]) + (f" ({bounds[0]:.2f} to {bounds[1]:.2f})" if bounds else "")
+    return _bounded(row["mle"], row["mle_interval"])
+
+
+def _bounded(value: float, bounds: tuple[float, float] | None) -> str:
+    return _number(value) + (f" ({bounds[0]:.2f} to {bounds[1]:.2f})" if bounds else "")
 
 
 def _p_prime(row: dict[str, Any]) -> str:

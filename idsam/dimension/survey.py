@@ -67,6 +67,15 @@ class Survey:
     def num_duplicates(self) -> int:
         return self.num_samples - len(self.rows)
 
+    @property
+    def has_reference(self) -> bool:
+        return len(self.parts) > 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether these are the Euclidean neighbours within the sample itself."""
+        return not _variant(self.parts, self.plan)
+
     def nearest(self, k: int) -> Nearest:
         indices, centres = self.indices[:, :k], _start_of_sample(self.parts) + self.queries
         return Nearest(

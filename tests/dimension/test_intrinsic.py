@@ -3,66 +3,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import skdim
-from scipy import optimize, special
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
 
 import idsam
 from benchmarks.shapes import SHAPES
-from idsam.dimension import estimators, survey, trust
-from idsam.dimension.intrinsic import find_neighbourhoods
+from idsam.dimension import survey, trust
+from idsam.dimension.neighbourhoods import find_neighbourhoods
+from tests.dimension.shapes import patch
 from tests.helpers import brute_force
 
 
-def patch(count=300, dimension=4, features=12, seed=0):
-    """Uniform points on a flat piece of a larger space."""
-    rng = np.random.default_rng(seed)
-    basis = np.linalg.qr(rng.normal(size=(features, dimension)))[0]
-    return rng.random((count, dimension)) @ basis.T
-
-
-def test_four_points_by_hand():
-    line = [[0], [1], [3], [7]]
-    sums = np.log([49 / 3, 36 / 2, 16 / 6, 49 / 24])
-    assert idsam.intrinsic_dimension(line, 3).local[0] == pytest.approx(0.716, abs=5e-4)
-    expected = {"mle": 2 / sums.mean(), "pope": 1 / sums.mean(), "levina_bickel": np.mean(2 / sums)}
-    for method, value in expected.items():
-        assert idsam.intrinsic_dimension(line, 3, method).value == pytest.approx(value)
-
-
-@pytest.mark.parametrize("method", estimators.METHODS)
-def test_a_flat_patch_has_two_dimensions(method):
-    assert idsam.intrinsic_dimension(patch(2000, 2), method=method).value == pytest.approx(
-        2, abs=0.2
-    )
-
-
-def test_agrees_with_scikit_dimension():
-    x = patch()
-    for ours, theirs in {
-        "mle": skdim.id.MLE().fit(x, n_neighbors=10),
-        "pope": skdim.id.MLE(unbiased=True).fit(x, n_neighbors=10),
-        "levina_bickel": skdim.id.MLE().fit(x, n_neighbors=10, comb="mean"),
-        "twonn": skdim.id.TwoNN().fit(x),
-    }.items():
-        estimator = clone(idsam.DimensionEstimator(k=10).set_params(method=ours))
-        assert estimator.fit(x).dimension_ == pytest.approx(theirs.dimension_, rel=1e-6)
-    local = skdim.id.MLE().fit(x, n_neighbors=10).dimension_pw_
-    np.testing.assert_allclose(estimator.dimension_pw_, local, rtol=1e-6)
-
-
-@pytest.mark.parametrize("k", [2, 5, 20])
-def test_gride_maximises_its_likelihood(k):
-    distances, inner = brute_force(patch(), k)[0], k // 2
-    ratios = distances[:, -1] / distances[:, inner - 1]
-
-    def cost(d):
-        density = d * (ratios**d - 1) ** (k - inner - 1) / ratios ** ((k - 1) * d + 1)
-        return -np.log(density / special.beta(k - inner, inner)).sum()
-
-    best = optimize.minimize_scalar(cost, bounds=(1, 8)).x
-    assert estimators.gride(distances) == pytest.approx(best, rel=1e-4)
+def pooled(distances, less=1):
+    """mle, or with `less=2`, pope."""
+    k = distances.shape[1]
+    return (k - less) / np.log(distances[:, -1:] / distances).sum(axis=1).mean()
 
 
 def test_exact_copies_are_counted_and_change_nothing(caplog):
@@ -112,7 +68,7 @@ def test_anchors_use_the_whole_sets_neighbours():
 def test_repeats_are_separate_samples_and_their_mean():
     x = patch()
     found = find_neighbourhoods(x, 20, max_samples=100, repeats=3)
-    values = [estimators.mle(brute_force(x[rows], 20)[0]) for rows in found.samples]
+    values = [pooled(brute_force(x[rows], 20)[0]) for rows in found.sampled_rows]
     result = idsam.intrinsic_dimension(x, max_samples=100, repeats=3)
     assert len(set(values)) == 3
     assert result.sample_values == pytest.approx(values)
@@ -142,6 +98,45 @@ def test_the_cache_knows_data_by_its_content(monkeypatch):
     assert len(searches) == 4
 
 
+def test_the_cache_knows_the_metric_and_the_reference():
+    x, other = patch(features=6), patch(features=6)[::2] + 0.01
+    variants = [{}, {"metric": "cosine"}, {"reference": other}, {"reference": other[:99]}]
+    expected = [idsam.intrinsic_dimension(x, **each).value for each in variants]
+    assert len(set(expected)) == len(variants)
+    for _ in range(2):
+        estimators = [clone(idsam.DimensionEstimator(cache_dir="c", **each)) for each in variants]
+        assert [estimator.fit(x).dimension_ for estimator in estimators] == expected
+    assert len(list(Path("c").rglob("*.npz"))) == len(variants)
+
+
+@pytest.mark.parametrize("method", ["mle", "ess", "calibrated"])
+def test_the_cosine_metric_measures_the_directions(method):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 4))
+    directions = x / np.linalg.norm(x, axis=1, keepdims=True)
+    stretched = np.concatenate([x, 0.3 * x[:25]]) * rng.lognormal(0, 2, (525, 1))
+    result = idsam.intrinsic_dimension(stretched, method=method, metric="cosine")
+    assert result.value == pytest.approx(idsam.intrinsic_dimension(directions, 20, method).value)
+    assert (round(result.value), result.num_duplicates) == (3, 25)
+
+
+def test_a_reference_supplies_the_neighbours():
+    reference, x = patch(dimension=3, features=3), patch(50, 3, 3) + 0.01
+    distances = np.sort(cdist(x, reference), axis=1)[:, :10]
+    result = idsam.intrinsic_dimension(x, 10, reference=np.concatenate([reference] * 2))
+    assert result.value == pytest.approx(pooled(distances))
+    assert result.local.shape == (50,)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("method", ["mle", "tle", "calibrated"])
+def test_a_row_is_no_neighbour_of_its_own_copy_in_the_reference(method, metric):
+    x, options = patch(features=6), {"method": method, "metric": metric}
+    alone = idsam.intrinsic_dimension(x, **options)
+    against_itself = idsam.intrinsic_dimension(x, reference=x[::-1], **options)
+    assert against_itself.value == pytest.approx(alone.value)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_interval_covers_the_estimators_mean(shape):
@@ -150,7 +145,7 @@ def test_the_interval_covers_the_estimators_mean(shape):
         search = NearestNeighbors(n_neighbors=20).fit(SHAPES[shape].draw(rng, 1000))
         distances, indices = search.kneighbors()
         for k, found in rows.items():
-            value = estimators.mle(distances[:, :k])
+            value = pooled(distances[:, :k])
             error = trust.relative_error(distances[:, :k], indices[:, :k], np.arange(1000))
             found.append((value, *trust.interval(value, error)))
     for found in rows.values():
@@ -180,7 +175,7 @@ def test_p_prime_refuses_a_bad_dimension(dimension):
 
 def test_the_whole_rule(caplog):
     x = patch(features=1200)
-    pope = estimators.pope(brute_force(x, 5)[0])
+    pope = pooled(brute_force(x, 5)[0], less=2)
     assert idsam.suggest_keep_prob(x.reshape(-1, 20, 20, 3)) == round(pope) / 12
     assert idsam.suggest_keep_prob(x.reshape(-1, 30, 40)) == pytest.approx(round(pope) / 36)
     assert "drops nearly every unit" in caplog.text

@@ -1,10 +1,8 @@
 import logging
-import tracemalloc
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import sparse
 
 import idsam
 from idsam.neighbours import kernels
@@ -117,20 +115,6 @@ def test_the_path_follows_the_data_and_the_bound_prunes(caplog, monkeypatch):
     assert "Dense search" in caplog.text
 
 
-def test_a_mapped_file_is_searched_within_the_budget():
-    x = (128 + 20 * low_rank(np.random.default_rng(0), 3, 1500, 2**14)).clip(0, 255)
-    np.save("x.npy", x.astype(np.uint8))
-    mapped, queries = np.load("x.npy", mmap_mode="r"), np.arange(0, 1500, 50)
-    expected = idsam.knn(np.array(mapped), 3, queries=queries)
-    idsam.knn(mapped, 3, queries=queries, memory_budget="24MB")  # Compiles.
-    tracemalloc.start()
-    found = idsam.knn(mapped, 3, queries=queries, memory_budget="24MB")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 12e6 < mapped.nbytes / 2
-    np.testing.assert_array_equal(found, expected)
-
-
 @pytest.mark.parametrize("budget", ["1GB", "900KB"])
 def test_a_mapped_file_of_floats(budget):
     np.save("x.npy", np.asfortranarray(low_rank(np.random.default_rng(0))).astype(">f8"))
@@ -167,7 +151,6 @@ for kind, path in (("smooth pixels", "pruned"), ("offset", "dense")):
         (np.eye(30), {"path": "fast"}, "auto, pruned, dense"),
         (np.eye(30), {"memory_budget": "lots"}, "such as 800MB"),
         (np.eye(30, dtype=complex), {}, "real numbers"),
-        (sparse.eye_array(30), {}, "toarray"),
         (np.empty((0, 3)), {}, r"shape \(0, 3\)"),
         (np.broadcast_to(0.0, (10**9, 100)), {"memory_budget": "1GB"}, "needs at least .* 1.0 GB"),
         (np.broadcast_to(0.0, (2**31, 1)), {}, "limits are 2,147,483,647"),

@@ -6,7 +6,7 @@ from scipy.special import poch
 from idsam.dimension import geometry
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 
-TRAITS = Traits(smallest_k=3)
+TRAITS = Traits(smallest_k=3, is_local=True)
 _HIGHEST_DIMENSION = 10_000
 
 

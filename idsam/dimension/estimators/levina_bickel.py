@@ -5,7 +5,7 @@ import numpy as np
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 from idsam.dimension.geometry import log_ratio_sums
 
-TRAITS = Traits()
+TRAITS = Traits(is_local=True)
 
 
 def fit(nearest: Nearest) -> Fit:

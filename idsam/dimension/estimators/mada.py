@@ -1,10 +1,10 @@
-"""MADA (Farahmand et al.): in d dimensions, twice the neighbours take 2^(1 / d) times the radius."""
+"""MADA (Farahmand et al.): in d dimensions, twice the neighbours reach 2^(1 / d) times as far."""
 
 import numpy as np
 
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 
-TRAITS = Traits()
+TRAITS = Traits(is_local=True)
 
 
 def fit(nearest: Nearest) -> Fit:

@@ -4,7 +4,7 @@ import numpy as np
 
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 
-TRAITS = Traits()
+TRAITS = Traits(is_local=True)
 
 
 def fit(nearest: Nearest) -> Fit:

@@ -12,6 +12,7 @@ import numpy as np
 class Traits:
     smallest_k: int = 2
     fixed_k: int | None = None  # It reads this many neighbours, whatever k was asked for.
+    is_local: bool = False  # Whether its fit has an estimate for each point.
     bears_ties: bool = False  # Whether it is sound on discrete data.
 
 
