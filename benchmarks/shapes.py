@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from idsam.common.progress import progress
-from idsam.dimension.intrinsic import find_neighbourhoods
+from idsam.dimension.neighbourhoods import find_neighbourhoods
 
 
 class Shape(NamedTuple):

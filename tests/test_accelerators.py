@@ -2,6 +2,7 @@
 
 import functools
 import re
+import warnings
 
 import jax
 import numpy as np
@@ -18,15 +19,31 @@ pytestmark = pytest.mark.parametrize("platform", ["tpu", "cuda"])
 
 
 def lowered(function, platform, *arguments):
-    text = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
+    with warnings.catch_warnings():
+        # With x64 off, JAX meets a request for float64 with float32 and a warning.
+        warnings.filterwarnings("error", "Explicitly requested dtype")
+        text = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
     assert not re.search(r"[<x]f64>", text)
     return text
 
 
+@pytest.fixture
+def x64():
+    """Lets any float64 through to the lowered program, where it can be seen."""
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
+
+
+def test_a_request_for_float64_is_noticed(platform):
+    with pytest.raises(UserWarning, match="float64"):
+        lowered(lambda x: x.astype(np.float64), platform, np.float32(1))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
-def test_the_search(platform, dtype):
+def test_the_search(platform, dtype, x64):
     tile = np.zeros((64, 2, 40), dtype)
-    side = kernels.Side(tile, np.int32(60), np.zeros(64, np.float32))
+    side = kernels.Side(tile, np.int32(60), *np.zeros((2, 64), np.float32))
     screen = functools.partial(kernels.screen, share=64, seed_rank=6)
     for text in (
         lowered(screen, platform, np.int32(0), side, side, np.float32(0)),

@@ -14,6 +14,7 @@ from idsam.common.arrays import Rows, row_size, take
 from idsam.common.errors import InputError
 from idsam.data.dataset import Dataset, ReadOptions
 from idsam.data.preprocessing.columns import Columns, chosen_scale, is_table
+from idsam.data.preprocessing.pixels import without_far_outliers
 from idsam.data.readers import sources
 from idsam.data.tables.names import counted, listing
 
@@ -41,6 +42,11 @@ def read_source(arguments: argparse.Namespace) -> Source:
             f"--per-class needs labels, and {arguments.source} has none. See --labels."
         )
     examples = dataset.train.examples
+    for flag in ("ignore", "numbers", "categories"):
+        if getattr(arguments, flag) and not is_table(examples):
+            raise InputError(
+                f"--{flag} names columns of a table, and {arguments.source} is none. Leave it out."
+            )
     reference = _read_reference(arguments.reference, options, examples)
     scale = chosen_scale(arguments.scale, examples)
     if is_table(examples) or is_table(reference) or scale != "none":
@@ -48,6 +54,8 @@ def read_source(arguments: argparse.Namespace) -> Source:
     findings: dict[str, Any] = {"fill_values": warn_of_fill_values(examples)}
     if len(examples.shape) == 2:
         findings |= {"scale": scale, "dominant_columns": _dominant(examples, None)}
+    if len(examples.shape) == 4 and reference is None:  # As in training, so that p' is the same.
+        dataset = _with_examples(dataset, without_far_outliers(examples, arguments.source))
     return Source(dataset, reference, findings)
 
 
@@ -94,8 +102,11 @@ def _as_features(
             "categories": [name for name, *_ in columns.categories],
             "left_out": columns.left_out,
         }
-    train = dataclasses.replace(dataset.train, examples=rows)
-    return Source(dataclasses.replace(dataset, train=train), reference, findings)
+    return Source(_with_examples(dataset, rows), reference, findings)
+
+
+def _with_examples(dataset: Dataset, examples: Rows) -> Dataset:
+    return dataclasses.replace(dataset, train=dataclasses.replace(dataset.train, examples=examples))
 
 
 def _unclipped(columns: Columns) -> Columns:

@@ -98,7 +98,7 @@ def intrinsic_dimension(
     if not math.isfinite(result.value):
         raise InputError(
             f"{method} is infinite at k={k}: some points have their neighbours tied at one "
-            "distance, as on a grid. Raise k, or use the method calibrated."
+            "distance, as on a grid or at a far outlier. Raise k, or use the method calibrated."
         )
     return result
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from idsam.common.figures import GREY, log_x, panels
-from idsam.dimension.intrinsic import IntrinsicDimension, Neighbourhoods
+from idsam.dimension.neighbourhoods import IntrinsicDimension, Neighbourhoods
 
 _MAX_POINTS = 18
 

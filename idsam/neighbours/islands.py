@@ -41,14 +41,11 @@ def solve_by_island(task: Task, solve: Solver) -> Answer:
 def _answers(task: Task, islands: Iterator[np.ndarray], solve: Solver) -> Iterator[Answer]:
     remaining = task.queries
     for island in islands:
-        queries, candidates = (
-            np.intersect1d(remaining, island),
-            np.intersect1d(task.candidates, island),
-        )
+        queries = np.intersect1d(remaining, island)
+        candidates = np.intersect1d(task.candidates, island)
         if len(queries) and len(candidates) > task.k:
-            yield solve(
-                Task(task.space, choose_encoding(task.space, island), queries, candidates, task.k)
-            )
+            encoding = choose_encoding(task.space, island)
+            yield solve(Task(task.space, encoding, queries, candidates, task.k))
             remaining = np.setdiff1d(remaining, queries, assume_unique=True)
     if len(remaining) > _FEW_QUERIES:
         yield solve(dataclasses.replace(task, queries=remaining))

@@ -140,7 +140,7 @@ def _norms(tile: jax.Array, count: jax.Array) -> jax.Array:
     # In batches, because a whole tile widened to 32 bits can be four times the memory it had.
     by_chunk = lax.map(lambda row: _sum_of_squares(_widen(row)), tile, batch_size=_batch_rows(tile))
     norms = by_chunk.astype(jnp.float32).sum(axis=1)
-    return jnp.where(jnp.arange(len(tile)) < count, norms, jnp.inf)
+    return jnp.where(jnp.arange(len(tile)) < count, norms, np.float32(np.inf))
 
 
 def _products(a: jax.Array, b: jax.Array, count: jax.Array) -> jax.Array:

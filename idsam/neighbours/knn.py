@@ -59,9 +59,8 @@ def knn(
     array, effort = as_rows(x), Effort(memory_budget_bytes(memory_budget), path, block_size)
     others = as_reference(reference, array)
     check_choice("The metric", metric, METRICS)
-    check_feasible(
-        array, len(array), len(array) if queries is None else 1, k, effort.budget, others
-    )
+    num_queries = len(array) if queries is None else min(np.size(queries), len(array))
+    check_feasible(array, len(array), num_queries, k, effort.budget, others)
     asked, places = _distinct_queries(queries, len(array))
     if others is None:
         parts = [Selection(array, np.arange(len(array)))]
@@ -97,10 +96,8 @@ def search_rows(
 
 def load(parts: list[Selection], metric: str, effort: Effort) -> tuple[list[Selection], Effort]:
     """The selections, checked and quick to read, and the effort that is then left to a search."""
-    loaded, budget = (
-        [part.loaded(effort.budget // 4 // len(parts)) for part in parts],
-        effort.budget,
-    )
+    budget = effort.budget
+    loaded = [part.loaded(budget // 4 // len(parts)) for part in parts]
     for part, ready in zip(parts, loaded, strict=True):
         check_rows(ready, metric, part.rows)
         if ready is not part and not is_mapped(ready.array):

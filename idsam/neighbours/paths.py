@@ -16,7 +16,7 @@ from idsam.neighbours.islands import solve_by_island
 from idsam.neighbours.points import Points
 from idsam.neighbours.search import Pruning, Search
 from idsam.neighbours.task import Answer, Task
-from idsam.neighbours.tiling import Tiling, plan_tiling
+from idsam.neighbours.tiling import Tiling, plan_tiling, rounded_up
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,8 @@ def _solve_by_tiles(task: Task, effort: Effort) -> Answer:
         len(points), len(queries), points.num_features, itemsize, task.k, effort.budget
     )
     if effort.block_size is not None:
-        tiling = dataclasses.replace(tiling, tile_rows=min(effort.block_size, len(points)))
+        largest_useful = rounded_up(len(points), 32)  # Round sizes are compiled less often.
+        tiling = dataclasses.replace(tiling, tile_rows=min(effort.block_size, largest_useful))
     sketches, pruning = _choose_sketches(points, len(queries), tiling, effort.path)
     log.debug("%s search, %s", "Pruned" if pruning else "Dense", tiling)
     squared, indices = Search(points, queries, candidates, task.k, tiling, sketches, pruning).run()

@@ -1,40 +1,41 @@
 """The budget against the process's own peak, which counts XLA's buffers and mapped pages too."""
 
-import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.helpers import python
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-
-ROWS, FEATURES, BUDGET = 16_000, 2**14, 100_000_000
-SEARCHES = f"""
-import json, numpy as np, idsam
+BUDGET = 70_000_000
+OVERHEAD = 160_000_000  # Whatever the data's size: the compiler, and the blocks being read.
+SEARCH = """
+import numpy as np, idsam
 from benchmarks.harness import peak_bytes
 
-x, found = np.load("x.npy", mmap_mode="r"), {{}}
-idsam.knn(x[:40], 3)  # The libraries and the compiler are no part of the budget.
-start = peak_bytes()
-for name, data, options in (
-    ("plain", x, dict(queries=range(30))),
-    ("cosine", x[:30], dict(reference=x[: len(x) // 4], metric="cosine")),
-    ("unlimited", x, dict(queries=range(30), memory_budget="4GB")),
-):
-    _, indices = idsam.knn(data, 3, **dict(memory_budget={BUDGET}) | options)
-    found[name] = peak_bytes() - start, indices.tolist()
-print(json.dumps(found))
+x = np.load("x.npy", mmap_mode="r")
+idsam.knn(x[:40], 2)
+before = peak_bytes()
+_, indices = idsam.knn({arguments}, k=2, memory_budget={budget})
+print(peak_bytes() - before, indices[0].max())
 """
 
 
-def test_a_mapped_file_is_searched_within_the_budget(tmp_path):
-    x = np.random.default_rng(0).integers(0, 256, (ROWS, FEATURES), np.uint8)
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere, mapped pages are counted otherwise")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "x, queries=range(30)",
+        pytest.param("x[:30], reference=x, metric='cosine'", marks=pytest.mark.slow),
+    ],
+)
+def test_a_mapped_file_is_searched_within_the_budget(arguments):
+    x = np.random.default_rng(0).integers(0, 256, (16_000, 2**14), np.uint8)
+    x[-1] = x[0]
     np.save("x.npy", x)
-    found = json.loads(python("-c", SEARCHES).stdout)
-    (tmp_path / "x.npy").unlink()
-    (plain, indices), (cosine, _), (unlimited, expected) = found.values()
-    assert indices == expected
-    assert max(plain, cosine) < BUDGET
-    assert unlimited > x.nbytes > 2 * BUDGET  # So the measure does see a resident set.
+    output = python("-c", SEARCH.format(arguments=arguments, budget=BUDGET)).stdout
+    Path("x.npy").unlink()
+    growth, neighbour = map(int, output.split())
+    assert neighbour == len(x) - 1
+    assert growth < BUDGET + OVERHEAD < x.nbytes
