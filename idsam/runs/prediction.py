@@ -14,6 +14,7 @@ from idsam.common.arrays import Rows
 from idsam.common.errors import InputError, check_choice
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.images import pictures
+from idsam.data.preprocessing.columns import Columns
 from idsam.data.readers import sources
 from idsam.data.tables.table import is_table
 from idsam.runs.run_data import EVALUATION_CROP, read_options
@@ -96,13 +97,15 @@ def _as_in_training(given: ReadOptions, run: TrainedRun) -> ReadOptions:
     if len(shape) == 3:
         height, width, channels = shape
         return dataclasses.replace(options, picture_shape=(height, width, channels))
+    if isinstance(columns := run.preprocessor, Columns):  # A few rows tell less than the run knows.
+        categories = tuple(name for name, *_ in columns.categories)
+        numbers = tuple(columns.numbers or ())
+        options = dataclasses.replace(options, numbers=numbers, categories=categories)
     return dataclasses.replace(
         options,
         layout=given.layout or trained.layout,
         labels=trained.labels,
         ignore=trained.ignore,
-        numbers=trained.numbers,
-        categories=trained.categories,
     )
 
 

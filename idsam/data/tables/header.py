@@ -128,6 +128,10 @@ def _is_header_of_numbers(rows: list[Row], numeric: list[int], expected: Collect
     row, below = rows[0], rows[1:]
     if not below:
         return False
+    if len(numeric) > 2 and len({row[column] for column in numeric} & set(expected)) == len(
+        numeric
+    ):
+        return True
     names = {loose(name) for name in (*expected, "label", "class", "target", "id")}
     words = [(column, cell) for column, cell in enumerate(row) if _is_word(cell)]
     for column, cell in words:

@@ -26,7 +26,7 @@ _MAX_FRACTIONAL_CLASSES = 20
 
 def read_table(path: Path, options: ReadOptions) -> Split:
     given = (options.labels, options.identifier, *options.ignore, *options.numbers)
-    expected = [name for name in (*given, *options.categories) if name]
+    expected = {name for name in (*given, *options.categories) if name}
     if path.suffix.lower() in PARQUET:
         return as_split(frames.read_parquet(path), options)
     if path.suffix.lower() in WORKBOOKS:
@@ -99,9 +99,10 @@ def read_labels(cells: Cells, name: str, source: str) -> tuple[np.ndarray, np.nd
 
 def _with_vectors(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:
     """The name of a column of vectors stands for all their positions."""
+    present = set(table.names)
     expanded: list[str] = []
     for name in names:
-        is_vector = f"{name}[0]" in table.names
+        is_vector = f"{name}[0]" in present
         expanded += [n for n in table.names if n.startswith(f"{name}[")] if is_vector else [name]
     return tuple(expanded)
 

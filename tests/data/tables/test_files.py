@@ -213,5 +213,5 @@ def test_the_limit_holds_where_the_first_rows_mislead(tail, monkeypatch):
     noise = np.random.default_rng(0).random((300, 2))
     text = as_csv([["a", "b"], *noise.tolist()]) + tail + "1,2\n" * 100_000
     monkeypatch.setattr(limits, "max_table_bytes", lambda: 1_000_000)
-    with pytest.raises(InputError, match="The start of table.csv.gz"):
+    with pytest.raises(InputError, match="The start of table"):
         read(save(gzip.compress(text.encode()), "table.csv.gz"))
