@@ -12,6 +12,7 @@ import pytest
 import idsam
 from experiments.p_prime import answers
 from idsam.runs.fields import flatten
+from tests.data.tables.forms import PLAIN
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,6 +35,7 @@ def test_commands_and_examples(page, command, monkeypatch):
     write_folder(Path("photos"), images, np.array(["cat", "dog"])[labels])
     write_folder(Path("new_photos"), images[:3], [""] * 3)
     np.savez("data.npz", images=images, labels=labels)
+    Path("patients.csv").write_text(PLAIN, encoding="utf-8")
     monkeypatch.syspath_prepend(Path.cwd())
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
