@@ -104,10 +104,6 @@ def without_far_outliers(examples: Rows, name: str) -> Rows:
     return _clipped(examples, settle_range(examples, np.arange(len(examples))), name)
 
 
-def measure_pixels(examples: Rows, rows: np.ndarray) -> Scaling:
-    return Pixels.fit(examples, rows).scaling
-
-
 @dataclass(frozen=True)
 class _AdjustedRows:
     source: Rows
