@@ -129,3 +129,12 @@ def test_a_run_of_the_first_reading_keeps_it_and_names_the_difference(tiny, capl
     assert "of the classes test_set, training_set, and in a new run 16 pictures" in caplog.text
     stored = json.loads(Path("run/config.json").read_text())
     assert stored["resolved"]["class_names"] == ["test_set", "training_set"]
+
+
+def test_estimate_and_training_treat_a_far_outlier_alike(tiny, command):
+    source = as_archive(lambda x: with_stray(x, -9999))
+    clipped = idsam.intrinsic_dimension(with_stray(X, -1), 5, "pope").value
+    [estimate] = json.loads(command("estimate", source, "--k=5", "--json")[1])["estimates"]
+    assert estimate["pope"] == pytest.approx(clipped)
+    with pytest.raises(idsam.InputError, match=f"dimension {clipped:.2f} gives p'"):
+        idsam.train(tiny({"data.source": source, "dropout.keep_prob": None}), "run")
