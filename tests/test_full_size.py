@@ -3,12 +3,16 @@
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
 
 import idsam
+from idsam.runs.assembly import build_model
+from idsam.runs.config import settings_of
 from idsam.runs.fields import with_fields
-from idsam.runs.history import read_history
+from idsam.runs.trained import load_trained
 from tests.helpers import ROOT, flags, python, stripes, write_folder
 
 pytestmark = pytest.mark.slow
@@ -46,37 +50,59 @@ def test_the_table_and_the_checksum(real_data, command, name):
         assert [round(row[form], DIGITS[form]) for row in found["estimates"]] == values
 
 
-def test_the_main_command_on_cifar10(real_data):
-    overrides = flags(TWO_STEPS | {"data.source": real_data / "cifar10.npz"})
-    config = ROOT / "configs" / "cifar10_wrn.py"
-    done = python("-m", "idsam.main", f"--config={config}", *overrides, "--workdir=run")
-    assert "Keep probability 0.68, drop rate 0.32" in done.stderr
-    assert "36,220,634 parameters" in done.stderr
+def take_two_steps(config, fields):
+    """Gives the log. A process of its own gives the memory back."""
+    arguments = [f"--config={config}", *flags(TWO_STEPS | fields), "--workdir=run"]
+    log = python("-m", "idsam.main", *arguments, XLA_FLAGS=QUICK_COMPILATION).stderr
     assert json.loads(Path("run/result.json").read_text())["steps"] == 2
+    # Every bias starts at zero. In a ResNet, closed blocks shield two of three at first.
+    params = flatten_dict(load_trained("run").classifier.variables["params"])
+    moved = [np.any(leaf) for path, leaf in params.items() if path[-1] == "bias"]
+    assert np.mean(moved) > 0.3
+    return log
+
+
+def picture_folder(side, classes, channels=3):
+    images = stripes(2 * classes, side=side)[0][..., :channels].squeeze()
+    return write_folder(Path("images"), images, [str(n % classes) for n in range(len(images))])
+
+
+def test_the_main_command_on_cifar10(real_data):
+    config = ROOT / "configs" / "cifar10_wrn.py"
+    log = take_two_steps(config, {"data.source": real_data / "cifar10.npz"})
+    assert "Keep probability 0.68, drop rate 0.32" in log
+    assert "36,220,634 parameters" in log
 
 
 @pytest.mark.parametrize(
-    ("recipe", "side", "classes", "parameters"),
+    ("recipe", "side", "channels", "parameters"),
     [
-        ("mnist_ensnet", 28, 10, 101_401_950),
-        ("cifar100_wrn", 32, 100, 36_278_324),
-        ("svhn_wrn", 32, 10, 36_220_634),
-        ("cifar10_pyramidnet", 32, 10, 26_210_842),
-        ("cifar100_pyramidnet", 32, 100, 26_288_692),
-        ("imagenet_resnet152", 256, 10, 60_192_808 - 990 * 2049),
+        ("mnist_ensnet", 28, 1, 101_401_950),
+        ("cifar10_pyramidnet", 32, 3, 26_210_842),
+        ("imagenet_resnet152", 256, 3, 60_192_808 - 990 * 2049),
     ],
 )
-def test_each_recipe_takes_steps(recipe, side, classes, parameters):
-    images = stripes(2 * classes, side=side)[0]
-    images = images[..., 0] if recipe.startswith("mnist") else images
-    write_folder(Path("images"), images, [str(n % classes) for n in range(len(images))])
-    fields = TWO_STEPS | {"data.source": "images", "id.value": 11, "log_every_steps": 1}
-    # A process of its own gives the memory back.
-    arguments = [f"--config={recipe}", *flags(fields), "--workdir=run"]
-    done = python("-m", "idsam.main", *arguments, XLA_FLAGS=QUICK_COMPILATION)
-    assert f"{parameters:,} parameters" in done.stderr
-    first, second = (line["loss"] for line in read_history(Path("run")) if "loss" in line)
-    assert 0 < first != second
+def test_each_other_model_takes_steps_at_full_size(recipe, side, channels, parameters):
+    log = take_two_steps(
+        recipe, {"data.source": picture_folder(side, 10, channels), "id.value": 11}
+    )
+    assert f"{parameters:,} parameters" in log
+
+
+@pytest.mark.parametrize(
+    ("recipe", "classes", "parameters", "smaller"),
+    [
+        ("cifar100_wrn", 100, 36_278_324, {"model.depth": 10, "model.width": 1}),
+        ("svhn_wrn", 10, 36_220_634, {"model.depth": 10, "model.width": 1}),
+        ("cifar100_pyramidnet", 100, 26_288_692, {"model.depth": 11, "model.alpha": 6}),
+    ],
+)
+def test_each_other_recipe_has_its_size_and_takes_steps(recipe, classes, parameters, smaller):
+    model = build_model(settings_of(idsam.load_config(recipe)), classes)
+    image = np.zeros((1, 32, 32, 3))
+    shapes = jax.eval_shape(lambda: model.init(jax.random.key(0), image, train=False))
+    assert sum(leaf.size for leaf in jax.tree.leaves(shapes["params"])) == parameters
+    take_two_steps(recipe, smaller | {"data.source": picture_folder(32, classes), "id.value": 11})
 
 
 def test_the_quickstart_reaches_95_percent():

@@ -15,6 +15,20 @@ from tests.helpers import ROOT, python
 
 pytestmark = pytest.mark.slow
 
+# A notebook's cells run as they are, but the config that they load asks for less training.
+SHRINK = """
+import idsam
+from idsam.runs.fields import with_fields
+
+idsam.load_config = lambda name, load=idsam.load_config: with_fields(load(name), {})
+"""
+SHORT_RUN = {"batch_size": 8, "eval.max_examples": 100, "eval.batch_size": 100}
+SMALLER = {
+    "2_training": SHORT_RUN | {"data.train_size": 128},
+    "3_sweep": SHORT_RUN | {"data.train_size": 400, "num_epochs": 1},
+    "4_when_dropout_helps": {"steps": 50, "widths": (10,), "data.test_size": 500},
+}
+
 
 def test_a_wheel_and_a_git_url_install():
     def run(program, *arguments):
@@ -41,7 +55,9 @@ def test_a_wheel_and_a_git_url_install():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_and_shows_pictures(path):
-    notebook = nbclient.execute(nbformat.read(path, 4), cwd=Path.cwd(), timeout=1800)
+    notebook = nbformat.read(path, 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(SHRINK.format(SMALLER.get(path.stem))))
+    notebook = nbclient.execute(notebook, cwd=Path.cwd(), timeout=1800)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
 

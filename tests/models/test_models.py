@@ -1,3 +1,4 @@
+import functools
 import re
 
 import flax.linen as nn
@@ -66,6 +67,45 @@ def test_models_take_the_keep_probability(model):
     assert (off.shape, off.dtype) == ((2, 3), jnp.float32)
     np.testing.assert_allclose(run(variables, 1.0), off, atol=1e-6)
     assert not np.allclose(run(variables, 0.3), off, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("make", "in_blocks", "in_head"),
+    [
+        (functools.partial(WideResNet, 3, 10, 1), [(16, 16, 16), (8, 8, 32), (4, 4, 64)], 64),
+        (functools.partial(PyramidNet, 3, 11, 6), [(16, 16, 18), (8, 8, 20), (4, 4, 22)], 88),
+        (
+            functools.partial(ResNet, 3, 50),
+            [(4, 4, 64)] * 3 + [(2, 2, 128)] * 4 + [(1, 1, 256)] * 6 + [(1, 1, 512)] * 3,
+            2048,
+        ),
+    ],
+)
+def test_dropout_is_once_in_each_block_or_before_the_classifier(make, in_blocks, in_head):
+    assert [shape for shape, _ in dropouts(make(dropout_position="block"))] == in_blocks
+    assert dropouts(make(dropout_position="head")) == [((in_head,), 0.3)]
+
+
+def test_ensnet_drops_after_each_convolution_and_keeps_half_in_its_heads():
+    found = [keep_prob for _, keep_prob in dropouts(EnsNet(3, 0.01, 4))]
+    assert found == [0.3] * 6 + [0.5] * 4
+
+
+def dropouts(model):
+    """For each dropout that acts at keep probability 0.3: an example's shape there, and its own."""
+    found = []
+
+    def record(call, args, kwargs, context):
+        if isinstance(context.module, Dropout) and context.method_name == "__call__":
+            x, keep_prob = args
+            found.extend([] if keep_prob is None else [(x.shape[1:], keep_prob)])
+        return call(*args, **kwargs)
+
+    with nn.intercept_methods(record):
+        jax.eval_shape(
+            lambda: model.init(KEY, jnp.zeros((2, 16, 16, 3)), train=True, keep_prob=0.3)
+        )
+    return found
 
 
 @pytest.mark.parametrize(("size", "sides"), [(2, (11, 6)), (3, (7, 8)), (3, (1, 2))])

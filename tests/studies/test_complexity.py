@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 from pathlib import Path
@@ -12,9 +13,11 @@ import pytest
 import idsam
 from idsam.models import MLP
 from idsam.runs.fields import with_fields
+from idsam.runs.trained import load_trained
 from idsam.studies.complexity import pages, study
 from idsam.studies.complexity.problem import gaussians
 from idsam.training import complexity
+from tests.helpers import stripes
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(12, 4, 4, 1)).astype(np.float32), np.arange(12) % 3
@@ -111,12 +114,32 @@ def test_the_measures_ask_an_accelerator_for_full_precision():
         assert {product.count("HIGHEST") for product in products} == {2}
 
 
-def test_a_trained_run_is_measured(tiny, command):
-    idsam.train(tiny(), "run")
+def test_each_measure_of_a_run_is_taken_on_its_own_split(tiny, command):
+    # Faint test images put the model in doubt, so every measure differs between the splits.
+    (x, y), (x_test, y_test) = stripes(32), stripes(24, seed=1)
+    x_test = x_test // 4 + 94
+    np.savez("faint.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
+    dense = {"model.name": "mlp", "model.hidden": (4,), "data.source": "faint.npz"}
+    idsam.train(tiny(dense), "run")
     found = json.loads(command("complexity", "--workdir=run")[1])
-    assert 0 < found["sharpness_error"] < found["sharpness"] / 5
-    assert found["weight_norm"] > 0
-    assert found["sensitivity"] > 0
+
+    trained = load_trained("run").classifier
+    net = trained.model, trained.variables
+    train, test = ((each - x.mean((0, 1, 2))) / x.std((0, 1, 2)) for each in (x, x_test))
+    assert found["weight_norm"] == pytest.approx(idsam.weight_norm(trained.variables))
+    for name, measure, right, wrong in (
+        ("sharpness", lambda x, _: idsam.sharpness(*net, x).value, (train, y), (test, y_test)),
+        ("sensitivity", lambda x, _: idsam.sensitivity(*net, x), (test, y_test), (train, y)),
+        ("neuron_loss", functools.partial(idsam.neuron_loss, *net), (test, y_test), (train, y)),
+    ):
+        assert found[name] == pytest.approx(measure(*right), rel=1e-3), name
+        assert found[name] != pytest.approx(measure(*wrong), rel=1e-2), name
+
+
+def test_a_convolutional_run_gets_the_error_of_its_sharpness(tiny):
+    idsam.train(tiny(), "run")
+    found = idsam.measure_run("run")
+    assert 0 < found.sharpness_error < found.sharpness / 5
 
 
 def test_the_best_accuracy_is_what_the_best_rule_gets():
