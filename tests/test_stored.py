@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 import idsam
+from idsam.runs.config import settings_of
+from idsam.runs.preparation import prepare_run
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "v1.json").read_text())
@@ -68,6 +70,44 @@ def test_a_run_resumes_to_the_same_losses(name):
     for field, value in expected["summary"].items():
         assert getattr(summary, field) == close_to(value), field
     assert summary.num_examples == expected["num_examples"]
+
+
+@pytest.mark.parametrize(
+    ("name", "difference"),
+    [
+        ("unlabelled_test", "the test label -1 is a class"),
+        ("split_folders", "of the classes test_set, training_set, and in a new run"),
+        ("twelve_bits", "bit depth"),
+        ("stray_float", "a new run would take 0..1"),
+    ],
+)
+def test_a_run_whose_data_now_reads_otherwise_says_how(name, difference, caplog):
+    unpack(name)
+    prepare_run(settings_of(idsam.load_config(f"{name}/config.json")), Path(name))
+    [warning] = (
+        line for line in caplog.messages if "data.reading=1" in line and difference in line
+    )
+    assert warning.startswith("This work keeps the reading that it began with")
+
+
+def test_a_run_resumes_by_the_command_that_began_it():
+    """That command's config has no `data.reading`."""
+    unpack("unlabelled_test")
+    config = idsam.load_config("unlabelled_test/config.json")
+    config.data.reading = None
+    idsam.train(config, "unlabelled_test")
+    assert losses("unlabelled_test") == close_to(EXPECTED["runs"]["unlabelled_test"]["losses"])
+
+
+def test_a_checkpoint_that_was_saved_under_brackets_opens():
+    """There, the first release left out the step that merges the processes' parts."""
+    unpack("unlabelled_test")
+    for manifest in Path("unlabelled_test/checkpoints").glob("*/*/manifest.ocdbt"):
+        manifest.unlink()
+        shutil.rmtree(manifest.with_name("d"))
+    workdir = Path("unlabelled_test").rename("run [lr=0.1]")
+    idsam.train(idsam.load_config(workdir / "config.json"), workdir)
+    assert losses(workdir) == close_to(EXPECTED["runs"]["unlabelled_test"]["losses"])
 
 
 def test_a_run_has_the_same_measures():

@@ -32,6 +32,8 @@ def _of_model(settings: Settings) -> Iterator[Idle]:
     taken = ("name", *find_model(settings.model.name).options)
     unused = (option for option in model_options(settings) if option not in taken)
     fields = [_FIELD_OF_OPTION.get(option, f"model.{option}") for option in unused]
+    if (settings.model.name, settings.model.width) == ("pyramidnet", 10):
+        fields.remove("model.width")  # The shipped recipes inherit it from WRN-28-10's.
     yield fields, f"on the model {settings.model.name}"
 
 

@@ -15,6 +15,7 @@ from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
 from idsam.data.dataset import READING, ReadOptions
 from idsam.data.images import pictures
+from idsam.data.images.value_range import settle_range
 from idsam.data.labelled import read_labelled
 from idsam.data.preprocessing.catalogue import fit_preprocessor
 from idsam.data.preprocessing.protocol import Preprocessor
@@ -63,6 +64,7 @@ class RunData:
     def prepared(self, preprocessor: Preprocessor) -> "RunData":
         """The same splits, in the form that the ID and the model take."""
         if self._keeps_first_range:
+            _warn_of_other_range(self.train, preprocessor)
             return self
         training_source = preprocessor.prepare(self.train.source, "the training data")
 
@@ -127,6 +129,16 @@ def hold_out(examples: Examples, share: float, seed: int | list[int]) -> tuple[E
             "data.test_fraction or data.validation_fraction."
         )
     return examples.subset(held), examples.subset(rest)
+
+
+def _warn_of_other_range(train: Examples, kept: Any) -> None:
+    settled = settle_range(train.source, train.rows)
+    if not np.allclose(kept.value_range, settled):
+        log.warning(
+            "This work keeps the reading that it began with (data.reading=1), in which the values "
+            "run over %s; a new run would take %s.",
+            *(kept.value_range, settled),
+        )
 
 
 def _ready_to_read(examples: Examples, settings: Settings) -> Examples:
