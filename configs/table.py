@@ -1,6 +1,6 @@
 """A dense net with dropout and SAM, for a table or a matrix of embeddings.
 
-The batch size and the number of epochs follow from the number of rows.
+The batch size, the number of epochs and the weight decay follow from the number of rows.
 Source: this project's defaults. docs/tables.md has the measured results.
 Command: idsam train --config=table --config.data.source=FILE --config.data.labels=COLUMN
 """
@@ -17,6 +17,9 @@ def get_config() -> ConfigDict:
     config.data.scale = "standard"
     config.model.name = "mlp"
     config.model.hidden = (256, 256)
+    config.optimizer.learning_rate = 0.05
+    config.optimizer.weight_decay = None
+    config.optimizer.clip_norm = 1.0  # Thousands of columns give large first gradients.
     config.sam.m = 512
     config.dropout.keep_prob = 0.7
     config.eval.batch_size = 1024

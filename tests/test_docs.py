@@ -2,18 +2,20 @@
 
 import doctest
 import importlib
+import io
 import re
 import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import idsam
 from experiments.p_prime import answers
 from idsam.runs.fields import flatten
-from tests.data.tables.forms import PLAIN
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
+from tests.runs.test_tables import patients
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL_RUN = TINY | {"data.source": "photos", "max_steps": 1, "batch_size": 4, "id.value": 1}
@@ -21,7 +23,14 @@ SMALL_RUN |= {"dropout.keep_prob": None}
 SMALL_STUDY = {"num_seeds": 2, "steps": 5, "sizes": (10,), "widths": (4,), "surface_sizes": (10,)}
 
 
+def write_patients():
+    patients(200, seed=0).to_csv("patients.csv", index=False)
+    patients(20, seed=1).drop(columns="outcome").to_csv("new_patients.csv", index=False)
+
+
 def shrunk(arguments):
+    if "--config=table" in arguments:
+        return [*arguments, "--config.max_steps=5"]
     if arguments[0] in ("train", "sweep"):
         return arguments + flags(SMALL_RUN)
     is_study = arguments[0] == "complexity" and any("--config=" in each for each in arguments)
@@ -35,7 +44,7 @@ def test_commands_and_examples(page, command, monkeypatch):
     write_folder(Path("photos"), images, np.array(["cat", "dog"])[labels])
     write_folder(Path("new_photos"), images[:3], [""] * 3)
     np.savez("data.npz", images=images, labels=labels)
-    Path("patients.csv").write_text(PLAIN, encoding="utf-8")
+    write_patients()
     monkeypatch.syspath_prepend(Path.cwd())
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
@@ -49,6 +58,16 @@ def test_commands_and_examples(page, command, monkeypatch):
                 words = [word.replace("=configs/", f"={ROOT}/configs/") for word in words]
                 status, _, err = command(*shrunk(words[1 : [*words, ">"].index(">")]))
                 assert status == 0, f"{line}\n{err}"
+
+
+def test_the_readme_leads_from_a_csv_to_predictions(command):
+    write_patients()
+    lines = re.findall(r"^idsam (.*patients.*?)(?: > .*)?$", PAGES[0].read_text(), re.MULTILINE)
+    statuses, outputs, _ = zip(*(command(*shlex.split(line)) for line in lines), strict=True)
+    assert statuses == (0, 0, 0)
+    predicted, truth = pd.read_csv(io.StringIO(outputs[-1])), patients(20, seed=1)
+    assert predicted["patient"].tolist() == truth["patient"].tolist()
+    assert predicted["class"].tolist() == truth["outcome"].tolist()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

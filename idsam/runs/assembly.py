@@ -40,7 +40,7 @@ def build_trainer(settings: Settings, num_classes: int, num_train: int) -> Train
         Objective(
             build_model(settings, num_classes),
             settings.sam.rho,
-            optimizer.weight_decay,
+            _weight_decay(settings, num_train),
             optimizer.label_smoothing,
         ),
         Optimizer(
@@ -71,6 +71,12 @@ def batch_size_for(settings: Settings, num_train: int) -> int:
     return settings.batch_size
 
 
+def _weight_decay(settings: Settings, num_train: int) -> float:
+    """Unset, it is a fixed prior on the weights, which counts for less as the examples grow."""
+    given = settings.optimizer.weight_decay
+    return 1 / num_train if given is None else given
+
+
 def _total_steps(settings: Settings, num_train: int, batch_size: int) -> int:
     per_epoch = num_train // batch_size
     epochs = settings.num_epochs or _automatic_epochs(num_train, per_epoch)
@@ -82,4 +88,4 @@ def _total_steps(settings: Settings, num_train: int, batch_size: int) -> int:
 
 def _automatic_epochs(num_train: int, per_epoch: int) -> int:
     """Small sets get many epochs and large ones few: the steps grow with the root of the size."""
-    return max(3, math.ceil(40 * math.sqrt(num_train) / per_epoch))
+    return max(3, math.ceil(25 * math.sqrt(num_train) / per_epoch))

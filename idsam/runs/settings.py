@@ -65,7 +65,7 @@ class OptimizerSettings:
     learning_rate: float = 0.1
     schedule: str = "cosine"
     momentum: float = 0.9
-    weight_decay: float = 5e-4
+    weight_decay: float | None = 5e-4
     clip_norm: float = 5.0
     label_smoothing: float = 0.0
 
