@@ -1,79 +1,60 @@
 """The estimators beside DANCo, on scikit-dimension's 24 benchmark manifolds at n = 2,500.
 
-python -m benchmarks.manifolds errors FOLDER [--draws=3] [--methods calibrated mle DANCo]
+python -m benchmarks.manifolds errors [--draws=3] [--methods calibrated mle DANCo]
 python -m benchmarks.manifolds speed [--every=4]
 
-These manifolds are for the report alone: nothing in idsam is fitted or chosen on them.
-`errors` keeps each method's estimates in FOLDER, and carries on from there.
+These manifolds are for the report alone. The calibration's own random shapes do include cubes,
+spheres and Gaussians.
 """
 
 import argparse
-import json
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import skdim
 
 import idsam
 from benchmarks.harness import measure
+from idsam.common.progress import progress
+from idsam.dimension.neighbourhoods import find_neighbourhoods
 
-POINTS = 2500
+POINTS, K = 2500, 20
 TRUTH = skdim.datasets.BenchmarkManifolds().truth["Intrinsic Dimension"].to_dict()
-
-Estimate = dict[str, float]  # The value, and the interval's low and high if there is one.
 
 
 def draw(seed: int) -> dict[str, np.ndarray]:
     return skdim.datasets.BenchmarkManifolds(random_state=seed).generate(n=POINTS)
 
 
-def by_danco(manifolds: dict[str, np.ndarray]) -> dict[str, Estimate]:
-    """DANCo's simulations depend on n alone, so the manifolds share them."""
-    estimates, simulations = {}, None
-    for name, x in manifolds.items():
+def danco_values(sets: list[np.ndarray]) -> list[float]:
+    """DANCo's simulations depend on n alone, so all sets share them."""
+    values, simulations = [], None
+    for x in progress(sets, "DANCo"):
         danco = skdim.id.DANCo(calibration_data=simulations, random_state=0).fit(x)
-        estimates[name], simulations = {"value": float(danco.dimension_)}, danco.calibration_data_
-    return estimates
+        values.append(danco.dimension_)
+        simulations = danco.calibration_data_
+    return values
 
 
-def by_idsam(manifolds: dict[str, np.ndarray], method: str) -> dict[str, Estimate]:
-    results = {name: idsam.intrinsic_dimension(x, method=method) for name, x in manifolds.items()}
-    return {
-        name: {"value": each.value, **dict(zip(("low", "high"), each.interval or (), strict=False))}
-        for name, each in results.items()
-    }
-
-
-def estimates_of(method: str, seed: int, folder: Path) -> dict[str, Estimate]:
-    file = folder / f"{method}-{seed}.json"
-    if not file.exists():
-        found = by_danco(draw(seed)) if method == "DANCo" else by_idsam(draw(seed), method)
-        file.write_text(json.dumps(found))
-    return json.loads(file.read_text())
-
-
-def errors(folder: Path, draws: int, methods: list[str]) -> None:
-    folder.mkdir(exist_ok=True)
+def errors(draws: int, methods: list[str]) -> None:
+    manifolds = [draw(seed) for seed in range(draws)]
+    sets = [each[name] for each in manifolds for name in TRUTH]
     truth = np.array(list(TRUTH.values()))
+    searches = [find_neighbourhoods(x, K) for x in progress(sets, "Searching")]
     for method in methods:
-        found = [estimates_of(method, seed, folder) for seed in range(draws)]
-        values, lows, highs = (
-            np.array([[each[name].get(key, np.nan) for name in TRUTH] for each in found])
-            for key in ("value", "low", "high")
-        )
-        by_draw = np.mean(np.abs(values / truth - 1), axis=1)
-        is_covered = (lows <= truth) & (truth <= highs)
+        results = [] if method == "DANCo" else [each.estimate(K, method) for each in searches]
+        values = np.reshape([each.value for each in results] or danco_values(sets), (draws, -1))
+        by_draw = np.abs(values / truth - 1).mean(axis=1)
         print(f"\n{method}: mean relative error {by_draw.mean():.1%}, by draw {by_draw.round(3)}")
-        if not np.isnan(lows).all():
-            print(f"The interval holds the true dimension in {is_covered.mean():.1%} of the cases")
-        for column, name in enumerate(TRUTH):
-            print(
-                f"  {name:20} {truth[column]:3} {values[:, column].mean():6.2f} "
-                f"({lows[:, column].mean():.2f} to {highs[:, column].mean():.2f}), "
-                f"covered {is_covered[:, column].sum()} of {draws}"
-            )
+        notes = [""] * len(truth)
+        if intervals := [each.interval for each in results if each.interval]:
+            lows, highs = np.transpose(intervals).reshape(2, draws, -1)
+            is_covered = (lows <= truth) & (truth <= highs)
+            print(f"The interval holds the truth in {is_covered.sum()} of {len(sets)} cases")
+            notes = [f"covered {count} of {draws}" for count in is_covered.sum(axis=0)]
+        for name, value, note in zip(TRUTH, values.mean(axis=0), notes, strict=True):
+            print(f"  {name:20} {TRUTH[name]:3} {value:6.2f} {note}", flush=True)
 
 
 def prepare(tool: str, names: list[str]) -> Callable[[], list[float]]:
@@ -101,7 +82,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     jobs = parser.add_subparsers(required=True)
     of_errors, of_speed = jobs.add_parser("errors"), jobs.add_parser("speed")
-    of_errors.add_argument("folder", type=Path)
     of_errors.add_argument("--draws", type=int, default=3)
     of_errors.add_argument("--methods", nargs="+", default=["calibrated", "mle", "DANCo"])
     of_errors.set_defaults(job=errors)

@@ -1,4 +1,4 @@
-"""CPU time and peak memory of reading a generated CSV file, and of one epoch of training on it.
+"""Time and peak memory of reading a generated CSV file, and of one epoch of training on it.
 
 python -m benchmarks.tables_size SCRATCH_FOLDER [--shapes 1000000x100 200x50000]
 
@@ -74,9 +74,9 @@ def main(scratch: Path, shapes: list[str]) -> None:
                 raise RuntimeError(f"{shape} was read as {read.answer} and {peer.answer}.")
             print(
                 f"{num_rows:,} x {num_columns:,}, {path.stat().st_size / 1e6:,.0f} MB: reading "
-                f"{read.cpu_seconds:.1f} s ({read.cpu_seconds / peer.cpu_seconds:.2f} of the peer), "
+                f"{read.seconds:.1f} s ({read.seconds / peer.seconds:.2f} of the peer), "
                 f"{read.peak_gb:.2f} GB ({read.peak_gb / peer.peak_gb:.2f}); training "
-                f"{trained.cpu_seconds:.1f} s, {trained.peak_gb:.2f} GB, accuracy {trained.answer:.1%}",
+                f"{trained.seconds:.1f} s, {trained.peak_gb:.2f} GB, accuracy {trained.answer:.1%}",
                 flush=True,
             )
 

@@ -39,7 +39,16 @@ def test_a_wheel_and_a_git_url_install():
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", "--wheel-dir=wheels", ROOT)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--no-cache-dir",
+        "--wheel-dir=wheels",
+        ROOT,
+    )
     venv.create("fresh", with_pip=True)
     [wheel] = Path("wheels").glob("idsam-*.whl")
     for number, source in enumerate([wheel, f"git+{ROOT.as_uri()}"]):

@@ -3,7 +3,7 @@
 python -m experiments.calibration.fit SCRATCH_FOLDER
 
 The simulations take about half an hour of one core. They are kept in the folder, so a second call
-carries on. No benchmark's manifold is among them.
+carries on. They draw on no benchmark.
 """
 
 import argparse

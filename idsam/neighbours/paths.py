@@ -56,8 +56,8 @@ def _suits_a_tree(task: Task, effort: Effort) -> bool:
             f'{format_bytes(effort.budget)}. Raise the budget, or leave path at "auto".'
         )
     is_free_to_choose = effort.path == "auto" and effort.block_size is None
-    is_narrow = task.space.shape[1] <= tree.MAX_FEATURES
-    return effort.path == "tree" or (is_free_to_choose and is_narrow and needed <= effort.budget)
+    is_best = is_free_to_choose and tree.is_quicker(task) and needed <= effort.budget
+    return effort.path == "tree" or is_best
 
 
 def _solve_by_tiles(task: Task, effort: Effort) -> Answer:

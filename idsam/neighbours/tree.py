@@ -1,4 +1,4 @@
-"""The search for points of few features. A KD-tree proposes, and exact distances decide."""
+"""The search for few points, or few features. A KD-tree proposes, and exact distances decide."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,18 @@ from idsam.common.arrays import blocks
 from idsam.common.progress import progress
 from idsam.neighbours.task import Answer, Task, joined, nearest_listed
 
-MAX_FEATURES = 8  # With more, a tree visits too many of its leaves to beat the tiles.
+_MAX_FEATURES = 8  # With more, a tree visits too many of its leaves to beat the tiles.
+# So many differences are taken sooner than the tiles' kernels are compiled.
+_FEW_DIFFERENCES = 2**28
 _PROPOSALS_AT_ONCE = 2**17
 # The tree's own distances differ from the exact ones by far less than this share.
 _ROUNDING = 1e-6
+
+
+def is_quicker(task: Task) -> bool:
+    """Whether a tree is likely to beat the tiles."""
+    num_points, num_features = task.space.shape
+    return num_features <= _MAX_FEATURES or num_points**2 * num_features <= _FEW_DIFFERENCES
 
 
 def bytes_needed(task: Task) -> int:

@@ -8,7 +8,7 @@ import idsam
 from idsam.neighbours import kernels
 from tests.helpers import brute_force, python
 
-BOTH_PATHS = pytest.mark.parametrize("path", ["pruned", "dense"])
+EVERY_PATH = pytest.mark.parametrize("path", ["pruned", "dense", "tree"])
 N, D = 300, 96
 
 
@@ -52,13 +52,13 @@ def assert_exact(x, k, queries=slice(None), **options):
     np.testing.assert_allclose(distances, true_distances[queries], rtol=tolerance, atol=0)
 
 
-@BOTH_PATHS
+@EVERY_PATH
 @pytest.mark.parametrize("kind", DATA)
 def test_equals_the_oracle(kind, path):
     assert_exact(DATA[kind](np.random.default_rng(0)), 7, path=path, block_size=64)
 
 
-@BOTH_PATHS
+@EVERY_PATH
 @pytest.mark.parametrize("seed", range(6))
 def test_equals_the_oracle_on_random_problems(seed, path):
     rng = np.random.default_rng(seed)
@@ -79,7 +79,7 @@ def test_the_block_size_changes_nothing(block_size):
     assert_exact(np.random.default_rng(0).normal(size=(257, 8)), 6, block_size=block_size)
 
 
-@BOTH_PATHS
+@EVERY_PATH
 def test_anchors_are_asked_about_against_all_rows(path):
     rng = np.random.default_rng(0)
     x = low_rank(rng, count=100).astype(np.float32)
@@ -87,7 +87,7 @@ def test_anchors_are_asked_about_against_all_rows(path):
     assert_exact(x, 5, np.array([1, 0, 1, *rng.permutation(100)[:20]]), path=path, block_size=16)
 
 
-@BOTH_PATHS
+@EVERY_PATH
 def test_distances_past_int32(path):
     x = np.random.default_rng(0).integers(0, 3, (12, 70_001), np.uint8)
     x[::2] += 253
@@ -118,7 +118,7 @@ def test_the_path_follows_the_data_and_the_bound_prunes(caplog, monkeypatch):
 @pytest.mark.parametrize("budget", ["1GB", "900KB"])
 def test_a_mapped_file_of_floats(budget):
     np.save("x.npy", np.asfortranarray(low_rank(np.random.default_rng(0))).astype(">f8"))
-    assert_exact(np.load("x.npy", mmap_mode="r"), 3, memory_budget=budget)
+    assert_exact(np.load("x.npy", mmap_mode="r"), 3, memory_budget=budget, path="dense")
 
 
 def test_changes_to_a_copy_on_write_mapping_survive():

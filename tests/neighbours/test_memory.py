@@ -15,7 +15,7 @@ import numpy as np, idsam
 from benchmarks.harness import peak_bytes
 
 x = np.load("x.npy", mmap_mode="r")
-idsam.knn(x[:40], 2)
+idsam.knn(x[:40], 2, path="dense")
 before = peak_bytes()
 _, indices = idsam.knn({arguments}, k=2, memory_budget={budget})
 print(peak_bytes() - before, indices[0].max())

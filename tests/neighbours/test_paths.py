@@ -88,10 +88,10 @@ def test_equals_the_integer_oracle(kind, metric, path):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_equals_the_integer_oracle_on_random_problems_of_few_features(seed, caplog):
+def test_equals_the_integer_oracle_on_random_small_problems(seed, caplog):
     caplog.set_level(logging.DEBUG, "idsam")
     rng = np.random.default_rng(seed)
-    features, (count, others) = rng.integers(2, 9), rng.integers(2, 60, 2)
+    features, (count, others) = rng.integers(2, 20), rng.integers(2, 60, 2)
     x, reference = (rng.choice(KINDS)(rng, size, features) for size in (count, others))
     x = x.astype(rng.choice([x.dtype, np.float32, np.float64]))
     metric, queries = rng.choice(METRICS), rng.integers(count, size=9)
