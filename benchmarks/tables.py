@@ -33,6 +33,7 @@ import idsam
 from idsam.runs.config import settings_of, with_flags
 from idsam.runs.fields import with_fields
 from idsam.runs.run_data import load_run_data
+from idsam.studies.formatting import points
 from idsam.studies.statistics import mean_of
 
 # Each file with its label column. Both halves have genes, words, pixels and small tables.
@@ -95,7 +96,7 @@ def compare(config: ConfigDict, folder: Path, half: str, num_seeds: int) -> None
     print(table_row("Mean", np.mean(means, axis=0)))
     ours, *theirs = np.transpose(means)
     for name, other in zip(CONTENDERS[1:], theirs, strict=True):
-        print(f"idsam minus {name}, over the tables: {mean_of(list(ours - other))}")
+        print(f"idsam minus {name}, over the tables: {points(mean_of((ours - other) / 100))}")
 
 
 def table_row(name: str, values: np.ndarray) -> str:

@@ -17,7 +17,7 @@ def get_config() -> ConfigDict:
     config.data.scale = "standard"
     config.model.name = "mlp"
     config.model.hidden = (256, 256)
-    config.optimizer.learning_rate = 0.05
+    config.optimizer.learning_rate = 0.1
     config.optimizer.weight_decay = None
     config.optimizer.clip_norm = 1.0  # Thousands of columns give large first gradients.
     config.sam.m = 512

@@ -163,7 +163,7 @@ def _beside(points: np.ndarray, added: np.ndarray, ratio: float) -> np.ndarray:
 def _blurred(rng: Generator, points: np.ndarray) -> np.ndarray:
     """Noise in every direction, well below the size of a neighbourhood."""
     radius = np.median(np.sort(cdist(points[:16], points), axis=1)[:, 20])
-    points = np.pad(points, [(0, 0), (0, rng.integers(20))])
+    points = np.pad(points, [(0, 0), (0, int(rng.integers(20)))])
     scale = radius * log_uniform(rng, 0.01, 0.25) / math.sqrt(points.shape[1])
     return points + rng.normal(0, scale, points.shape)
 
@@ -181,7 +181,7 @@ def _rounded(rng: Generator, points: np.ndarray, dimension: int) -> tuple[np.nda
 
 def _fractal(rng: Generator, count: int) -> tuple[np.ndarray, float]:
     """A cube cut into cells, of which some are kept and cut likewise, and so on."""
-    features, cuts = rng.integers(2, 5), rng.integers(2, 4)
+    features, cuts = int(rng.integers(2, 5)), int(rng.integers(2, 4))
     cells = np.indices([cuts] * features).reshape(features, -1).T
     kept = rng.permutation(cells)[: rng.integers(cuts + 1, len(cells))]
     points = np.zeros((count, features))

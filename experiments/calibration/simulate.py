@@ -36,7 +36,8 @@ def summary_of(points: np.ndarray) -> Summary:
 
 
 def simulate_batch(seed: int) -> Simulations:
-    rng, rows = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    rows: list[tuple[np.ndarray, float, float]] = []
     while len(rows) < BATCH_SIZE:
         points, dimension = random_shape(rng)
         if len(points) > NUM_NEIGHBOURS:

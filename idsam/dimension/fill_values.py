@@ -36,7 +36,8 @@ def fill_values_in(rows: Rows) -> list[FillValue]:
 
 def _fill_values(read: Blocks, num_rows: int) -> list[FillValue]:
     low, high = _extremes(read())
-    num_low, num_high = sum(np.sum([block == low, block == high], axis=1) for block in read())
+    by_block = (np.sum([block == low, block == high], axis=1) for block in read())
+    num_low, num_high = sum(by_block, start=np.zeros((2, len(low)), int))
     inner_low, inner_high = _extremes(
         np.where((block == low) | (block == high), np.nan, block) for block in read()
     )

@@ -88,4 +88,4 @@ def _total_steps(settings: Settings, num_train: int, batch_size: int) -> int:
 
 def _automatic_epochs(num_train: int, per_epoch: int) -> int:
     """Small sets get many epochs and large ones few: the steps grow with the root of the size."""
-    return max(3, math.ceil(25 * math.sqrt(num_train) / per_epoch))
+    return max(3, math.ceil(40 * math.sqrt(num_train) / per_epoch))

@@ -16,6 +16,7 @@ from idsam.data.dataset import ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.readers import sources
+from idsam.data.tables.names import match
 from idsam.data.tables.table import is_table
 from idsam.runs.run_data import EVALUATION_CROP, read_options
 from idsam.runs.trained import TrainedRun, load_trained
@@ -80,8 +81,8 @@ def predict(
         decimal=decimal,
     )
     chosen = _read_split(source, split, _as_in_training(given, run))
-    if identifier is None:
-        chosen = _with_identifier(chosen, run.settings.data.identifier)
+    if identifier is None and isinstance(run.preprocessor, Columns):
+        chosen = _with_identifier(chosen, run.preprocessor.identifier)
     examples = _in_model_shape(chosen.examples, run)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The data"
     columns = _classified(run, run.preprocessor.prepare(examples, name), samples, seed)
@@ -123,9 +124,12 @@ def _read_split(source: Any, split: str | None, options: ReadOptions) -> Split:
 def _with_identifier(split: Split, column: str | None) -> Split:
     """The column that named the training rows names these too, if they have it."""
     table = split.examples
-    if not is_table(table) or column not in table.names:
+    if not is_table(table) or column is None:
         return split
-    names = table.cells(table.names.index(column)).as_written()
+    [position] = match([column], table.names)
+    if position is None:
+        return split
+    names = table.cells(position).as_written()
     return dataclasses.replace(split, names=tuple(names), names_header=column)
 
 

@@ -11,7 +11,9 @@ from idsam.common.storage import cache_directory
 from idsam.data.dataset import READING
 from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
-from idsam.dimension.intrinsic import Neighbourhoods, find_neighbourhoods, warn_of_near_copies
+from idsam.dimension.estimators import METHODS
+from idsam.dimension.intrinsic import warn_of_near_copies, warn_of_ties
+from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from idsam.rules.catalogue import RULES
 from idsam.rules.protocol import RuleState, Task
 from idsam.rules.thesis import p_prime, warn_if_low
@@ -78,6 +80,8 @@ def search_training_data(settings: Settings, data: RunData, k: int) -> Neighbour
     if copies := neighbourhoods.surveys[0].num_duplicates:
         log.info("%d exact copies are left out of the intrinsic dimension", copies)
     warn_of_near_copies(neighbourhoods)
+    if not METHODS[settings.id.method].TRAITS.bears_ties:
+        warn_of_ties(neighbourhoods)
     return neighbourhoods
 
 

@@ -37,7 +37,9 @@ def assert_same_run(tiny, fields):
     assert read_history(Path("run")) == read_history(Path("straight"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_a_signal_saves_before_leaving(tiny, number):
     with start(*command_for(tiny(LONG))) as process:
         wait_until(lambda: read_history(Path("run")), process)
@@ -85,6 +87,7 @@ sys.exit(cli.main({command_for(tiny())}))
     assert idsam.train(tiny(), "run") == idsam.train(tiny(), "straight")
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_result_of_one(tiny):
     fields = {"dropout.keep_prob": None, "id.method": "mle"}
     fields |= {"data.source": "line.npz"}

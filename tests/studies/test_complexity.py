@@ -173,6 +173,7 @@ def test_the_study_learns_and_resumes(monkeypatch):
         idsam.complexity_study(with_fields(config, {"steps": 5}), "study")
 
 
+@pytest.mark.slow
 def test_the_study_takes_a_users_data(command):
     labels = np.repeat(["a", "b", "c"], 40)
     np.savez(

@@ -53,6 +53,7 @@ class Columns:
     numbers: list[str] | None = None  # None for an array, whose columns have no names.
     categories: list[list[str]] = field(default_factory=list)  # A name, and then its levels.
     left_out: dict[str, str] = field(default_factory=dict)  # With the reason.
+    identifier: str | None = None  # The column that named the training rows.
     # The training file's notation, which settles 1,234 in a few rows that are written alike.
     separator: str | None = None
     decimal: str | None = None
@@ -69,7 +70,6 @@ class Columns:
         units = np.concatenate([np.empty((4, 0)), *survey.units], axis=1)
         categories = [[name, *levels] for name, levels in survey.categories.items()]
         categories.sort(key=lambda entry: natural_order(entry[0]))
-        notation = examples.separator, examples.decimal
         fill, centre, spread, limit = units.tolist()
         return cls(
             scale,
@@ -77,10 +77,12 @@ class Columns:
             centre,
             spread,
             limit,
-            survey.numbers,
-            categories,
-            survey.left_out,
-            *notation,
+            numbers=survey.numbers,
+            categories=categories,
+            left_out=survey.left_out,
+            identifier=examples.identifier,
+            separator=examples.separator,
+            decimal=examples.decimal,
         )
 
     @classmethod

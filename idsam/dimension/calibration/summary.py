@@ -35,7 +35,7 @@ def summarise(distances: np.ndarray, grams: np.ndarray, num_points: int) -> Summ
         *_cosine_shape(outer),
         *_placement(outer, by_angles),
     ]
-    statistics = [
+    statistics: list[np.ndarray | list[float]] = [
         [np.log(by_angles), np.log(num_points), geometry.tied_share(distances)],
         _growth(distances, by_angles),
         _unevenness(distances, by_angles),

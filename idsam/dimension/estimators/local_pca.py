@@ -15,4 +15,4 @@ def fit(nearest: Nearest) -> Fit:
 
 def _num_directions(grams: np.ndarray) -> np.ndarray:
     variances = np.linalg.eigvalsh(centred(grams))
-    return np.sum(variances > _SMALLEST_SHARE * variances[:, -1:], axis=1, dtype=np.float64)
+    return (variances > _SMALLEST_SHARE * variances[:, -1:]).sum(axis=1).astype(np.float64)
