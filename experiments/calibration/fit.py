@@ -2,7 +2,7 @@
 
 python -m experiments.calibration.fit SCRATCH_FOLDER
 
-The simulations take about half an hour of one core. They are kept in the folder, so a second call
+The simulations take about 45 minutes of one core. They are kept in the folder, so a second call
 carries on. They draw on no benchmark.
 """
 
@@ -22,7 +22,7 @@ from idsam.dimension.calibration.network import Calibration, Networks
 from idsam.dimension.trust import Z_95
 
 # Seeds of batches of simulations.
-FOR_THE_WIDTH, FOR_THE_REPORT, FOR_THE_WEIGHTS = range(8), range(8, 16), range(16, 160)
+FOR_THE_WIDTH, FOR_THE_REPORT, FOR_THE_WEIGHTS = range(8), range(8, 16), range(16, 104)
 NUM_NETWORKS, WIDTH = 5, 64
 STEPS, BATCH_SIZE = 30_000, 128
 # Without a floor, the networks would spend themselves on the shapes that are easy anyway.

@@ -74,7 +74,7 @@ GAPS = {
 
 @pytest.mark.parametrize("gap", GAPS)
 def test_a_missing_value_is_never_measured(gap):
-    with pytest.raises(InputError, match="Row 7 .*holds a NaN"):
+    with pytest.raises(InputError, match=r"Row 7 .*holds a NaN"):
         idsam.intrinsic_dimension(GAPS[gap](), 5)
 
 
