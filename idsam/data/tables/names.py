@@ -47,7 +47,7 @@ def match(wanted: Sequence[str], present: Sequence[str]) -> list[int | None]:
 def listing(names: Iterable[str], limit: int = 8) -> str:
     """The names for a message: the first few and the last."""
     shown = [repr(name if len(name) <= 40 else f"{name[:37]}...") for name in names]
-    if len(shown) > limit:
+    if len(shown) > limit + 1:  # "(1 more)" would save no room.
         shown = [*shown[: limit - 1], f"({len(shown) - limit:,} more)", shown[-1]]
     return ", ".join(shown)
 
