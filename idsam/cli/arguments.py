@@ -58,13 +58,21 @@ def _sweep(commands: Any) -> None:
         index, count = text.split("/")
         return int(index), int(count)
 
-    summary = "train at the baseline rate, at each p' and with no dropout, over paired seeds"
+    summary = "compare dropout rates, or the values of any config fields, over paired seeds"
     add = add_command(
         commands, "sweep", summary, "--config=quickstart --workdir=runs/sweep --seeds=3"
     )
     config_flag(add)
     add("--workdir", type=Path, required=True, help="use it again to resume, or to add runs")
     add("--seeds", type=int, default=5, help="how many paired seeds (default: 5)")
+    add(
+        "--vary",
+        action="append",
+        default=[],
+        metavar="FIELD=A,B,...",
+        help="make the arms from these values, the first being the baseline; repeat it for a grid "
+        "(default: the baseline rate, each p' and no dropout)",
+    )
     add("--scenarios", type=list_of(str), default=(), help="full, tenth or full,tenth")
     add("--keep-probs", type=list_of(float), default=(), help="more arms, such as 0.1,0.3,0.9")
     add("--p-prime-as-drop", action="store_true", help="add arms that read p' as a drop rate")

@@ -20,8 +20,9 @@ _SEARCH_FIELDS = ("id.scope", "id.max_samples", "id.repeats", "id.memory_budget"
 Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they have no effect.
 
 
-def warn_of_idle_settings(settings: Settings, data: RunData) -> None:
-    changed = changed_fields(Settings(), settings)
+def warn_of_idle_settings(settings: Settings, data: RunData, varied: Iterable[str] = ()) -> None:
+    """`varied` names fields that a sweep changes from run to run."""
+    changed = {*changed_fields(Settings(), settings), *varied}
     for fields, reason in (*_of_model(settings), *_of_dropout(settings), *_of_data(settings, data)):
         if idle := [name for name in fields if name in changed]:
             verb = "has" if len(idle) == 1 else "have"

@@ -33,9 +33,11 @@ def with_reading(settings: Settings, stored: Settings | None) -> Settings:
     return dataclasses.replace(settings, data=dataclasses.replace(settings.data, reading=reading))
 
 
-def resolve(
-    settings: Settings, data: RunData, preprocessor: Preprocessor, total_steps: int
-) -> Resolved:
+def first_dropout(
+    settings: Settings, data: RunData, total_steps: int
+) -> tuple[RuleState, float | None]:
+    """The rule's first state, and the data's dimension if that was given or the rule asked."""
+
     @functools.cache
     def measured() -> float:
         neighbourhoods = search_training_data(settings, data, settings.id.k)
@@ -51,6 +53,13 @@ def resolve(
     else:
         dropout = RuleState(settings.dropout.keep_prob, {})
     is_known = settings.id.value or measured.cache_info().currsize
+    return dropout, dimension() if is_known else None
+
+
+def resolve(
+    settings: Settings, data: RunData, preprocessor: Preprocessor, total_steps: int
+) -> Resolved:
+    dropout, dimension = first_dropout(settings, data, total_steps)
     return Resolved(
         data_fingerprint=data.fingerprints.content,
         files_fingerprint=data.fingerprints.files,
@@ -58,8 +67,8 @@ def resolve(
         example_shape=list(data.example_shape),
         preprocessor=to_record(preprocessor),
         total_steps=total_steps,
-        intrinsic_dimension=dimension() if is_known else None,
-        p_prime=p_prime(dimension(), data.example_shape) if is_known else None,
+        intrinsic_dimension=dimension,
+        p_prime=None if dimension is None else p_prime(dimension, data.example_shape),
         keep_prob=dropout.keep_prob,
         drop_rate=1 - dropout.keep_prob,
         rule_memory=dropout.memory,

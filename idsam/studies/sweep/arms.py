@@ -33,7 +33,13 @@ class Arm:
         return cls(scenario, f"keep={keep_prob:.6g}", {"dropout.keep_prob": keep_prob}, roles)
 
     @property
+    def is_a_rate(self) -> bool:
+        """Whether the arm is a keep probability, and not some values of `--vary`."""
+        return self.name.startswith("keep=")
+
+    @property
     def keep_prob(self) -> float:
+        """Of an arm that is a rate."""
         return self.overrides["dropout.keep_prob"]
 
     @property
@@ -119,10 +125,14 @@ def choose_arms(request: Request, without: Collection[str]) -> tuple[tuple[Arm, 
 
 
 def merge_arms(arms: Iterable[Arm]) -> tuple[Arm, ...]:
-    """One arm per folder, by scenario and falling keep probability."""
+    """One arm per folder, by scenario. Rates fall, and other arms keep their order."""
     merged: dict[tuple[str, str], Arm] = {}
     for arm in arms:
         first = merged.setdefault((arm.scenario, arm.name), arm)
         roles = tuple(dict.fromkeys(first.roles + arm.roles))
         merged[arm.scenario, arm.name] = dataclasses.replace(first, roles=roles)
-    return tuple(sorted(merged.values(), key=lambda arm: (arm.scenario, -arm.keep_prob)))
+    return tuple(sorted(merged.values(), key=_position))
+
+
+def _position(arm: Arm) -> tuple[str, float]:
+    return arm.scenario, -arm.keep_prob if arm.is_a_rate else 0

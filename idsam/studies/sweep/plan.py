@@ -21,6 +21,7 @@ class Plan:
     seeds: tuple[int, ...]
     left_out: tuple[str, ...]  # Arms that cannot run, each with its reason.
     files_fingerprint: str | None = None
+    varied: tuple[str, ...] = ()  # The fields of `--vary`.
 
     @property
     def scenarios(self) -> list[str]:
@@ -39,6 +40,7 @@ class Plan:
             tuple(sorted({*self.seeds, *other.seeds})),
             tuple(dict.fromkeys(self.left_out + other.left_out)),
             other.files_fingerprint,
+            other.varied,
         )
 
 
@@ -59,11 +61,21 @@ def read_plan(sweep: Path) -> Plan | None:
     return Plan(
         record["data_fingerprint"],
         tuple(Dimension(**each) for each in record["dimensions"]),
-        tuple(Arm(**each | {"roles": tuple(each["roles"])}) for each in record["arms"]),
+        tuple(map(_arm_from, record["arms"])),
         tuple(record["seeds"]),
         tuple(record["left_out"]),
         record["files_fingerprint"],
+        tuple(record.get("varied", ())),
     )
+
+
+def _arm_from(record: dict[str, Any]) -> Arm:
+    """JSON has made lists of the tuples."""
+    overrides = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in record["overrides"].items()
+    }
+    return Arm(record["scenario"], record["name"], overrides, tuple(record["roles"]))
 
 
 def _with_named_arms(record: dict[str, Any]) -> dict[str, Any]:

@@ -7,15 +7,18 @@ from pathlib import Path
 from idsam.common.errors import InputError
 from idsam.rules.thesis import p_prime
 from idsam.runs import records
+from idsam.runs.config import with_overrides
 from idsam.runs.fingerprints import other_data
 from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.preparation import checked_trainer
-from idsam.runs.resolving import check_same_data, search_training_data
+from idsam.runs.resolving import check_same_data, first_dropout, search_training_data
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.runs.settings import Settings
+from idsam.runs.validation import check_has_source, validate
 from idsam.studies.findings import DEFAULT_KS
-from idsam.studies.sweep.arms import Dimension, Request, choose_arms
+from idsam.studies.sweep.arms import BASELINE, Arm, Dimension, Request, choose_arms
 from idsam.studies.sweep.plan import Plan, read_plan
+from idsam.studies.sweep.varying import Varied, varied_arms
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +31,7 @@ def plan_scenario(
     without: Collection[str],
 ) -> Plan:
     """`without` names families of arms. Dimensions that `folder` has stored are kept."""
-    data, stored = load_run_data(settings), read_plan(folder)
-    if data.test is None:
-        raise InputError(
-            "A sweep compares its arms on a test split. Set data.test_fraction above 0, or name "
-            "one with data.test_source."
-        )
+    data, stored = _load_with_test_split(settings), read_plan(folder)
     warn_of_idle_settings(settings, data)
     if stored:
         _check_same_data(folder, stored, settings, data)
@@ -56,6 +54,63 @@ def plan_scenario(
     return Plan(
         data.fingerprints.content, dimensions, arms, seeds, left_out, data.fingerprints.files
     )
+
+
+def plan_varied(folder: Path, base: Settings, num_seeds: int, varied: Varied) -> Plan:
+    """Every arm is checked against its data, so that none fails hours into the sweep."""
+    arms, stored = varied_arms(base.scenario, varied), read_plan(folder)
+    by_arm = {arm: with_overrides(base, arm.overrides) for arm in arms}
+    for settings in by_arm.values():
+        validate(settings)
+        check_has_source(settings)
+    first = by_arm[arms[0]]
+    data = _load_with_test_split(first)
+    warn_of_idle_settings(first, data, varied)
+    if stored:
+        _check_same_baseline(folder, stored, arms[0])
+        _check_same_data(folder, stored, first, data)
+
+    loaded, prepared = first.data, data.prepared(data.fit(first.data.scale))
+    refusals = {}
+    for arm, settings in by_arm.items():
+        if settings.data != loaded:
+            own = _load_with_test_split(settings)
+            loaded, prepared = settings.data, own.prepared(own.fit(settings.data.scale))
+        total_steps = checked_trainer(settings, prepared).optimizer.total_steps
+        try:
+            first_dropout(settings, prepared, total_steps)
+        except InputError as error:  # Eq. 10 is often no probability.
+            refusals[arm] = f"{arm.roles[0]} ({arm.scenario}) is left out: {error}"
+    if len(refusals) == len(arms):
+        raise InputError(refusals[arms[0]])
+    return Plan(
+        data.fingerprints.content,
+        dimensions=(),
+        arms=tuple(arm for arm in arms if arm not in refusals),
+        seeds=tuple(range(base.seed, base.seed + num_seeds)),
+        left_out=tuple(refusals.values()),
+        files_fingerprint=data.fingerprints.files,
+        varied=tuple(varied),
+    )
+
+
+def _check_same_baseline(folder: Path, stored: Plan, baseline: Arm) -> None:
+    for arm in stored.arms:
+        if BASELINE in arm.roles and arm.name != baseline.name:
+            raise InputError(
+                f"The baseline in {folder} is {arm.roles[0]}. Name those values first in --vary, "
+                "or choose another --workdir."
+            )
+
+
+def _load_with_test_split(settings: Settings) -> RunData:
+    data = load_run_data(settings)
+    if data.test is None:
+        raise InputError(
+            "A sweep compares its arms on a test split. Set data.test_fraction above 0, or name "
+            "one with data.test_source."
+        )
+    return data
 
 
 def _dimensions(settings: Settings, data: RunData) -> tuple[Dimension, ...]:

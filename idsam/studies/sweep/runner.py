@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from idsam.runs.validation import SCENARIOS, check_has_source, check_seed, valid
 from idsam.runs.workdir import BusyError, check_holds_no_other, exclusive, local_folder
 from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_base, read_plan, write_plan
-from idsam.studies.sweep.planning import plan_scenario
+from idsam.studies.sweep.planning import plan_scenario, plan_varied
+from idsam.studies.sweep.varying import Varied, checked_values
 from idsam.training.loop import DivergedError
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def sweep(
     workdir: str | os.PathLike[str],
     *,
     seeds: int = 5,
+    vary: Mapping[str, Sequence[Any]] | None = None,
     scenarios: Sequence[str] = (),
     keep_probs: Sequence[float] = (),
     p_prime_as_drop: bool = False,
@@ -52,6 +54,8 @@ def sweep(
             A `dropout.keep_prob` that is set becomes one more arm.
         workdir: Holds the plan, and an ordinary work directory for each run.
         seeds: How many paired seeds, counted from `config.seed`.
+        vary: Config fields with their values, such as `{"sam.rho": [0, 0.05]}`. The arms are then
+            every combination of these, and the first values make the baseline.
         scenarios: "full", "tenth" or both; by default the config's.
         keep_probs: More arms.
         p_prime_as_drop: Add arms that read each p' as a drop rate.
@@ -60,23 +64,34 @@ def sweep(
         plan_only: Store and log the plan, and train nothing.
     """
     given, folder = settings_of(config), local_folder(workdir)
-    validate(given)
-    check_has_source(given)
+    varied = checked_values(vary or {})
+    if not varied:  # Otherwise each arm is checked, with its own values.
+        validate(given)
+        check_has_source(given)
+    elif len(keep_probs) or p_prime_as_drop or baseline_as_keep:
+        raise InputError(
+            "--vary names every arm, so leave out --keep-probs, --p-prime-as-drop and "
+            "--baseline-as-keep. For rates, add --vary=dropout.keep_prob=1,0.7,0.5."
+        )
     _check_options(given, seeds, scenarios, keep_probs, shard)
-    base = _checked_against(folder, _base_settings(given))
+    base = _checked_against(folder, _base_settings(given, varied), tuple(varied))
     optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
     without = [family for family, is_wanted in optional.items() if not is_wanted]
     grid = (*map(float, keep_probs), *_own_keep_prob(given))
-    parts = [
-        plan_scenario(folder, with_overrides(base, {"scenario": name}), seeds, grid, without)
-        for name in scenarios or [base.scenario]
-    ]
+
+    def plan_for(scenario: str) -> Plan:
+        settings = with_overrides(base, {"scenario": scenario})
+        if varied:
+            return plan_varied(folder, settings, seeds, varied)
+        return plan_scenario(folder, settings, seeds, grid, without)
+
+    parts = map(plan_for, scenarios or [base.scenario])
     plan = _store(folder, base, functools.reduce(Plan.joined, parts))
 
     index, num_shards = shard
     mine = plan.runs[index % num_shards :: num_shards]
     _show(plan, len(mine))
-    waiting = [(arm, seed) for arm, seed in mine if not _is_over(arm.workdir(folder, seed), base)]
+    waiting = [(arm, seed) for arm, seed in mine if not _is_over(folder, base, arm, seed)]
     done = len(mine) - len(waiting)
     for arm, seed in progress(waiting, "Sweep", initial=done, total=len(mine), unit="run"):
         fields = _run_fields(base, plan, arm, seed)
@@ -107,9 +122,11 @@ def _check_options(
         raise InputError(f"The shard {index}/{num_shards} must be i/n, with i from 0 to n.")
 
 
-def _base_settings(given: Settings) -> Settings:
+def _base_settings(given: Settings, varied: Varied) -> Settings:
     """What every run shares."""
-    changes: dict[str, Any] = {"dropout.keep_prob": None}
+    changes: dict[str, Any] = {}
+    if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
+        changes["dropout.keep_prob"] = None
     if not given.data.validation_fraction:
         log.info("10% of the training data is held out, to choose the best arm on")
         changes["data.validation_fraction"] = _VALIDATION_FRACTION
@@ -122,7 +139,7 @@ def _own_keep_prob(given: Settings) -> list[float]:
     return [] if own is None or math.isclose(own, baseline) else [own]
 
 
-def _checked_against(folder: Path, base: Settings) -> Settings:
+def _checked_against(folder: Path, base: Settings, varied: tuple[str, ...]) -> Settings:
     """`base` with its reading settled, if the directory can take it."""
     check_holds_no_other(folder, "a sweep")
     stored = read_base(folder)
@@ -130,15 +147,18 @@ def _checked_against(folder: Path, base: Settings) -> Settings:
     if stored:
         records.check_same_settings(folder, stored, base, _FREE_FIELDS)
     if plan := read_plan(folder):
+        if set(plan.varied) != set(varied):
+            fields = ", ".join(plan.varied) or "the keep probability, without --vary"
+            raise InputError(f"The sweep in {folder} varies {fields}. Choose another --workdir.")
         for arm, seed in plan.runs:
-            check_not_past(arm.workdir(folder, seed), base.max_steps)
+            check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
     return base
 
 
 def _store(folder: Path, base: Settings, plan: Plan) -> Plan:
     """Add `plan` to the stored one. Shards that start together take turns."""
     with exclusive(folder, ".plan.lock", wait=True):
-        _checked_against(folder, base)
+        _checked_against(folder, base, plan.varied)
         stored = read_plan(folder)
         plan = stored.joined(plan) if stored else plan
         write_plan(folder, base, plan)
@@ -155,10 +175,8 @@ def _show(plan: Plan, num_mine: int) -> None:
         share,
     )
     for arm in plan.arms:
-        log.info(
-            "  %-5s  keep %.3f  drop %.3f  %s",
-            *(arm.scenario, arm.keep_prob, 1 - arm.keep_prob, arm.label),
-        )
+        rates = f"keep {arm.keep_prob:.3f}  drop {1 - arm.keep_prob:.3f}  " if arm.is_a_rate else ""
+        log.info("  %-5s  %s%s", arm.scenario, rates, arm.label)
     for reason in plan.left_out:
         log.warning("%s", reason)
 
@@ -172,9 +190,14 @@ def _run_fields(base: Settings, plan: Plan, arm: Arm, seed: int) -> dict[str, An
     return fields
 
 
-def _is_over(workdir: Path, base: Settings) -> bool:
+def _max_steps(base: Settings, arm: Arm) -> int | None:
+    return arm.overrides.get("max_steps", base.max_steps)
+
+
+def _is_over(folder: Path, base: Settings, arm: Arm, seed: int) -> bool:
+    workdir = arm.workdir(folder, seed)
     summary = records.read_summary(workdir)
-    is_finished = summary is not None and summary.reached(base.max_steps)
+    is_finished = summary is not None and summary.reached(_max_steps(base, arm))
     return is_finished or records.read_divergence(workdir) is not None
 
 
