@@ -46,6 +46,10 @@ class Arm:
     def label(self) -> str:
         return ", ".join(self.roles)
 
+    @property
+    def label_with_rate(self) -> str:
+        return f"{self.label} (keep {self.keep_prob:.2f})" if self.is_a_rate else self.label
+
     def workdir(self, sweep: Path, seed: int) -> Path:
         return sweep / self.scenario / self.name / f"seed={seed}"
 

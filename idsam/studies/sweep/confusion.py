@@ -56,7 +56,7 @@ def confusion_table(confusion: Confusion, arm: Arm, max_classes: int = MAX_CLASS
             "confusion.csv has them all."
         )
     return Table(
-        f"{caption} Arm: {arm.label} (keep {arm.keep_prob:.2f}).",
+        f"{caption} Arm: {arm.label_with_rate}.",
         header,
         rows=[[names[true], *(f"{count:,}" for count in row)] for true, row in matrix.items()],
         shades=[

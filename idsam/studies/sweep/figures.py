@@ -13,10 +13,12 @@ from idsam.studies.formatting import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS
 from idsam.studies.page import Chart
 from idsam.studies.statistics import mean_of
 from idsam.studies.sweep.arms import BASELINE, GRID, NO_DROPOUT, PRIMARY, Arm
-from idsam.studies.sweep.results import Results
+from idsam.studies.sweep.results import Outcome, Results
+from idsam.studies.sweep.varying import as_text
 
 _MIN_BIN_COUNT = 10
 _LINEAR_POINTS = 5
+_TICK_LETTERS = 45  # As many as fit under a panel.
 _SEED_GREY = "#8c8c8c"
 _ROLE_COLOURS = {PRIMARY: COLOURS[1], BASELINE: COLOURS[2], NO_DROPOUT: COLOURS[3]}
 
@@ -30,7 +32,7 @@ def scenario_charts(results: Results, scenario: str) -> Iterator[Chart]:
         }
         yield Chart(
             f"{scenario}-accuracy",
-            _against_keep_prob(test, "Test accuracy (%)", PERCENTAGES),
+            _by_arm(test, "Test accuracy (%)", PERCENTAGES),
             "Test accuracy: means with 95% intervals, and each seed in grey. An interval without "
             "its cap runs past the axis.",
         )
@@ -43,7 +45,7 @@ def scenario_charts(results: Results, scenario: str) -> Iterator[Chart]:
             )
         yield Chart(
             f"{scenario}-gap",
-            _against_keep_prob(gap, "Training minus test accuracy (points)", POINTS),
+            _by_arm(gap, "Training minus test accuracy (points)", POINTS),
             "The generalisation gap. Training accuracy is taken with dropout and augmentation off.",
         )
     featured = featured_arms(results, scenario)
@@ -55,6 +57,13 @@ def scenario_charts(results: Results, scenario: str) -> Iterator[Chart]:
                 _curves(results, featured, field, label),
                 f"Learning curves: test {field} (solid) and training {field} (dashed).",
             )
+    runs = [run for run in results.outcomes if run.arm.scenario == scenario]
+    if moving := [run for run in runs if _keep_probs(run)]:
+        yield Chart(
+            f"{scenario}-keep-prob",
+            _paths(moving),
+            "The keep probability that the rule held at each step, one line per seed.",
+        )
     if any(results.values(arm, "test_calibration_error") for arm in featured):
         yield Chart(
             f"{scenario}-calibration",
@@ -73,6 +82,8 @@ def _gains_over_baseline(results: Results, scenario: str) -> dict[Arm, np.ndarra
 
 def featured_arms(results: Results, scenario: str) -> dict[Arm, str]:
     """The arms that get a curve, with their colours, the most important first."""
+    if results.plan.varied:
+        return dict(zip(results.arms(scenario), COLOURS, strict=False))
     featured: dict[Arm, str] = {}
     for role, colour in _ROLE_COLOURS.items():
         if arm := results.arm(scenario, role):
@@ -80,13 +91,7 @@ def featured_arms(results: Results, scenario: str) -> dict[Arm, str]:
     return featured or {results.arms(scenario)[0]: COLOURS[0]}
 
 
-def _legend_label(arm: Arm) -> str:
-    return f"{arm.label} (keep {arm.keep_prob:.2f})"
-
-
-def _against_keep_prob(
-    values: dict[Arm, np.ndarray], label: str, possible: tuple[float, float]
-) -> Figure:
+def _by_arm(values: dict[Arm, np.ndarray], label: str, possible: tuple[float, float]) -> Figure:
     with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
         _draw_arms(axes, values, label)
         axes.set_ylim(axis_limits(values.values(), possible))
@@ -115,15 +120,18 @@ def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str, resolution:
         arm: mean_of(sample, resolution=0 if BASELINE in arm.roles else resolution)
         for arm, sample in values.items()
     }
-    axes.plot([arm.keep_prob for arm in means], [m.value for m in means.values()], color=GREY)
+    are_rates = all(arm.is_a_rate for arm in values)
+    places = {arm: arm.keep_prob if are_rates else place for place, arm in enumerate(values)}
+    if are_rates:
+        axes.plot(list(places.values()), [mean.value for mean in means.values()], color=GREY)
     shapes = itertools.cycle("^v<>PXphd*")
     for arm in reversed(values):
         sample, mean = values[arm], means[arm]
-        axes.plot([arm.keep_prob] * len(sample), sample, ".", markersize=8, color=_SEED_GREY)
+        axes.plot([places[arm]] * len(sample), sample, ".", markersize=8, color=_SEED_GREY)
         colour = next((c for role, c in _ROLE_COLOURS.items() if role in arm.roles), COLOURS[0])
         is_plain = arm.roles == (GRID,)
         axes.errorbar(
-            arm.keep_prob,
+            places[arm],
             mean.value,
             mean.half_width if mean.count > 1 else None,
             marker="o" if is_plain else "s" if BASELINE in arm.roles else next(shapes),
@@ -134,8 +142,33 @@ def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str, resolution:
             color=GREY if is_plain else colour,
             label=None if is_plain else arm.label,
         )
-    axes.set(xlabel="Keep probability (1 - drop rate)", ylabel=label)
-    axes.figure.legend(loc="outside upper center", ncols=3)
+    axes.set_ylabel(label)
+    if are_rates:
+        axes.set_xlabel("Keep probability (1 - drop rate)")
+        axes.figure.legend(loc="outside upper center", ncols=3)
+    else:
+        ticks = [", ".join(map(as_text, arm.overrides.values())) for arm in places]
+        is_crowded = sum(map(len, ticks)) > _TICK_LETTERS
+        style = {"rotation": 30, "horizontalalignment": "right"} if is_crowded else {}
+        axes.set_xticks(list(places.values()), ticks, **style)
+        axes.set(xlabel=", ".join(next(iter(places)).overrides), xlim=(-0.5, len(places) - 0.5))
+
+
+def _keep_probs(run: Outcome) -> dict[float, float]:
+    """By step. Only a rule that moves the probability records it."""
+    return {line["step"]: line["keep_prob"] for line in run.history if "keep_prob" in line}
+
+
+def _paths(runs: list[Outcome]) -> Figure:
+    colours = dict(zip(dict.fromkeys(run.arm for run in runs), itertools.cycle(COLOURS)))
+    with panels(1, 1, PANEL_SIZE) as (figure, [[axes]]):
+        lines = {}
+        for run in runs:
+            path = _keep_probs(run)
+            [lines[run.arm.label]] = axes.plot(path.keys(), path.values(), color=colours[run.arm])
+        axes.set(xlabel="Step", ylabel="Keep probability", ylim=(0, 1.02))
+        figure.legend(lines.values(), lines.keys(), loc="outside upper center", ncols=2)
+    return figure
 
 
 def _curves(results: Results, arms: dict[Arm, str], field: str, label: str) -> Figure:
@@ -145,7 +178,7 @@ def _curves(results: Results, arms: dict[Arm, str], field: str, label: str) -> F
         for arm, colour in arms.items():
             test = _by_step(results, arm, f"test_{field}", scale)
             train = _by_step(results, arm, f"train_{field}", scale)
-            band(axes, list(test), list(test.values()), color=colour, label=_legend_label(arm))
+            band(axes, list(test), list(test.values()), color=colour, label=arm.label_with_rate)
             train_means = [float(np.mean(sample)) for sample in train.values()]
             axes.plot(list(train), train_means, ".--", color=colour)
             drawn += [*test.values(), *([mean] for mean in train_means)]
@@ -187,7 +220,7 @@ def _calibration(results: Results, arms: dict[Arm, str]) -> Figure:
             shown = [each for each in merged if each["count"] >= _MIN_BIN_COUNT]
             confidence = [each["confidence"] for each in shown]
             accuracy = [each["accuracy"] for each in shown]
-            axes.plot(confidence, accuracy, "o-", color=colour, label=_legend_label(arm))
+            axes.plot(confidence, accuracy, "o-", color=colour, label=arm.label_with_rate)
         axes.set(xlabel="Confidence", ylabel="Accuracy")
         figure.legend(loc="outside upper center", ncols=2)
     return figure

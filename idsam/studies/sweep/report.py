@@ -42,7 +42,7 @@ def report(workdir: str | os.PathLike[str]) -> Report:
         Section("Numbers", tables=_with_rows(made.table, _comparisons(results), _missing(results))),
         Section("How it was run", tables=_with_rows(*_settings(results))),
     ]
-    kind = "Run" if results.is_single_run else "Dropout"
+    kind = "Run" if results.is_single_run else "Sweep" if results.plan.varied else "Dropout"
     write_page(made.page, f"{kind} report: {folder.resolve().name}", made.verdict, sections)
     write_runs(made.csv, results)
     write_confusions(folder / "confusion.csv", results)
@@ -84,17 +84,22 @@ def _arms(results: Results) -> Table:
     return Table(
         "Accuracy in percent, ± the 95% interval over seeds. Training accuracy is taken with "
         "dropout and augmentation off. On the test split, ECE is the expected calibration error, "
-        "and balanced accuracy gives each class the same weight.",
+        "and balanced accuracy gives each class the same weight. Under a rule, Keep is the mean "
+        "of the runs' last values.",
         ["Scenario", "Arm", "Keep", "Drop", "Seeds", *fields],
         [
             [
-                *(arm.scenario, arm.label, f"{arm.keep_prob:.3f}", f"{1 - arm.keep_prob:.3f}"),
+                *(arm.scenario, arm.label, *_keep_and_drop(results.keep_prob(arm))),
                 f"{len(results.finished(arm))}/{len(results.plan.seeds)}",
                 *(percent(results.values(arm, field)) for field in fields.values()),
             ]
             for arm in results.plan.arms
         ],
     )
+
+
+def _keep_and_drop(keep_prob: float | None) -> tuple[str, str]:
+    return ("-", "-") if keep_prob is None else (f"{keep_prob:.3f}", f"{1 - keep_prob:.3f}")
 
 
 def _comparisons(results: Results) -> Table:
@@ -107,7 +112,7 @@ def _comparisons(results: Results) -> Table:
         [
             [
                 each.arm.scenario,
-                *(f"{arm.label} ({arm.keep_prob:.2f})" for arm in (each.arm, each.reference)),
+                *(arm.label_with_rate for arm in (each.arm, each.reference)),
                 str(each.difference.count),
                 points(each.difference),
                 "-" if math.isnan(p_value) else f"{p_value:.3f}",
@@ -122,7 +127,7 @@ def _missing(results: Results) -> Table:
         [
             each.arm.scenario,
             each.arm.label,
-            f"{each.arm.keep_prob:.3f}",
+            _keep_and_drop(each.keep_prob)[0],
             str(each.seed),
             each.status,
         ]
@@ -143,7 +148,7 @@ def _settings(results: Results) -> list[Table]:
     settings = [
         [name, str(value)]
         for name, value in flatten(results.config).items()
-        if value not in (None, (), [])
+        if value not in (None, (), []) and name not in results.plan.varied
     ]
     return [
         Table("The intrinsic dimension.", ["Scenario", "Form", "k", "Dimension", "p'"], dimensions),

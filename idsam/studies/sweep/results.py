@@ -1,5 +1,6 @@
 """What a sweep, or a single run, has produced so far."""
 
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,13 @@ class Outcome:
     summary: Summary | None  # Only once finished or cut short.
     history: list[dict[str, float]]
 
+    @property
+    def keep_prob(self) -> float | None:
+        """Under a rule, the run's last. None until that is known."""
+        if self.summary and not self.arm.is_a_rate:
+            return self.summary.keep_prob
+        return self.arm.overrides.get("dropout.keep_prob")
+
 
 @dataclass(frozen=True)
 class Results:
@@ -44,6 +52,11 @@ class Results:
         """By seed, or nothing if a run lacks the field: every mean is over the same seeds."""
         found = [getattr(summary, field) for summary in self.finished(arm).values()]
         return [] if None in found else found
+
+    def keep_prob(self, arm: Arm) -> float | None:
+        """The mean over the arm's runs."""
+        known = [run.keep_prob for run in self.outcomes if run.arm == arm and run.keep_prob]
+        return statistics.mean(known) if known else None
 
     def differences(self, arm: Arm, reference: Arm) -> list[float]:
         """In test accuracy, over the seeds that both have finished."""
@@ -76,7 +89,8 @@ def read_results(folder: Path) -> Results:
     if stored is None:
         raise InputError(f"{folder} holds no sweep and no run. Give the --workdir of one.")
     config, resolved = stored
-    arm = Arm.keeping(config["scenario"], resolved.keep_prob, "this run")
+    finished = records.read_summary(folder)
+    arm = Arm.keeping(config["scenario"], (finished or resolved).keep_prob, "this run")
     dimensions: tuple[Dimension, ...] = ()
     if resolved.intrinsic_dimension is not None and resolved.p_prime is not None:
         k = config["id"]["k"]
@@ -87,7 +101,7 @@ def read_results(folder: Path) -> Results:
 
 def _outcome(workdir: Path, arm: Arm, seed: int, config: dict[str, Any]) -> Outcome:
     summary, history = records.read_summary(workdir), read_history(workdir)
-    if summary and summary.reached(config["max_steps"]):
+    if summary and summary.reached(arm.overrides.get("max_steps", config["max_steps"])):
         status = "finished" if summary.steps == summary.total_steps else CUT_SHORT
         return Outcome(arm, seed, status, summary, history)
     if records.read_divergence(workdir) is not None:

@@ -17,14 +17,16 @@ _SCORES = (
 
 
 def write_runs(path: Path, results: Results) -> None:
-    rows = []
+    rows, varied = [], results.plan.varied
     for run in results.outcomes:
-        arm, drop_rate = run.arm, round(1 - run.arm.keep_prob, 9)
+        rates = [run.keep_prob, run.keep_prob and round(1 - run.keep_prob, 9)]
         scores = [getattr(run.summary, field, None) for field in _SCORES]
+        values = [run.arm.overrides[field] for field in varied]
         rows.append(
-            [arm.scenario, arm.label, arm.keep_prob, drop_rate, run.seed, run.status, *scores]
+            [run.arm.scenario, run.arm.label, *rates, run.seed, run.status, *scores, *values]
         )
-    _write(path, ["scenario", "arm", "keep_prob", "drop_rate", "seed", "status", *_SCORES], rows)
+    header = ["scenario", "arm", "keep_prob", "drop_rate", "seed", "status", *_SCORES, *varied]
+    _write(path, header, rows)
 
 
 def write_confusions(path: Path, results: Results) -> None:
@@ -33,7 +35,7 @@ def write_confusions(path: Path, results: Results) -> None:
     for arm in results.plan.arms:
         if confusion := confusion_of(results, arm):
             names = confusion.class_names
-            source = [arm.scenario, arm.label, arm.keep_prob, confusion.num_runs]
+            source = [arm.scenario, arm.label, results.keep_prob(arm), confusion.num_runs]
             rows += [
                 [*source, names[true], names[predicted], count]
                 for (true, predicted), count in sorted(confusion.counts.items())

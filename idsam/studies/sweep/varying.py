@@ -55,13 +55,13 @@ def varied_arms(scenario: str, varied: Varied) -> list[Arm]:
     arms: list[Arm] = []
     for values in itertools.product(*varied.values()):
         overrides = dict(zip(varied, values, strict=True))
-        parts = [f"{name}={_as_text(value)}" for name, value in overrides.items()]
+        parts = [f"{name}={as_text(value)}" for name, value in overrides.items()]
         roles = (" ".join(parts),) if arms else (" ".join(parts), BASELINE)
         arms.append(Arm(scenario, _folder_name(",".join(sorted(parts))), overrides, roles))
     return arms
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return "+".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 

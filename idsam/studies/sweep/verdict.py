@@ -30,10 +30,14 @@ def compare(results: Results, arm: Arm, reference: Arm, alpha: float = ALPHA) ->
 
 
 def exploratory(results: Results, scenario: str) -> list[Comparison]:
-    """p' against no dropout and against the best arm, and the other arms against the baseline."""
+    """p' against no dropout and against the best arm, and the other arms against the baseline.
+
+    With `--vary` the verdict has those against the baseline, so the rest meet the best arm here.
+    """
     primary, baseline = results.arm(scenario, PRIMARY), results.arm(scenario, BASELINE)
     pairs = [(primary, results.arm(scenario, NO_DROPOUT)), (primary, best_arm(results, scenario))]
-    pairs += [(arm, baseline) for arm in results.arms(scenario)]
+    common = best_arm(results, scenario) if results.plan.varied else baseline
+    pairs += [(arm, common) for arm in results.arms(scenario)]
     found = (
         compare(results, arm, reference)
         for arm, reference in dict.fromkeys(pairs)
@@ -69,7 +73,8 @@ def verdict(results: Results) -> list[str]:
         name: f"{SCENARIO_NAMES[name]}. " if len(scenarios) > 1 else "" for name in scenarios
     }
     # Each scenario is one more chance of a false claim, so they share the 5%.
-    lines = [prefixes[name] + _primary(results, name, ALPHA / len(scenarios)) for name in scenarios]
+    alpha = ALPHA / len(scenarios)
+    lines = [prefixes[name] + line for name in scenarios for line in _primary(results, name, alpha)]
     lines += [prefixes[name] + line for name in scenarios for line in _remarks(results, name)]
     if results.config["model"]["name"] == "ensnet":
         lines.append("The rates are those of EnsNet's trunk. Its heads keep 0.5 in every arm.")
@@ -102,14 +107,39 @@ def _cut(results: Results, scenario: str) -> str | None:
     return None
 
 
-def _primary(results: Results, scenario: str, alpha: float) -> str:
-    primary, baseline = results.arm(scenario, PRIMARY), results.arm(scenario, BASELINE)
+def _primary(results: Results, scenario: str, alpha: float) -> list[str]:
     if cut := _cut(results, scenario):
         # Dropout slows the first steps down, so the order of the arms may yet turn around.
-        return (
+        return [
             f"No verdict: max_steps cut the runs short, at {cut}. Every figure below is of "
             "partly trained models. Run the sweep again without max_steps to finish them."
-        )
+        ]
+    if results.plan.varied:
+        return _on_each_arm(results, scenario, alpha)
+    return [_on_p_prime(results, scenario, alpha)]
+
+
+def _on_each_arm(results: Results, scenario: str, alpha: float) -> list[str]:
+    """Each arm is one more chance of a false claim, so they share `alpha`."""
+    baseline = results.arm(scenario, BASELINE)
+    others = [arm for arm in results.arms(scenario) if arm != baseline]
+    if baseline is None:
+        return ["No verdict: the baseline is not among the arms."]
+    if not others:
+        return ["No verdict: the baseline is the only arm."]
+
+    def on_arm(arm: Arm) -> str:
+        comparison = compare(results, arm, baseline, alpha / len(others))
+        if comparison is None:
+            return f"No verdict: no seed has finished both {arm.label} and the baseline."
+        what = f"Test accuracy with {arm.label} minus the baseline's ({baseline.roles[0]})"
+        return _judgement(arm.label, what, comparison.difference, alpha / len(others))
+
+    return list(map(on_arm, others))
+
+
+def _on_p_prime(results: Results, scenario: str, alpha: float) -> str:
+    primary, baseline = results.arm(scenario, PRIMARY), results.arm(scenario, BASELINE)
     if primary is None:
         return "No verdict: p' at k=5 is not among the arms."
     if baseline is None:
@@ -119,16 +149,17 @@ def _primary(results: Results, scenario: str, alpha: float) -> str:
     comparison = compare(results, primary, baseline, alpha)
     if comparison is None:
         return "No verdict: no seed has finished both p' at k=5 and the baseline."
-    difference = comparison.difference
-    facts = (
-        f"Test accuracy at p' (k=5; {_rates(primary)}) minus the baseline's ({_rates(baseline)}) "
-        f"is {points(difference)} points"
-    )
+    what = f"Test accuracy at p' (k=5; {_rates(primary)}) minus the baseline's ({_rates(baseline)})"
+    return _judgement("p'", what, comparison.difference, alpha)
+
+
+def _judgement(subject: str, what: str, difference: Mean, alpha: float) -> str:
+    facts = f"{what} is {points(difference)} points"
     if difference.count < 2:
         return f"No verdict: one seed cannot tell a gain from noise. {facts}."
-    facts += f", with its {100 * (1 - alpha):g}% interval over {difference.count} paired seeds."
+    facts += f", with its {100 * (1 - alpha):.4g}% interval over {difference.count} paired seeds."
     if difference.excludes_zero:
-        return f"p' {'helped' if difference.value > 0 else 'hurt'}. {facts}"
+        return f"{subject} {'helped' if difference.value > 0 else 'hurt'}. {facts}"
     return (
         f"Inconclusive: the difference is within the noise between seeds. {facts} The smallest "
         f"difference that this many seeds detect 80% of the time is "
@@ -148,12 +179,13 @@ def _remarks(results: Results, scenario: str) -> list[str]:
         remarks += _in_place_of_p_prime(compare(results, baseline, no_dropout))
     match _best_arms(results, scenario):
         case [best]:
+            rates = f" ({_rates(best)})" if best.is_a_rate else ""
             remarks.append(
-                f"Best on the validation split (exploratory): {best.label} ({_rates(best)}), "
+                f"Best on the validation split (exploratory): {best.label}{rates}, "
                 f"with a test accuracy of {_mean_accuracy(results, best)}."
             )
         case [_, *_] as tied:
-            listing = "; ".join(f"{arm.label} (keep {arm.keep_prob:.2f})" for arm in tied)
+            listing = "; ".join(arm.label_with_rate for arm in tied)
             remarks.append(f"No arm is best on the validation split. These are tied: {listing}.")
     return remarks
 
