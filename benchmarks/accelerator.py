@@ -26,7 +26,6 @@ from benchmarks import search
 from idsam.runs.config import settings_of
 from idsam.runs.fields import with_fields
 from idsam.runs.preparation import prepare_run
-from idsam.runs.trained import load_trained
 
 _SECONDS_PER_ITEM = 240
 
@@ -116,7 +115,7 @@ def resume(small: bool, folder: Path) -> None:
     idsam.train(config, folder / "straight")
     idsam.train(with_fields(config, {"max_steps": 2}), folder / "resumed")
     idsam.train(config, folder / "resumed")
-    ends = (load_trained(folder / name).classifier.variables for name in ("straight", "resumed"))
+    ends = (idsam.load_model(folder / name).variables for name in ("straight", "resumed"))
     jax.tree.map(np.testing.assert_array_equal, *ends)
     print("Resuming is bit-exact")
 

@@ -21,6 +21,6 @@ def get_config() -> ConfigDict:
     config.optimizer.weight_decay = None
     config.optimizer.clip_norm = 1.0  # Thousands of columns give large first gradients.
     config.sam.m = 512
-    config.dropout.keep_prob = 0.7
+    config.dropout.rule = "auto"
     config.eval.batch_size = 1024
     return config

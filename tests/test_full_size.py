@@ -12,7 +12,6 @@ import idsam
 from idsam.runs.assembly import build_model
 from idsam.runs.config import settings_of
 from idsam.runs.fields import with_fields
-from idsam.runs.trained import load_trained
 from tests.helpers import ROOT, flags, python, stripes, write_folder
 
 pytestmark = pytest.mark.slow
@@ -56,7 +55,7 @@ def take_two_steps(config, fields):
     log = python("-m", "idsam.main", *arguments, XLA_FLAGS=QUICK_COMPILATION).stderr
     assert json.loads(Path("run/result.json").read_text())["steps"] == 2
     # Every bias starts at zero. In a ResNet, closed blocks shield two of three at first.
-    params = flatten_dict(load_trained("run").classifier.variables["params"])
+    params = flatten_dict(idsam.load_model("run").variables["params"])
     moved = [np.any(leaf) for path, leaf in params.items() if path[-1] == "bias"]
     assert np.mean(moved) > 0.3
     return log

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from idsam.cli.estimate_flags import declare_estimate
-from idsam.cli.flags import SOURCE_HELP, add_command, config_flag, list_of, reading_flags
+from idsam.cli.flags import (
+    MODEL_HELP,
+    SOURCE_HELP,
+    add_command,
+    allow_code_flag,
+    config_flag,
+    list_of,
+    reading_flags,
+)
 from idsam.common.version import VERSION
 
 
@@ -18,7 +26,16 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(dest="command", required=True)
-    for declare in (declare_estimate, _train, _predict, _sweep, _report, _complexity):
+    for declare in (
+        declare_estimate,
+        _train,
+        _predict,
+        _export,
+        _layers,
+        _sweep,
+        _report,
+        _complexity,
+    ):
         declare(commands)
     arguments, rest = parser.parse_known_args(argv)
     arguments.overrides = []
@@ -32,7 +49,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _train(commands: Any) -> None:
-    summary = "train with SAM and the keep probability from the data's dimension"
+    summary = "train with SAM and dropout, at a keep probability that a rule finds"
     add = add_command(commands, "train", summary, "--config=quickstart --config.sam.rho=0.1")
     config_flag(add)
     add("--workdir", type=Path, help="default: under runs/, named after the config and overrides")
@@ -45,11 +62,35 @@ def _train(commands: Any) -> None:
 def _predict(commands: Any) -> None:
     summary = "write a trained model's classes and probabilities as CSV"
     add = add_command(commands, "predict", summary, "runs/quickstart mnist5k > predictions.csv")
-    add("workdir", type=Path, help="the run's work directory")
+    add("workdir", type=Path, metavar="model", help="a run's work directory, or an exported file")
     add("source", help=f"a picture, {SOURCE_HELP}")
     add("--samples", type=int, default=0, help="add uncertainty from this many dropout masks")
     add("--seed", type=int, default=0, help="picks those masks")
     add("--split", choices=("train", "test"), help="default: test, if the source has one")
+    allow_code_flag(add)
+    reading_flags(add)
+
+
+def _export(commands: Any) -> None:
+    summary = "write a run's model to one file, which is all that `predict` needs"
+    add = add_command(commands, "export", summary, "runs/quickstart model.safetensors")
+    add("workdir", type=Path, help="the run's work directory")
+    add("file", type=Path, help="the .safetensors file to write")
+
+
+def _layers(commands: Any) -> None:
+    summary = "measure the intrinsic dimension of a model's input and of each of its layers"
+    add = add_command(commands, "layers", summary, "timm/resnet18.a1_in1k photos --plot=layers.png")
+    add("model", help=MODEL_HELP)
+    add("source", help=SOURCE_HELP)
+    add("--k", type=int, default=20, help="the number of neighbours (default: 20)")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--plot", type=Path, metavar="FILE", help="draw the layers to a .png, .pdf or .svg file")
+    add("--max-samples", type=int, default=1000, help="use at most this many (default: 1000)")
+    add("--seed", type=int, default=0, help="picks the sample")
+    add("--memory-budget", metavar="SIZE", help="such as 2GB (default: a quarter of the RAM)")
+    add("--image-size", type=int, help="for a pretrained model: the side, in place of its own")
+    allow_code_flag(add)
     reading_flags(add)
 
 

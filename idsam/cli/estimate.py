@@ -1,13 +1,13 @@
 """`idsam estimate`."""
 
 import argparse
-import json
 import math
 from pathlib import Path
 from typing import Any
 
 from idsam.cli.estimate_source import read_source
 from idsam.cli.estimate_text import print_findings
+from idsam.cli.outputs import PLOT_SUFFIXES, check_output, print_json
 from idsam.common.errors import InputError, check_choice
 from idsam.common.storage import cache_directory
 from idsam.common.tables import write_csv
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.per_class:
         findings["classes"] = _by_class(dataset, ks[-1], search)
     if arguments.json:
-        print(json.dumps(_finite(findings), indent=2, allow_nan=False))
+        print_json(findings)
     else:
         print_findings(arguments.source, findings)
     whole = neighbourhoods.estimate(ks[-1], "mle")
@@ -68,14 +68,12 @@ def _check_flags(arguments: argparse.Namespace) -> None:
             "--per-class takes neighbours from each class, and --reference from another set. "
             "Choose one."
         )
-    inputs = [Path(source) for source in (arguments.source, arguments.reference) if source]
-    if arguments.plot:
-        check_choice("--plot's suffix", arguments.plot.suffix.lower(), (".png", ".pdf", ".svg"))
-    for path in filter(None, (arguments.plot, arguments.local)):
-        if not path.parent.is_dir():
-            raise InputError(f"{path} cannot be written. Create the folder {path.parent} first.")
-        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise InputError(f"{path} is the data itself. Choose another name for the output.")
+    if arguments.save_features and not arguments.features:
+        raise InputError("--save-features needs a model. Name one with --features.")
+    inputs = (arguments.source, arguments.reference)
+    check_output("--plot", arguments.plot, inputs, PLOT_SUFFIXES)
+    check_output("--local", arguments.local, inputs)
+    check_output("--save-features", arguments.save_features, inputs, (".npy", ".npz"))
 
 
 def _chosen_estimates(
@@ -111,12 +109,3 @@ def _by_class(dataset: Dataset, k: int, search: dict[str, Any]) -> list[dict[str
         }
         for label, result in results.items()
     ]
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no infinity, so it becomes null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from idsam.cli.flags import SOURCE_HELP, add_command, column_flags, list_of, reading_flags
+from idsam.cli.flags import (
+    MODEL_HELP,
+    SOURCE_HELP,
+    add_command,
+    allow_code_flag,
+    column_flags,
+    list_of,
+    reading_flags,
+)
 
 
 def declare_estimate(commands: Any) -> None:
@@ -21,6 +29,9 @@ def declare_estimate(commands: Any) -> None:
     )
     add("--metric", default="euclidean", help="euclidean (the default), or cosine for embeddings")
     add("--reference", metavar="SOURCE", help="take each example's neighbours from this set")
+    add("--features", metavar="MODEL", help=f"measure in the features of {MODEL_HELP}")
+    add("--save-features", type=Path, metavar="FILE", help=".npy, or .npz with labels and names")
+    allow_code_flag(add)
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", type=Path, metavar="FILE", help="draw the estimate to a .png, .pdf or .svg file")
     add("--per-class", action="store_true", help="also measure each class alone")

@@ -36,7 +36,14 @@ class Source(NamedTuple):
 def read_source(arguments: argparse.Namespace) -> Source:
     chosen_scale(arguments.scale, np.empty((0, 0)))  # Refuses an unknown one before the reading.
     options = _read_options(arguments)
-    dataset = sources.read(arguments.source, options)
+    reference: Rows | None
+    if arguments.features:
+        from idsam.cli.estimate_features import read_features  # Flax is slow to import.
+
+        dataset, reference = read_features(arguments, options)
+    else:
+        dataset = sources.read(arguments.source, options)
+        reference = _read_reference(arguments.reference, options, dataset.train.examples)
     if arguments.per_class and dataset.train.labels is None:
         raise InputError(
             f"--per-class needs labels, and {arguments.source} has none. See --labels."
@@ -47,7 +54,6 @@ def read_source(arguments: argparse.Namespace) -> Source:
             raise InputError(
                 f"--{flag} names columns of a table, and {arguments.source} is none. Leave it out."
             )
-    reference = _read_reference(arguments.reference, options, examples)
     scale = chosen_scale(arguments.scale, examples)
     if is_table(examples) or is_table(reference) or scale != "none":
         return _as_features(dataset, reference, scale, arguments)

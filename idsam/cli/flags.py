@@ -9,6 +9,7 @@ SOURCE_HELP = (
     "a table (CSV, Parquet, Excel), an array (.npz, .npy, .safetensors, IDX), a folder of "
     "pictures, a TFDS name, or mnist5k"
 )
+MODEL_HELP = "a work directory, an exported file, or a pretrained model's name or folder"
 
 
 def add_command(commands: Any, name: str, summary: str, example: str) -> Callable[..., Any]:
@@ -35,6 +36,14 @@ def config_flag(add: Callable[..., Any], required: bool = True) -> None:
         "--config",
         required=required,
         help="a shipped config's name, or a file; change any field with --config.FIELD=VALUE",
+    )
+
+
+def allow_code_flag(add: Callable[..., Any]) -> None:
+    add(
+        "--allow-code",
+        action="store_true",
+        help="import the class that an exported file names; only for a file that you trust",
     )
 
 

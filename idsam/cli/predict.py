@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from idsam.common.tables import write_csv
+from idsam.runs.exported import load_model
 from idsam.runs.prediction import predict
 
 
@@ -13,7 +14,8 @@ def run(arguments: argparse.Namespace) -> None:
     names: tuple[str, ...] = ("samples", "seed", "split", "key", "layout", "data_dir")
     names += ("identifier", "encoding", "decimal")
     options = {name: getattr(arguments, name) for name in names}
-    found = predict(arguments.workdir, arguments.source, **options)
+    model = load_model(arguments.workdir, allow_code=arguments.allow_code)
+    found = predict(model, arguments.source, **options)
     columns = {"confidence": found.probabilities[np.arange(len(found.classes)), found.classes]}
     if found.entropy is not None and found.mutual_information is not None:
         columns |= {"entropy": found.entropy, "mutual_information": found.mutual_information}

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from idsam.common.errors import InputError
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import conv, norm
+from idsam.models.named_layers import FEATURES, Layer
 from idsam.models.pooling import max_pool
 
 NUM_SUBNETS = 10
@@ -29,7 +30,8 @@ class Trunk(nn.Module):
             x = norm(nn.relu(conv(x, width, 3, padding=padding, use_bias=True)), train)
             if layer % 3 == 2:
                 x = max_pool(x, size=2, stride=2)  # Rounds up: 11 becomes 6.
-            x = Dropout()(x, keep_prob)
+            name = FEATURES if layer == len(widths) - 1 else f"conv{layer + 1}"
+            x = Dropout()(Layer(name=name)(x), keep_prob)
         return x
 
 

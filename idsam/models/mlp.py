@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from idsam.models.dropout import Dropout, KeepProb
+from idsam.models.named_layers import FEATURES, Layer
 
 
 class MLP(nn.Module):
@@ -19,6 +20,8 @@ class MLP(nn.Module):
     @nn.compact
     def __call__(self, inputs: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         x = inputs.reshape(len(inputs), -1)
-        for units in self.hidden:
-            x = Dropout()(nn.relu(nn.Dense(units, dtype=self.dtype)(x)), keep_prob)
-        return nn.Dense(self.num_classes, dtype=jnp.float32)(x)
+        for number, units in enumerate(self.hidden, start=1):
+            name = FEATURES if number == len(self.hidden) else f"hidden{number}"
+            x = Layer(name=name)(nn.relu(nn.Dense(units, dtype=self.dtype)(x)))
+            x = Dropout()(x, keep_prob)
+        return Layer(name="logits")(nn.Dense(self.num_classes, dtype=jnp.float32)(x))

@@ -6,14 +6,15 @@ import jax
 import jax.numpy as jnp
 
 
-def max_pool(x: jax.Array, size: int, stride: int) -> jax.Array:
-    """Flax's `max_pool` with "SAME" padding, in value and in gradient.
+def max_pool(x: jax.Array, size: int, stride: int, padding: int | None = None) -> jax.Array:
+    """Flax's `max_pool` with this padding or else "SAME", in value and in gradient.
 
     The gradient of Flax's is a scatter, which XLA makes deterministic by a sort or, in older
     releases, by a serial loop. This one compares shifted slices, so its gradient has neither.
     """
-    padding = jax.lax.padtype_to_pads(x.shape[1:3], (size, size), (stride, stride), "SAME")
-    x = jnp.pad(x, [(0, 0), *padding, (0, 0)], constant_values=-jnp.inf)
+    same = jax.lax.padtype_to_pads(x.shape[1:3], (size, size), (stride, stride), "SAME")
+    margins = same if padding is None else [(padding, padding)] * 2
+    x = jnp.pad(x, [(0, 0), *margins, (0, 0)], constant_values=-jnp.inf)
     height, width = (side - size + 1 for side in x.shape[1:3])
     largest, *others = (
         jax.lax.slice(

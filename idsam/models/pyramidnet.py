@@ -15,6 +15,7 @@ from idsam.models.layers import (
     padded_shortcut,
     place_dropout,
 )
+from idsam.models.named_layers import FEATURES, Layer
 
 
 class ShakeDrop(nn.Module):
@@ -75,7 +76,7 @@ class PyramidNet(nn.Module):
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
         per_group = blocks_per_group(self.depth, outside=2, per_block=3 if self.bottleneck else 2)
-        x = norm(conv(images.astype(self.dtype), 16, 3), train)
+        x = Layer(name="stem")(norm(conv(images.astype(self.dtype), 16, 3), train))
         for block in range(3 * per_group):
             height = (block + 1) / (3 * per_group)
             x = PyramidBlock(
@@ -84,5 +85,7 @@ class PyramidNet(nn.Module):
                 bottleneck=self.bottleneck,
                 pass_prob=1 - height / 2 if self.shake_drop else None,
             )(x, train, in_blocks)
-        x = nn.relu(norm(x, train)).mean(axis=(1, 2))
-        return classifier(Dropout()(x, in_head), self.num_classes)
+            if (block + 1) % per_group == 0:
+                x = Layer(name=f"stage{(block + 1) // per_group}")(x)
+        x = Layer(name=FEATURES)(nn.relu(norm(x, train)).mean(axis=(1, 2)))
+        return Layer(name="logits")(classifier(Dropout()(x, in_head), self.num_classes))

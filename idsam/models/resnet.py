@@ -11,6 +11,7 @@ from idsam.common.errors import check_choice
 from idsam.models import layers
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import norm, place_dropout
+from idsam.models.named_layers import FEATURES, Layer
 from idsam.models.pooling import max_pool
 
 STAGES = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
@@ -47,10 +48,11 @@ class ResNet(nn.Module):
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
         x = nn.relu(norm(_conv(images.astype(self.dtype), 64, 7, 2, padding=3), train))
-        x = max_pool(x, size=3, stride=2)
+        x = Layer(name="stem")(max_pool(x, size=3, stride=2))
         for stage, count in enumerate(STAGES[self.depth]):
             for block in range(count):
                 stride = 2 if stage > 0 and block == 0 else 1
                 x = Bottleneck(64 * 2**stage, stride)(x, train, in_blocks)
-        x = Dropout()(x.mean(axis=(1, 2)), in_head)
-        return nn.Dense(self.num_classes, dtype=jnp.float32)(x)
+            x = Layer(name=f"stage{stage + 1}")(x)
+        x = Dropout()(Layer(name=FEATURES)(x.mean(axis=(1, 2))), in_head)
+        return Layer(name="logits")(nn.Dense(self.num_classes, dtype=jnp.float32)(x))

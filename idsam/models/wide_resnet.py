@@ -16,6 +16,7 @@ from idsam.models.layers import (
     padded_shortcut,
     place_dropout,
 )
+from idsam.models.named_layers import FEATURES, Layer
 
 SHORTCUTS = ("pad", "projection")
 
@@ -56,12 +57,13 @@ class WideResNet(nn.Module):
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
-        x = conv(images.astype(self.dtype), 16, 3)
+        x = Layer(name="stem")(conv(images.astype(self.dtype), 16, 3))
         for group in range(3):
             features = 16 * self.width * 2**group
             for block in range(blocks_per_group(self.depth, outside=4, per_block=2)):
                 stride = 2 if group > 0 and block == 0 else 1
                 is_first = group == block == 0
                 x = WideBlock(features, stride, self.shortcut, is_first)(x, train, in_blocks)
-        x = nn.relu(norm(x, train)).mean(axis=(1, 2))
-        return classifier(Dropout()(x, in_head), self.num_classes)
+            x = Layer(name=f"stage{group + 1}")(x)
+        x = Layer(name=FEATURES)(nn.relu(norm(x, train)).mean(axis=(1, 2)))
+        return Layer(name="logits")(classifier(Dropout()(x, in_head), self.num_classes))

@@ -2,9 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
+from jax.typing import ArrayLike
+
+
+class Trial(NamedTuple):
+    """The scores of a whole run at one keep probability."""
+
+    validation_accuracy: float
+    validation_loss: float
+    train_accuracy: float
 
 
 @dataclass(frozen=True)
@@ -15,7 +24,9 @@ class Task:
     num_classes: int
     total_steps: int
     dimension: Callable[[], float]  # The data's ID. The search runs only if a rule asks.
+    trial: Callable[[float], Trial] | None = None  # Trains at a keep probability, or resumes.
     p_prime_is: str = "keep"
+    label_smoothing: float = 0.0
 
 
 class RuleState(NamedTuple):
@@ -33,6 +44,24 @@ class Rule(Protocol):
 
     def update(self, state: RuleState, loss: jax.Array) -> RuleState:
         """Called inside each step, with that batch's loss under dropout."""
+
+
+class HoldOut(NamedTuple):
+    """Training examples that the first steps go without."""
+
+    share_of_steps: float
+    share_of_examples: float
+    max_examples: int
+
+
+@runtime_checkable
+class Reviewing(Protocol):
+    """A rule that looks once at the net's answers on examples that it has not yet trained on."""
+
+    @property
+    def hold_out(self) -> HoldOut: ...
+
+    def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState: ...
 
 
 @dataclass(frozen=True)

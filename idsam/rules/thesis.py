@@ -58,8 +58,8 @@ def usable_keep_prob(dimension: float, shape: tuple[int, ...], p_prime_is: str =
     if not 0 < keep_prob <= 1:
         raise InputError(
             f"The intrinsic dimension {dimension:.2f} gives p' = {rule:.2f} for examples of shape "
-            f"{shape}, which is no probability that dropout can use. Set one yourself, for "
-            "example with --config.dropout.keep_prob=0.7."
+            f"{shape}, which is no probability that dropout can use. Let the run find one, with "
+            "--config.dropout.rule=auto, or set one, as with --config.dropout.keep_prob=0.7."
         )
     return keep_prob
 
@@ -79,6 +79,7 @@ def suggest_keep_prob(x: Any, k: int = RULE_K, method: str = RULE_METHOD, **opti
 def warn_if_low(keep_prob: float) -> None:
     if keep_prob < LOW_KEEP_PROB:
         log.warning(
-            "A keep probability of %.3f drops nearly every unit; expect very slow learning.",
+            "A keep probability of %.3f drops nearly every unit; expect very slow learning. "
+            "--config.dropout.rule=auto finds one that suits the model.",
             keep_prob,
         )

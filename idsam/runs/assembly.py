@@ -9,6 +9,8 @@ import flax.linen as nn
 from idsam.common.errors import InputError
 from idsam.data.images.augment import Augmentation
 from idsam.models.catalogue import find_model
+from idsam.models.pretrained.backbone import Backbone
+from idsam.models.pretrained.transfer import Transfer
 from idsam.rules.catalogue import RULES
 from idsam.rules.protocol import Constant
 from idsam.runs.settings import Settings
@@ -26,19 +28,28 @@ def model_options(settings: Settings) -> dict[str, Any]:
     return vars(settings.model) | others
 
 
-def build_model(settings: Settings, num_classes: int) -> nn.Module:
+def build_model(
+    settings: Settings, num_classes: int, backbone: Backbone | None = None
+) -> nn.Module:
+    if backbone and settings.model.freeze:
+        return Transfer(backbone.trunk(), num_classes)
+    if backbone:
+        return Transfer(
+            backbone.trunk(), num_classes, settings.dropout.position, settings.precision
+        )
     model, options = find_model(settings.model.name), model_options(settings)
     return model.build(num_classes, **{name: options[name] for name in model.options})
 
 
-def build_trainer(settings: Settings, num_classes: int, num_train: int) -> Trainer:
+def build_trainer(
+    settings: Settings, num_classes: int, num_train: int, backbone: Backbone | None = None
+) -> Trainer:
     optimizer, changes = settings.optimizer, dataclasses.asdict(settings.augment)
     del changes["random_resized_crop"]  # That one happens while the pictures are read.
     batch_size = batch_size_for(settings, num_train)
-    is_given = settings.dropout.keep_prob is not None
     return Trainer(
         Objective(
-            build_model(settings, num_classes),
+            build_model(settings, num_classes, backbone),
             settings.sam.rho,
             _weight_decay(settings, num_train),
             optimizer.label_smoothing,
@@ -50,10 +61,11 @@ def build_trainer(settings: Settings, num_classes: int, num_train: int) -> Train
             optimizer.schedule,
             optimizer.momentum,
             optimizer.clip_norm,
+            optimizer.trunk_factor if _is_fine_tuning(settings) else 1,
         ),
         Augmentation(**changes),
         plan_placement(batch_size, settings.sam.m),
-        Constant() if is_given else RULES[settings.dropout.rule],
+        RULES[settings.rule] if settings.rule else Constant(),
     )
 
 
@@ -79,13 +91,18 @@ def _weight_decay(settings: Settings, num_train: int) -> float:
 
 def _total_steps(settings: Settings, num_train: int, batch_size: int) -> int:
     per_epoch = num_train // batch_size
-    epochs = settings.num_epochs or _automatic_epochs(num_train, per_epoch)
+    epochs = settings.num_epochs or _automatic_epochs(settings, num_train, per_epoch)
     steps = epochs * (2 if settings.scenario == "tenth" else 1) * per_epoch
     if steps > _MAX_STEPS:
         raise InputError(f"num_epochs={epochs} gives {steps:,} steps; the limit is {_MAX_STEPS:,}.")
     return steps
 
 
-def _automatic_epochs(num_train: int, per_epoch: int) -> int:
+def _automatic_epochs(settings: Settings, num_train: int, per_epoch: int) -> int:
     """Small sets get many epochs and large ones few: the steps grow with the root of the size."""
-    return max(3, math.ceil(40 * math.sqrt(num_train) / per_epoch))
+    steps = (10 if _is_fine_tuning(settings) else 40) * math.sqrt(num_train)
+    return max(3, math.ceil(steps / per_epoch))
+
+
+def _is_fine_tuning(settings: Settings) -> bool:
+    return settings.model.pretrained is not None and not settings.model.freeze

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from idsam.data.splits import stratified_split
 from idsam.runs.config import with_overrides
 from idsam.runs.resolving import check_same_data
 from idsam.runs.run_data import load_run_data
-from idsam.runs.trained import load_trained
+from idsam.runs.trained import intake_of, load_trained, read_run
+from idsam.runs.workdir import local_folder
 from idsam.training import complexity
 
 
@@ -32,21 +32,24 @@ def measure_run(
     """Measure a run's latest checkpoint on some of its examples. `source` finds moved data."""
     if examples < 1:
         raise InputError(f"examples is {examples}; it must be at least 1.")
-    run = load_trained(workdir)
-    if source is None and run.settings.data.source is None:
+    folder = local_folder(workdir)
+    settings, resolved = read_run(folder)
+    if source is None and settings.data.source is None:
         raise InputError("The run's data came from memory. Save it, and name it with --source.")
     moved = {"data.source": source} if source else {}
-    data = load_run_data(with_overrides(run.settings, moved))
-    check_same_data(Path(workdir), run.resolved, data)
-    data = data.prepared(run.preprocessor)
+    data = load_run_data(with_overrides(settings, moved), backbone=resolved.backbone)
+    check_same_data(folder, resolved, data)
+    trained = load_trained(folder)
+    preprocessor = intake_of(trained).preprocessor
+    data = data.prepared(preprocessor)
     unseen = data.test or data.validation
     if unseen is None:
         raise InputError("The measures need unseen examples, and the run trained on every one.")
-    model, variables = run.classifier.model, run.classifier.variables
+    model, variables = trained.module, trained.variables
 
     def sample(split: Examples) -> tuple[np.ndarray, np.ndarray]:
         batch = split.read(stratified_split(split.labels, min(examples, len(split)), 0)[0])
-        return np.asarray(standardise(batch.images, run.classifier.scaling)), batch.labels
+        return np.asarray(standardise(batch.images, preprocessor.scaling)), batch.labels
 
     (train, _), (test, labels) = sample(data.train), sample(unseen)
     return Complexity(

@@ -31,8 +31,7 @@ def take_fingerprints(as_read: Sequence[Examples], decoded: Sequence[Examples]) 
     contents, files = [], []
     paths: list[Path] = []
     for split, ready in zip(as_read, decoded, strict=True):
-        labels = np.full(len(split.source), -1)
-        labels[split.rows] = split.labels
+        labels = _label_of_each_row(split)
         if len(split.source.shape) == 2:
             contents.append(table_fingerprint(split.source, labels))
         else:
@@ -46,6 +45,22 @@ def take_fingerprints(as_read: Sequence[Examples], decoded: Sequence[Examples]) 
         files="".join(digest[:32] for digest in by_file) if any(files) else None,
         is_lossy=any(str(path).lower().endswith(_LOSSY_SUFFIXES) for path in paths),
     )
+
+
+def undecoded_fingerprints(as_read: Sequence[Examples]) -> Fingerprints:
+    """Files are known by their bytes alone, since a run from cached features decodes none."""
+    digests = [
+        file_fingerprint(split.source, labels)
+        or fingerprint(split.source, labels, from_pictures=isinstance(split.source, Pictures))
+        for split, labels in zip(as_read, map(_label_of_each_row, as_read), strict=True)
+    ]
+    return Fingerprints("".join(digest[:32] for digest in digests))
+
+
+def _label_of_each_row(split: Examples) -> np.ndarray:
+    labels = np.full(len(split.source), -1)
+    labels[split.rows] = split.labels
+    return labels
 
 
 def other_data(workdir: Path) -> InputError:

@@ -29,9 +29,12 @@ def read_history(workdir: Path) -> list[dict[str, float]]:
 
 
 @contextmanager
-def recording(workdir: Path, start_step: int) -> Iterator[Record]:
-    """A function that records a step's numbers. Those after `start_step` are forgotten first."""
-    kept = [line for line in read_history(workdir) if line["step"] <= start_step]
+def recording(workdir: Path, start_step: int, origin: Path | None = None) -> Iterator[Record]:
+    """A function that records a step's numbers. Those after `start_step` are forgotten first.
+
+    The earlier ones are those of `origin`, if the run takes over another.
+    """
+    kept = [line for line in read_history(origin or workdir) if line["step"] <= start_step]
     last_kept = kept[-1] if kept else None
     with replacing(workdir / "metrics.jsonl") as file:
         file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)

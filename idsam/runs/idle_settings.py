@@ -30,12 +30,29 @@ def warn_of_idle_settings(settings: Settings, data: RunData, varied: Iterable[st
 
 
 def _of_model(settings: Settings) -> Iterator[Idle]:
-    taken = ("name", *find_model(settings.model.name).options)
+    if settings.model.pretrained:
+        yield from _of_pretrained(settings)
+        return
+    yield ("model.freeze", "optimizer.trunk_factor"), "without model.pretrained"
+    taken = ("name", "freeze", *find_model(settings.model.name).options)
     unused = (option for option in model_options(settings) if option not in taken)
     fields = [_FIELD_OF_OPTION.get(option, f"model.{option}") for option in unused]
     if (settings.model.name, settings.model.width) == ("pyramidnet", 10):
         fields.remove("model.width")  # The shipped recipes inherit it from WRN-28-10's.
     yield fields, f"on the model {settings.model.name}"
+
+
+def _of_pretrained(settings: Settings) -> Iterator[Idle]:
+    own = ("pretrained", "freeze")
+    architecture = [f"model.{name}" for name in vars(settings.model) if name not in own]
+    yield (*architecture, "data.max_image_size"), "on a pretrained model"
+    if settings.is_frozen:
+        fields = (*_augmentation(settings), "precision", "optimizer.trunk_factor")
+        yield fields, "while model.freeze is set"
+
+
+def _augmentation(settings: Settings) -> list[str]:
+    return [name for name in flatten(settings) if name.startswith("augment.")]
 
 
 def _of_dropout(settings: Settings) -> Iterator[Idle]:
@@ -56,12 +73,11 @@ def _of_data(settings: Settings, data: RunData) -> Iterator[Idle]:
     if not is_table(data.train.source):
         yield [f"data.{name}" for name in _COLUMN_FIELDS], "on data without named columns"
     if data.is_tabular:
-        augmentation = [name for name in flatten(settings) if name.startswith("augment.")]
-        yield (*augmentation, "data.max_image_size"), "on a table"
+        yield (*_augmentation(settings), "data.max_image_size"), "on a table"
     else:
         yield ["data.scale"], "on images"
         limit = settings.data.max_image_size
-        if limit and max(shape[:2]) > limit:
+        if limit and max(shape[:2]) > limit and not data.backbone:
             yield ["data.max_image_size"], "here; data.image_size resizes arrays too"
     has_own_test = data.test is not None and data.test.source is not data.train.source
     if has_own_test:

@@ -1,6 +1,7 @@
-"""All that comes before a run's first step. Nothing is written, so a refusal leaves no trace."""
+"""All that comes before a run's first step. A refusal leaves no trace."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,18 @@ from typing import Any
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.preprocessing.catalogue import from_record
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.catalogue import find_model
+from idsam.rules.protocol import Reviewing, Trial
 from idsam.runs import records
-from idsam.runs.assembly import build_model, build_trainer
+from idsam.runs.assembly import batch_size_for, build_model, build_trainer
 from idsam.runs.config import settings_of
 from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.records import Resolved
 from idsam.runs.resolving import announce_dropout, check_same_data, resolve, with_reading
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.runs.settings import AugmentSettings, Settings
-from idsam.training.feed import Feed
+from idsam.training.feed import Feed, plan_opening
 from idsam.training.step import RunInputs, Trainer
 
 _OUTPUTS = ("metrics.jsonl", "result.json", "diverged.json")
@@ -34,11 +37,19 @@ class PreparedRun:
 
 
 def prepare_run(
-    settings: Settings, folder: Path, in_memory: Any = None, *, warn_of_idle: bool = True
+    settings: Settings,
+    folder: Path,
+    in_memory: Any = None,
+    *,
+    trial: Callable[[float], Trial] | None = None,
+    warn_of_idle: bool = True,
 ) -> PreparedRun:
-    """Read the data and settle the rest. What `folder` has stored is checked, and then holds."""
+    """Read the data and settle the rest. What `folder` has stored is checked, and then holds.
+
+    `trial` trains at one keep probability. Only the `search` rule needs it.
+    """
     settings, stored = _check_against_folder(settings, folder)
-    data = load_run_data(settings, in_memory)
+    data = load_run_data(settings, in_memory, stored.backbone if stored else None)
     if warn_of_idle:
         warn_of_idle_settings(settings, data)
     if stored:
@@ -47,32 +58,44 @@ def prepare_run(
     data = data.prepared(preprocessor)
 
     trainer = checked_trainer(settings, data)
-    if stored:
+    # A choice between trials that `max_steps` cut short is made again when they go on.
+    is_open = settings.rule == "search" and not records.finished_summary(folder, settings.max_steps)
+    if stored and not is_open:
         resolved = dataclasses.replace(stored, files_fingerprint=data.fingerprints.files)
     else:
-        resolved = resolve(settings, data, preprocessor, trainer.optimizer.total_steps)
+        resolved = resolve(settings, data, preprocessor, trainer.optimizer.total_steps, trial)
     announce_dropout(resolved, settings)
-    inputs = trainer.inputs(
-        settings.seed, resolved.keep_prob, preprocessor.scaling, **resolved.rule_memory
-    )
-    feed = Feed(
+    scaling = preprocessor.scaling
+    if settings.is_frozen:
+        data, scaling = data.as_features(scaling), Scaling()
+    inputs = trainer.inputs(settings.seed, resolved.keep_prob, scaling, **resolved.rule_memory)
+    return PreparedRun(settings, resolved, data, trainer, inputs, _feed(settings, data, trainer))
+
+
+def _feed(settings: Settings, data: RunData, trainer: Trainer) -> Feed:
+    opening = None
+    if isinstance(trainer.rule, Reviewing):
+        sizes = batch_size_for(settings, len(data.train)), trainer.optimizer.total_steps
+        opening = plan_opening(trainer.rule.hold_out, data.train, *sizes, settings.seed)
+    return Feed(
         data.train,
         trainer.placement,
         settings.seed,
         settings.augment.random_resized_crop and not data.is_tabular,
         memory_budget_bytes(settings.data.device_memory),
+        opening,
     )
-    return PreparedRun(settings, resolved, data, trainer, inputs, feed)
 
 
 def checked_trainer(settings: Settings, data: RunData) -> Trainer:
     """The trainer, if its model can take these examples."""
-    if data.is_tabular:
+    if data.is_tabular or settings.is_frozen:
         settings = dataclasses.replace(settings, augment=AugmentSettings())
     num_classes = len(data.class_names)
-    model = find_model(settings.model.name)
-    model.check(build_model(settings, num_classes), data.example_shape, num_classes)
-    return build_trainer(settings, num_classes, len(data.train))
+    if not data.backbone:
+        model = find_model(settings.model.name)
+        model.check(build_model(settings, num_classes), data.example_shape, num_classes)
+    return build_trainer(settings, num_classes, len(data.train), data.backbone)
 
 
 def _check_against_folder(settings: Settings, folder: Path) -> tuple[Settings, Resolved | None]:

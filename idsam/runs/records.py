@@ -9,6 +9,7 @@ from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.common.storage import DamagedError, read_json, write_json
+from idsam.models.pretrained.backbone import Backbone
 from idsam.runs import checkpoints
 from idsam.runs.fields import changed_fields
 from idsam.runs.migrations import config_from_version_1
@@ -32,6 +33,11 @@ class Resolved:
     drop_rate: float
     rule_memory: dict[str, float] = dataclasses.field(default_factory=dict)
     files_fingerprint: str | None = None
+    pretrained: dict[str, Any] | None = None  # The weights that the run began from.
+
+    @property
+    def backbone(self) -> Backbone | None:
+        return Backbone.from_record(self.pretrained) if self.pretrained else None
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,12 @@ def write_summary(workdir: Path, summary: Summary) -> None:
 def read_summary(workdir: Path) -> Summary | None:
     path = workdir / "result.json"
     return Summary(**read_json(path)) if path.exists() and not _is_blank(path) else None
+
+
+def finished_summary(workdir: Path, max_steps: int | None) -> Summary | None:
+    """The result, if the run has nothing left to do under that limit."""
+    summary = read_summary(workdir)
+    return summary if summary and summary.reached(max_steps) else None
 
 
 def write_divergence(workdir: Path, step: int) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from idsam.dimension.estimators import METHODS
 from idsam.dimension.intrinsic import warn_of_near_copies, warn_of_ties
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from idsam.rules.catalogue import RULES
-from idsam.rules.protocol import RuleState, Task
+from idsam.rules.protocol import RuleState, Task, Trial
 from idsam.rules.thesis import p_prime, warn_if_low
 from idsam.runs.fingerprints import other_data
 from idsam.runs.records import Resolved
@@ -33,33 +34,32 @@ def with_reading(settings: Settings, stored: Settings | None) -> Settings:
     return dataclasses.replace(settings, data=dataclasses.replace(settings.data, reading=reading))
 
 
-def first_dropout(
-    settings: Settings, data: RunData, total_steps: int
-) -> tuple[RuleState, float | None]:
-    """The rule's first state, and the data's dimension if that was given or the rule asked."""
-
-    @functools.cache
-    def measured() -> float:
-        neighbourhoods = search_training_data(settings, data, settings.id.k)
-        return neighbourhoods.estimate(settings.id.k, settings.id.method).value
+def resolve(
+    settings: Settings,
+    data: RunData,
+    preprocessor: Preprocessor,
+    total_steps: int,
+    trial: Callable[[float], Trial] | None,
+) -> Resolved:
+    measured = functools.cache(lambda: measure_dimension(settings, data))
 
     def dimension() -> float:
         return settings.id.value or measured()
 
     if settings.dropout.keep_prob is None:
-        shape, p_prime_is = data.example_shape, settings.dropout.p_prime_is
-        task = Task(shape, len(data.class_names), total_steps, dimension, p_prime_is)
+        task = Task(
+            data.example_shape,
+            len(data.class_names),
+            total_steps,
+            dimension,
+            trial,
+            settings.dropout.p_prime_is,
+            settings.optimizer.label_smoothing,
+        )
         dropout = RULES[settings.dropout.rule].init(task)
     else:
         dropout = RuleState(settings.dropout.keep_prob, {})
     is_known = settings.id.value or measured.cache_info().currsize
-    return dropout, dimension() if is_known else None
-
-
-def resolve(
-    settings: Settings, data: RunData, preprocessor: Preprocessor, total_steps: int
-) -> Resolved:
-    dropout, dimension = first_dropout(settings, data, total_steps)
     return Resolved(
         data_fingerprint=data.fingerprints.content,
         files_fingerprint=data.fingerprints.files,
@@ -67,12 +67,18 @@ def resolve(
         example_shape=list(data.example_shape),
         preprocessor=to_record(preprocessor),
         total_steps=total_steps,
-        intrinsic_dimension=dimension,
-        p_prime=None if dimension is None else p_prime(dimension, data.example_shape),
+        intrinsic_dimension=dimension() if is_known else None,
+        p_prime=p_prime(dimension(), data.example_shape) if is_known else None,
         keep_prob=dropout.keep_prob,
         drop_rate=1 - dropout.keep_prob,
         rule_memory=dropout.memory,
+        pretrained=dataclasses.asdict(data.backbone) if data.backbone else None,
     )
+
+
+def measure_dimension(settings: Settings, data: RunData) -> float:
+    neighbourhoods = search_training_data(settings, data, settings.id.k)
+    return neighbourhoods.estimate(settings.id.k, settings.id.method).value
 
 
 def search_training_data(settings: Settings, data: RunData, k: int) -> Neighbourhoods:
@@ -104,12 +110,11 @@ def announce_dropout(resolved: Resolved, settings: Settings) -> None:
             "" if settings.id.value is None else ", given",
             resolved.p_prime,
         )
-    is_given = settings.dropout.keep_prob is not None
     log.info(
         "Keep probability %.2f, drop rate %.2f (from %s)",
         resolved.keep_prob,
         resolved.drop_rate,
-        "dropout.keep_prob" if is_given else f"the {settings.dropout.rule} rule",
+        f"the {settings.rule} rule" if settings.rule else "dropout.keep_prob",
     )
     warn_if_low(resolved.keep_prob)
 

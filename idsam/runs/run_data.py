@@ -18,9 +18,12 @@ from idsam.data.images import pictures
 from idsam.data.images.value_range import settle_range
 from idsam.data.labelled import read_labelled
 from idsam.data.preprocessing.catalogue import fit_preprocessor
-from idsam.data.preprocessing.protocol import Preprocessor
+from idsam.data.preprocessing.protocol import Preprocessor, Scaling
+from idsam.data.preprocessing.published import PublishedPixels
 from idsam.data.splits import stratified_split
-from idsam.runs.fingerprints import Fingerprints, take_fingerprints
+from idsam.models.pretrained.backbone import Backbone, find_backbone
+from idsam.runs.feature_cache import cached_features
+from idsam.runs.fingerprints import Fingerprints, take_fingerprints, undecoded_fingerprints
 from idsam.runs.settings import DataSettings, Settings
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ class RunData:
     class_names: tuple[str, ...]
     fingerprints: Fingerprints
     reading: int
+    backbone: Backbone | None = None  # The pretrained model that the pictures are framed for.
 
     @property
     def example_shape(self) -> tuple[int, ...]:
@@ -54,9 +58,12 @@ class RunData:
 
     @property
     def _keeps_first_range(self) -> bool:
-        return self.reading == 1 and not self.is_tabular
+        return self.reading == 1 and not self.is_tabular and not self.backbone
 
     def fit(self, scale: str | None) -> Preprocessor:
+        if self.backbone:
+            published = self.backbone.mean, self.backbone.std
+            return PublishedPixels.fit(self.train.source, self.train.rows, *published)
         if self._keeps_first_range:
             return legacy.fit_pixels(self.train.source, self.train.rows)
         return fit_preprocessor(self.train.source, self.train.rows, scale)
@@ -77,6 +84,17 @@ class RunData:
         splits: dict[str, Any] = {name: prepare(split) for name, split in self.splits.items()}
         return dataclasses.replace(self, **splits)
 
+    def as_features(self, scaling: Scaling) -> "RunData":
+        """The same splits, as the table that a frozen trunk makes of them."""
+
+        def extract(split: Examples) -> Examples:
+            assert self.backbone and isinstance(split.source, pictures.Pictures)
+            features = cached_features(self.backbone, split.source, split.rows, scaling)
+            return Examples(features, np.arange(len(split)), split.labels)
+
+        splits: dict[str, Any] = {name: extract(split) for name, split in self.splits.items()}
+        return dataclasses.replace(self, **splits)
+
 
 def read_options(data: DataSettings) -> ReadOptions:
     shared = {field.name for field in dataclasses.fields(ReadOptions)} & vars(data).keys()
@@ -85,9 +103,19 @@ def read_options(data: DataSettings) -> ReadOptions:
     return ReadOptions(**options, data_dir=data.dir)
 
 
-def load_run_data(settings: Settings, in_memory: Any = None) -> RunData:
-    """The splits as they are read, from `in_memory` or else from `data.source`."""
+def load_run_data(
+    settings: Settings, in_memory: Any = None, backbone: Backbone | None = None
+) -> RunData:
+    """The splits as they are read, from `in_memory` or else from `data.source`.
+
+    `backbone` is the one that stored work began from, whatever the hub has now.
+    """
     data, options = settings.data, read_options(settings.data)
+    if settings.model.pretrained:
+        backbone = backbone or find_backbone(settings.model.pretrained, data.image_size)
+        options = dataclasses.replace(
+            options, image_size=None, picture_shape=backbone.picture_shape
+        )
     source = data.source if in_memory is None else in_memory
     labelled = read_labelled(source, options, data.test_source, data.unlabelled)
     if options.reading == 1 and isinstance(source, str):
@@ -95,8 +123,12 @@ def load_run_data(settings: Settings, in_memory: Any = None) -> RunData:
             log.warning(
                 "This work keeps the reading that it began with (data.reading=1). %s", difference
             )
-    whole = [_ready_to_read(split, settings) for split in labelled.splits]
-    fingerprints = take_fingerprints(labelled.splits, whole)
+    if backbone:
+        whole = [_framed(split, backbone) for split in labelled.splits]
+        fingerprints = undecoded_fingerprints(labelled.splits)
+    else:
+        whole = [_ready_to_read(split, settings) for split in labelled.splits]
+        fingerprints = take_fingerprints(labelled.splits, whole)
 
     train, test = whole if len(whole) == 2 else (whole[0], None)
     if test is None and data.test_fraction:
@@ -115,7 +147,14 @@ def load_run_data(settings: Settings, in_memory: Any = None) -> RunData:
     id_rows = train.rows if settings.id.scope == "subset" else id_rows
     id_rows = id_rows[id_rows < len(train.source) - labelled.num_extra]
     run_data = RunData(
-        train, validation, test, id_rows, labelled.class_names, fingerprints, options.reading
+        train,
+        validation,
+        test,
+        id_rows,
+        labelled.class_names,
+        fingerprints,
+        options.reading,
+        backbone,
     )
     log_counts(labelled.class_names, {name: s.labels for name, s in run_data.splits.items()})
     return run_data
@@ -139,6 +178,10 @@ def _warn_of_other_range(train: Examples, kept: Any) -> None:
             "run over %s; a new run would take %s.",
             *(kept.value_range, settled),
         )
+
+
+def _framed(examples: Examples, backbone: Backbone) -> Examples:
+    return dataclasses.replace(examples, source=pictures.framed(examples.source, backbone.framing))
 
 
 def _ready_to_read(examples: Examples, settings: Settings) -> Examples:

@@ -1,32 +1,48 @@
 """A run's scores on its splits, and the summary that they end in."""
 
+import jax
 import numpy as np
 
 from idsam.common.environment import describe_environment
-from idsam.data.batches import Examples
+from idsam.data.batches import Examples, place
 from idsam.data.splits import stratified_split
+from idsam.rules.protocol import Reviewing
+from idsam.runs.preparation import PreparedRun
 from idsam.runs.records import Resolved, Summary
 from idsam.runs.run_data import RunData
 from idsam.runs.settings import Settings
 from idsam.training.evaluation import Classifier, Scores
 from idsam.training.loop import check_not_diverged
-from idsam.training.step import RunInputs, Trainer, TrainState
+from idsam.training.step import TrainState
 
 
-def score_splits(
-    settings: Settings, data: RunData, trainer: Trainer, inputs: RunInputs, state: TrainState
-) -> dict[str, Scores]:
-    splits = data.splits | {"train": _training_sample(data.train, settings)}
-    classifier = Classifier(
-        trainer.objective.model,
-        state.variables,
-        inputs.scaling,
-        trainer.placement,
-        min(settings.eval.batch_size, max(map(len, splits.values()))),
-    )
-    scores = {name: classifier.score(split) for name, split in splits.items()}
+def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:
+    classifier = _classifier(run, state)
+    scores = {name: classifier.score(split) for name, split in _scored_splits(run).items()}
     check_not_diverged(curve_points(scores), int(state.step))
     return scores
+
+
+def review(run: PreparedRun, state: TrainState) -> TrainState:
+    """Show the rule the net's answers on the examples that were held out for it."""
+    rule, opening = run.trainer.rule, run.feed.opening
+    assert isinstance(rule, Reviewing) and opening
+    _, log_probs = _classifier(run, state).answers(opening.held_out)
+    dropout = jax.jit(rule.review)(
+        jax.device_get(state.dropout), log_probs, opening.held_out.labels
+    )
+    return state._replace(dropout=place(dropout, run.trainer.placement.replicated))
+
+
+def _scored_splits(run: PreparedRun) -> dict[str, Examples]:
+    return run.data.splits | {"train": _training_sample(run.data.train, run.settings)}
+
+
+def _classifier(run: PreparedRun, state: TrainState) -> Classifier:
+    """Always with one batch size, so that it is compiled once."""
+    batch_size = min(run.settings.eval.batch_size, max(map(len, _scored_splits(run).values())))
+    model, placement = run.trainer.objective.model, run.trainer.placement
+    return Classifier(model, state.variables, run.inputs.scaling, placement, batch_size)
 
 
 def curve_points(scores: dict[str, Scores]) -> dict[str, float]:

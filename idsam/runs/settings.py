@@ -57,6 +57,8 @@ class ModelSettings:
     scale: float = 1.0
     dense_units: int = 512
     hidden: tuple[int, ...] = (256, 256)
+    pretrained: str | None = None
+    freeze: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class OptimizerSettings:
     weight_decay: float | None = 5e-4
     clip_norm: float = 5.0
     label_smoothing: float = 0.0
+    trunk_factor: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,15 @@ class Settings:
     dropout: DropoutSettings = DropoutSettings()
     eval: EvalSettings = EvalSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
+
+    @property
+    def rule(self) -> str | None:
+        """The rule that chooses the keep probability, unless that is given."""
+        return self.dropout.rule if self.dropout.keep_prob is None else None
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.model.freeze and self.model.pretrained is not None
 
 
 # These change where the data lies, how long a run goes on or what it logs, but not its result.

@@ -13,15 +13,18 @@ from jax.experimental import multihost_utils
 
 from idsam.common.errors import InputError
 from idsam.common.storage import write_json
+from idsam.data.batches import place
 from idsam.data.readers.memory import from_memory
+from idsam.rules.protocol import Trial
 from idsam.runs import checkpoints, history, records
 from idsam.runs.checkpoint_folders import discard_unfinished, saved_steps
 from idsam.runs.config import ConfigLike, settings_of
 from idsam.runs.preparation import PreparedRun, prepare_run
 from idsam.runs.records import Summary
 from idsam.runs.run_data import read_options
-from idsam.runs.scoring import curve_points, score_splits, summarise
+from idsam.runs.scoring import curve_points, review, score_splits, summarise
 from idsam.runs.settings import Settings
+from idsam.runs.trials import trial_folder, trial_settings, with_validation_split
 from idsam.runs.validation import check_has_source, validate
 from idsam.runs.workdir import check_holds_no_other, exclusive, local_folder
 from idsam.training.evaluation import Scores
@@ -29,6 +32,8 @@ from idsam.training.loop import DivergedError, Intervals, Loop, Record
 from idsam.training.step import Trainer, TrainState
 
 log = logging.getLogger(__name__)
+
+_PATH_POINTS = 6
 
 
 def train(config: ConfigLike, workdir: str | os.PathLike[str], *, data: Any = None) -> Summary:
@@ -58,8 +63,11 @@ def train_in(
 ) -> Summary:
     """`train`, from settings that are known to be valid."""
     check_holds_no_other(folder, "a single run")
+    if settings.rule == "search":
+        settings = with_validation_split(settings)
+    trial = functools.partial(_trial, folder, settings, in_memory)
     with exclusive(folder) if _is_writer() else contextlib.nullcontext():
-        run = prepare_run(settings, folder, in_memory, warn_of_idle=warn_of_idle)
+        run = prepare_run(settings, folder, in_memory, trial=trial, warn_of_idle=warn_of_idle)
         try:
             return _carry_on(run, folder)
         except DivergedError as error:
@@ -84,24 +92,42 @@ def check_not_past(folder: Path, max_steps: int | None) -> None:
         )
 
 
+def _trial(folder: Path, settings: Settings, in_memory: Any, keep_prob: float) -> Trial:
+    log.info("\nTrying keep probability %.2f", keep_prob)
+    own_folder, own_settings = trial_folder(folder, keep_prob), trial_settings(settings, keep_prob)
+    try:
+        run = train_in(own_folder, own_settings, in_memory, warn_of_idle=False)
+    except DivergedError as error:
+        log.warning("The trial diverged at step %d; the search goes on", error.step)
+        return Trial(validation_accuracy=-math.inf, validation_loss=math.inf, train_accuracy=0)
+    assert run.validation_accuracy is not None and run.validation_loss is not None
+    log.info("Validation accuracy %.2f%%", 100 * run.validation_accuracy)
+    return Trial(run.validation_accuracy, run.validation_loss, run.train_accuracy)
+
+
 def _is_writer() -> bool:
     return jax.process_index() == 0
 
 
 def _carry_on(run: PreparedRun, folder: Path) -> Summary:
-    finished = records.read_summary(folder)
-    if finished and finished.reached(run.settings.max_steps):
+    if finished := records.finished_summary(folder, run.settings.max_steps):
         log.info("The run in %s is already finished", folder)
         return finished
     check_not_past(folder, run.settings.max_steps)
-    state = _starting_state(run, folder)
+    # The winning trial has taken the steps already, and the run takes it over.
+    is_adopting = run.settings.rule == "search"
+    origin = trial_folder(folder, run.resolved.keep_prob) if is_adopting else folder
+    state = _starting_state(run, origin)
+    config = records.config_record(run.settings, run.resolved)
     multihost_utils.sync_global_devices("read the work directory")
     if _is_writer():
         discard_unfinished(folder)
-        write_json(folder / "config.json", records.config_record(run.settings, run.resolved))
+        write_json(folder / "config.json", config)
         (folder / "result.json").unlink(missing_ok=True)
+    if is_adopting and state.step:
+        checkpoints.save(folder, state, config)
     silent = contextlib.nullcontext(lambda step, values: None)
-    with history.recording(folder, int(state.step)) if _is_writer() else silent as record:
+    with history.recording(folder, int(state.step), origin) if _is_writer() else silent as record:
         summary = _train_to_the_end(run, folder, state, record)
     if _is_writer():
         records.write_summary(folder, summary)
@@ -110,8 +136,11 @@ def _carry_on(run: PreparedRun, folder: Path) -> Summary:
 
 def _starting_state(run: PreparedRun, folder: Path) -> TrainState:
     _announce_compilation(run.trainer)
-    state = jax.block_until_ready(run.trainer.init(run.inputs, run.data.example_shape))
-    if steps := saved_steps(folder):
+    steps, backbone, trunk = saved_steps(folder), run.data.backbone, None
+    if backbone and not run.settings.is_frozen and not steps:
+        trunk = place(backbone.weights(), run.trainer.placement.replicated)
+    state = jax.block_until_ready(run.trainer.init(run.inputs, run.data.example_shape, trunk))
+    if steps:
         log.info("Resuming from step %d", steps[-1])
         return checkpoints.restore(folder, steps[-1], state)
     return state
@@ -129,7 +158,7 @@ def _train_to_the_end(run: PreparedRun, folder: Path, state: TrainState, record:
     )
 
     def score(state: TrainState) -> dict[str, Scores]:
-        scores = score_splits(settings, run.data, run.trainer, run.inputs, state)
+        scores = score_splits(run, state)
         record(int(state.step), curve_points(scores))
         return scores
 
@@ -141,8 +170,17 @@ def _train_to_the_end(run: PreparedRun, folder: Path, state: TrainState, record:
     )
     config = records.config_record(settings, run.resolved)
     save = functools.partial(checkpoints.save, folder, config=config)
-    state = Loop(run.trainer, run.inputs, run.feed, every, record, score, save).advance(state, stop)
+    callbacks = (record, score, save, functools.partial(review, run))
+    state = Loop(run.trainer, run.inputs, run.feed, every, *callbacks).advance(state, stop)
+    _log_path(folder)
     return summarise(settings, run.resolved, run.data, state, score(state))
+
+
+def _log_path(folder: Path) -> None:
+    path = [line for line in history.read_history(folder) if "keep_prob" in line]
+    if shown := path[:: -math.ceil(len(path) / _PATH_POINTS) or 1][::-1]:
+        points = (f"{line['keep_prob']:.2f} at step {line['step']:,}" for line in shown)
+        log.info("The keep probability was %s", ", ".join(points))
 
 
 @functools.cache

@@ -43,7 +43,7 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
         "finite and at least 0",
         lambda value: 0 <= value < math.inf,
         "augment.rotation augment.shear sam.rho optimizer.weight_decay optimizer.clip_norm "
-        "checkpoint.every_seconds",
+        "optimizer.trunk_factor checkpoint.every_seconds",
     ),
     (
         "above 0 and at most 100,000",
@@ -82,7 +82,10 @@ def validate(settings: Settings) -> None:
     memory_budget_bytes(settings.data.device_memory)
     if settings.batch_size:
         group_size(settings.batch_size, settings.sam.m)
-    build_model(settings, num_classes=2)
+    if settings.model.pretrained == "":
+        raise InputError("model.pretrained is empty. Name a model, or unset it with None.")
+    if settings.model.pretrained is None:
+        build_model(settings, num_classes=2)
 
 
 def check_seed(seed: int) -> None:

@@ -60,13 +60,17 @@ class Classifier:
         )
         return np.asarray(found[0]), np.asarray(found[1], np.float64)
 
-    def score(self, examples: Examples) -> Scores:
+    def answers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """`classify`'s, for all the examples."""
         answers = [
             [values[:count] for values in self.classify(images)]
             for images, count in self.batches(examples.source, examples.rows)
         ]
         classes, log_probs = map(np.concatenate, zip(*answers, strict=True))
-        return score_predictions(classes, log_probs, examples.labels)
+        return classes, log_probs
+
+    def score(self, examples: Examples) -> Scores:
+        return score_predictions(*self.answers(examples), examples.labels)
 
 
 def score_predictions(classes: np.ndarray, log_probs: np.ndarray, labels: np.ndarray) -> Scores:

@@ -13,6 +13,7 @@ from jax.experimental import multihost_utils
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.data.batches import place
+from idsam.rules.protocol import Constant
 from idsam.training.feed import Feed
 from idsam.training.interruption import stop_requests
 from idsam.training.step import Metrics, RunInputs, Trainer, TrainState
@@ -48,6 +49,7 @@ class Loop:
     record: Record
     score: Callable[[TrainState], Any]
     save: Callable[[TrainState], None]
+    review: Callable[[TrainState], TrainState]  # Called at the end of the feed's opening.
 
     def advance(self, state: TrainState, stop: int) -> TrainState:
         """Train up to step `stop`, and save there."""
@@ -64,6 +66,8 @@ class Loop:
                 # Looking one step back keeps the devices busy while the host waits.
                 check_not_diverged(previous_loss, step - 1)
                 previous_loss = loss
+                if self.feed.opening and step == self.feed.opening.steps:
+                    state = self.review(state)
                 if step % every.record_steps == 0 or step == stop:
                     bar.set_postfix(self._record_means(state), refresh=False)
                 if step % every.record_steps == 0:
@@ -86,6 +90,8 @@ class Loop:
         step = int(state.step)
         means = {name: float(value) for name, value in state.metrics.compute().items()}
         check_not_diverged(means["loss"], step)
+        if not isinstance(self.trainer.rule, Constant):
+            means["keep_prob"] = float(state.dropout.keep_prob)
         learning_rate = float(self.trainer.optimizer.learning_rates()(step - 1))
         self.record(step, {**means, "learning_rate": learning_rate})
         return means

@@ -69,7 +69,9 @@ def group_gradient(
         accuracy = (logits.argmax(axis=-1) == batch.labels).mean()
         total = losses.sum()  # Each voter learns from its own loss.
         if objective.weight_decay:  # In the loss, it steers the ascent too.
-            total += objective.weight_decay / 2 * optax.tree.norm(params, squared=True)
+            spared = getattr(objective.model, "undecayed", ())
+            decayed = {name: part for name, part in params.items() if name not in spared}
+            total += objective.weight_decay / 2 * optax.tree.norm(decayed, squared=True)
         return total, (changed.get("batch_stats", {}), losses.mean(), accuracy)
 
     gradient = jax.grad(loss_at, has_aux=True)

@@ -21,6 +21,7 @@ from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation, augment
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.catalogue import first_variables
+from idsam.models.pretrained.transfer import with_trunk
 from idsam.rules.protocol import Constant, Rule, RuleState
 from idsam.training.devices import Placement
 from idsam.training.objective import Contribution, Objective, group_gradient, phases_of, trainable
@@ -79,9 +80,12 @@ class Trainer:
         return place(inputs, self.placement.replicated)
 
     @functools.partial(jax.jit, static_argnums=(0, 2))
-    def init(self, inputs: RunInputs, example_shape: tuple[int, ...]) -> TrainState:
+    def init(
+        self, inputs: RunInputs, example_shape: tuple[int, ...], trunk: dict[str, Any] | None = None
+    ) -> TrainState:
+        """`trunk` holds pretrained variables, which take the place of random ones."""
         model, key = self.objective.model, jax.random.fold_in(jax.random.key(inputs.seed), 0)
-        variables = first_variables(model, key, example_shape)
+        variables = with_trunk(first_variables(model, key, example_shape), trunk or {})
         opt_states = tuple(
             self.optimizer.build().init(trainable(model, variables["params"], phase))
             for phase in phases_of(model)

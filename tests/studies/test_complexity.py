@@ -13,7 +13,7 @@ import pytest
 import idsam
 from idsam.models import MLP
 from idsam.runs.fields import with_fields
-from idsam.runs.trained import load_trained
+from idsam.runs.trained import classifier_of
 from idsam.studies.complexity import pages, study
 from idsam.studies.complexity.problem import gaussians
 from idsam.training import complexity
@@ -123,7 +123,7 @@ def test_each_measure_of_a_run_is_taken_on_its_own_split(tiny, command):
     idsam.train(tiny(dense), "run")
     found = json.loads(command("complexity", "--workdir=run")[1])
 
-    trained = load_trained("run").classifier
+    trained = classifier_of(idsam.load_model("run"))
     net = trained.model, trained.variables
     train, test = ((each - x.mean((0, 1, 2))) / x.std((0, 1, 2)) for each in (x, x_test))
     assert found["weight_norm"] == pytest.approx(idsam.weight_norm(trained.variables))

@@ -1,5 +1,6 @@
 """Pictures, decoded on demand into arrays of one shape."""
 
+import dataclasses
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from idsam.common.arrays import Rows, take
 from idsam.common.errors import InputError
 from idsam.data.dataset import ReadOptions
 from idsam.data.images.decoding import Picture, Shape
+from idsam.data.images.framing import Framing
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +35,7 @@ class Pictures:
     count: int
     image_shape: Shape
     crop_share: float = 1.0  # How much of the short side the central crop keeps.
+    framing: Resize | None = None  # Takes the place of that crop.
     paths: Sequence[Path] | None = None  # Where each picture is a file of its own.
     dtype: np.dtype = field(default=np.dtype(np.uint8))
     adjust: Callable[[np.ndarray], np.ndarray] = np.asarray  # The last step, after resizing.
@@ -67,6 +70,8 @@ class Pictures:
 
     def _central_crop(self, index: int) -> np.ndarray:
         picture, margin = self.picture(index), (1 - self.crop_share) / 2
+        if self.framing:
+            return self._pixels(picture, self.framing)
         if _size(picture) == self._size and not margin:
             return self._pixels(picture, None)
         return self._pixels(
@@ -124,6 +129,15 @@ def from_array(array: Rows, image_shape: Shape) -> Pictures:
         return take(array, np.array([row]))[0].astype(dtype, copy=False)
 
     return Pictures(picture, len(array), image_shape, dtype=dtype)
+
+
+def framed(examples: Rows, framing: Framing) -> Pictures:
+    """Pictures or arrays in colour, as a pretrained model takes them."""
+    shape = (framing.side, framing.side, 3)
+    if len(examples.shape) != 4:
+        raise InputError("A pretrained model needs pictures, and the data is a table.")
+    pictures = examples if isinstance(examples, Pictures) else from_array(examples, shape)
+    return dataclasses.replace(pictures, image_shape=shape, framing=framing)
 
 
 def _size(picture: Picture) -> tuple[int, int]:

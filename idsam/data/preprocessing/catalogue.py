@@ -9,16 +9,19 @@ from idsam.common.arrays import Rows
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Preprocessor
+from idsam.data.preprocessing.published import PublishedPixels
 
 PREPROCESSORS: dict[str, type[Preprocessor]] = {
     "pixels": Pixels,
     "columns": Columns,
+    "published_pixels": PublishedPixels,
 }
 
 
 def fit_preprocessor(examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
-    kind = "columns" if len(examples.shape) == 2 else "pixels"
-    return PREPROCESSORS[kind].fit(examples, rows, scale)
+    if len(examples.shape) == 2:
+        return Columns.fit(examples, rows, scale)
+    return Pixels.fit(examples, rows)
 
 
 def to_record(preprocessor: Any) -> dict[str, Any]:

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple, Protocol, Self
 
-import numpy as np
-
 from idsam.common.arrays import Rows
 
 
@@ -21,11 +19,10 @@ class Scaling(NamedTuple):
 
 
 class Preprocessor(Protocol):
-    """A frozen dataclass of plain numbers and text, so that JSON can hold it."""
+    """A frozen dataclass of plain numbers and text, so that JSON can hold it.
 
-    @classmethod
-    def fit(cls, examples: Rows, rows: np.ndarray, scale: str | None) -> Self:
-        """Learn from `examples[rows]` alone. `scale` is `data.scale`."""
+    Its class method `fit(examples, rows, ...)` learns from `examples[rows]` alone.
+    """
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:

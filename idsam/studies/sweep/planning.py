@@ -5,13 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from idsam.common.errors import InputError
-from idsam.rules.thesis import p_prime
+from idsam.rules.thesis import p_prime, usable_keep_prob
 from idsam.runs import records
 from idsam.runs.config import with_overrides
 from idsam.runs.fingerprints import other_data
 from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.preparation import checked_trainer
-from idsam.runs.resolving import check_same_data, first_dropout, search_training_data
+from idsam.runs.resolving import check_same_data, measure_dimension, search_training_data
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.runs.settings import Settings
 from idsam.runs.validation import check_has_source, validate
@@ -70,17 +70,15 @@ def plan_varied(folder: Path, base: Settings, num_seeds: int, varied: Varied) ->
         _check_same_baseline(folder, stored, arms[0])
         _check_same_data(folder, stored, first, data)
 
-    loaded, prepared = first.data, data.prepared(data.fit(first.data.scale))
+    loaded, prepared = _what_is_loaded(first), data.prepared(data.fit(first.data.scale))
     refusals = {}
     for arm, settings in by_arm.items():
-        if settings.data != loaded:
+        if _what_is_loaded(settings) != loaded:
             own = _load_with_test_split(settings)
-            loaded, prepared = settings.data, own.prepared(own.fit(settings.data.scale))
-        total_steps = checked_trainer(settings, prepared).optimizer.total_steps
-        try:
-            first_dropout(settings, prepared, total_steps)
-        except InputError as error:  # Eq. 10 is often no probability.
-            refusals[arm] = f"{arm.roles[0]} ({arm.scenario}) is left out: {error}"
+            loaded, prepared = _what_is_loaded(settings), own.prepared(own.fit(settings.data.scale))
+        checked_trainer(settings, prepared)
+        if reason := _refusal_of_thesis(settings, prepared):
+            refusals[arm] = f"{arm.roles[0]} ({arm.scenario}) is left out: {reason}"
     if len(refusals) == len(arms):
         raise InputError(refusals[arms[0]])
     return Plan(
@@ -94,6 +92,17 @@ def plan_varied(folder: Path, base: Settings, num_seeds: int, varied: Varied) ->
     )
 
 
+def _refusal_of_thesis(settings: Settings, data: RunData) -> InputError | None:
+    """Eq. 10 is often no probability, and that should not stop the other arms."""
+    if settings.rule == "thesis":
+        try:
+            dimension = settings.id.value or measure_dimension(settings, data)
+            usable_keep_prob(dimension, data.example_shape, settings.dropout.p_prime_is)
+        except InputError as error:
+            return error
+    return None
+
+
 def _check_same_baseline(folder: Path, stored: Plan, baseline: Arm) -> None:
     for arm in stored.arms:
         if BASELINE in arm.roles and arm.name != baseline.name:
@@ -101,6 +110,10 @@ def _check_same_baseline(folder: Path, stored: Plan, baseline: Arm) -> None:
                 f"The baseline in {folder} is {arm.roles[0]}. Name those values first in --vary, "
                 "or choose another --workdir."
             )
+
+
+def _what_is_loaded(settings: Settings) -> tuple[object, ...]:
+    return settings.data, settings.model.pretrained, settings.id.scope
 
 
 def _load_with_test_split(settings: Settings) -> RunData:

@@ -16,6 +16,7 @@ from idsam.runs.config import ConfigLike, settings_of, with_overrides
 from idsam.runs.resolving import with_reading
 from idsam.runs.settings import FREE_FIELDS, Settings
 from idsam.runs.train import check_not_past, train_in
+from idsam.runs.trials import with_validation_split
 from idsam.runs.validation import SCENARIOS, check_has_source, check_seed, validate
 from idsam.runs.workdir import BusyError, check_holds_no_other, exclusive, local_folder
 from idsam.studies.sweep.arms import Arm
@@ -26,7 +27,6 @@ from idsam.training.loop import DivergedError
 
 log = logging.getLogger(__name__)
 
-_VALIDATION_FRACTION = 0.1
 _MAX_SEEDS = 1000
 # Scenarios can be added. The baseline is free in a run, but here it names an arm.
 _FREE_FIELDS = (FREE_FIELDS | {"scenario"}) - {"dropout.baseline_drop_rate"}
@@ -124,13 +124,10 @@ def _check_options(
 
 def _base_settings(given: Settings, varied: Varied) -> Settings:
     """What every run shares."""
-    changes: dict[str, Any] = {}
+    base = with_validation_split(given)
     if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
-        changes["dropout.keep_prob"] = None
-    if not given.data.validation_fraction:
-        log.info("10% of the training data is held out, to choose the best arm on")
-        changes["data.validation_fraction"] = _VALIDATION_FRACTION
-    return with_overrides(given, changes)
+        return with_overrides(base, {"dropout.keep_prob": None})
+    return base
 
 
 def _own_keep_prob(given: Settings) -> list[float]:
@@ -196,8 +193,7 @@ def _max_steps(base: Settings, arm: Arm) -> int | None:
 
 def _is_over(folder: Path, base: Settings, arm: Arm, seed: int) -> bool:
     workdir = arm.workdir(folder, seed)
-    summary = records.read_summary(workdir)
-    is_finished = summary is not None and summary.reached(_max_steps(base, arm))
+    is_finished = records.finished_summary(workdir, _max_steps(base, arm)) is not None
     return is_finished or records.read_divergence(workdir) is not None
 
 

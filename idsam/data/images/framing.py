@@ -1,0 +1,34 @@
+"""The resize and the central crop that a pretrained model was published with."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+from PIL import Image
+
+_MAX_ASPECT = 20
+
+
+@dataclass(frozen=True)
+class Framing:
+    side: int  # Of the square crop.
+    short_side: int  # What the picture is scaled to first.
+    resample: int  # Pillow's number for the filter.
+    rounds_to_even: bool = False  # Of an odd margin, timm rounds the half and transformers floors.
+
+    def __call__(self, image: Image.Image) -> Image.Image:
+        width, height = image.size
+        short, longest = min(image.size), _MAX_ASPECT * min(image.size)
+        if max(image.size) > longest:  # Scaled whole, a thin strip could fill the memory.
+            return self(self._centre(image, min(width, longest), min(height, longest)))
+        scaled = (self.short_side * width // short, self.short_side * height // short)
+        return self._centre(image.resize(scaled, self.resample), self.side, self.side)
+
+    def at(self, side: int) -> "Framing":
+        """The same view with another number of pixels."""
+        return dataclasses.replace(self, side=side, short_side=self.short_side * side // self.side)
+
+    def _centre(self, image: Image.Image, width: int, height: int) -> Image.Image:
+        whole = round if self.rounds_to_even else math.floor
+        left, top = whole((image.width - width) / 2), whole((image.height - height) / 2)
+        return image.crop((left, top, left + width, top + height))

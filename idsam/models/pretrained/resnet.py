@@ -1,0 +1,131 @@
+"""The ResNets of timm and of transformers, up to their pooled features."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from idsam.models.dropout import Dropout, KeepProb
+from idsam.models.layers import conv
+from idsam.models.named_layers import Layer
+from idsam.models.pooling import max_pool
+
+_TIMM_DEPTHS = {
+    "resnet18": (2, 2, 2, 2),
+    "resnet26": (2, 2, 2, 2),
+    "resnet34": (3, 4, 6, 3),
+    "resnet50": (3, 4, 6, 3),
+    "resnet101": (3, 4, 23, 3),
+    "resnet152": (3, 8, 36, 3),
+    "resnet200": (3, 24, 36, 3),
+}
+_LEAVES = {
+    **{"kernel": "weight", "scale": "weight", "bias": "bias"},
+    **{"mean": "running_mean", "variance": "running_var"},
+}
+
+
+class FixedNorm(nn.Module):
+    """Batch norm that keeps the published statistics, so that no batch is too small for it."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = x.shape[-1:]
+        mean = self.variable("statistics", "mean", jnp.zeros, shape).value
+        variance = self.variable("statistics", "variance", jnp.ones, shape).value
+        gain = self.param("scale", nn.initializers.ones, shape) * jax.lax.rsqrt(variance + 1e-5)
+        shift = self.param("bias", nn.initializers.zeros, shape) - mean * gain
+        return (x * gain + shift).astype(x.dtype)
+
+
+def _conv_and_norm(x: jax.Array, features: int, size: int, stride: int, name: str) -> jax.Array:
+    x = conv(x, features, size, stride, padding=size // 2, name=f"conv_{name}")
+    return FixedNorm(name=f"norm_{name}")(x)
+
+
+class Block(nn.Module):
+    features: int
+    stride: int
+    bottleneck: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array, keep_prob: KeepProb) -> jax.Array:
+        if self.bottleneck:
+            y = nn.relu(_conv_and_norm(x, self.features // 4, 1, 1, "0"))
+            y = nn.relu(_conv_and_norm(y, self.features // 4, 3, self.stride, "1"))
+            y = _conv_and_norm(Dropout()(y, keep_prob), self.features, 1, 1, "2")
+        else:
+            y = nn.relu(_conv_and_norm(x, self.features, 3, self.stride, "0"))
+            y = _conv_and_norm(Dropout()(y, keep_prob), self.features, 3, 1, "1")
+        if self.stride > 1 or x.shape[-1] != self.features:
+            x = _conv_and_norm(x, self.features, 1, self.stride, "shortcut")
+        return nn.relu(x + y)
+
+
+class ResNetTrunk(nn.Module):
+    depths: tuple[int, ...]
+    widths: tuple[int, ...]
+    bottleneck: bool
+    stem_width: int = 64
+
+    @nn.compact
+    def __call__(self, images: jax.Array, keep_prob: KeepProb = None) -> jax.Array:
+        x = nn.relu(_conv_and_norm(images, self.stem_width, 7, 2, "stem"))
+        x = Layer(name="stem")(max_pool(x, size=3, stride=2, padding=1))
+        for stage, (depth, width) in enumerate(zip(self.depths, self.widths, strict=True)):
+            for block in range(depth):
+                stride = 2 if stage > 0 and block == 0 else 1
+                x = Block(width, stride, self.bottleneck, name=f"{stage}_{block}")(x, keep_prob)
+            x = Layer(name=f"stage{stage + 1}")(x)
+        return x.mean(axis=(1, 2), dtype=jnp.float32)
+
+
+def timm_options(config: Mapping[str, Any]) -> dict[str, Any] | None:
+    if config.get("architecture") not in _TIMM_DEPTHS:
+        return None
+    bottleneck = config["architecture"] not in ("resnet18", "resnet34")
+    widths = (256, 512, 1024, 2048) if bottleneck else (64, 128, 256, 512)
+    depths = _TIMM_DEPTHS[config["architecture"]]
+    return {"depths": depths, "widths": widths, "bottleneck": bottleneck}
+
+
+def transformers_options(config: Mapping[str, Any]) -> dict[str, Any] | None:
+    has_other_strides = any(
+        config.get(f"downsample_in_{at}") for at in ("first_stage", "bottleneck")
+    )
+    is_plain = config.get("hidden_act", "relu") == "relu" and not has_other_strides
+    if config.get("model_type") != "resnet" or not is_plain:
+        return None
+    return {
+        "depths": tuple(config["depths"]),
+        "widths": tuple(config["hidden_sizes"]),
+        "bottleneck": config["layer_type"] == "bottleneck",
+        "stem_width": config["embedding_size"],
+    }
+
+
+def timm_name(path: tuple[str, ...]) -> str:
+    """The published name of one of the module's arrays."""
+    *block, module, leaf = path
+    kind, unit = module.split("_")
+    if unit == "shortcut":
+        part = "downsample.0" if kind == "conv" else "downsample.1"
+    else:
+        part = f"{'conv' if kind == 'conv' else 'bn'}{1 if unit == 'stem' else int(unit) + 1}"
+    if block:
+        stage, number = map(int, block[0].split("_"))
+        part = f"layer{stage + 1}.{number}.{part}"
+    return f"{part}.{_LEAVES[leaf]}"
+
+
+def transformers_name(path: tuple[str, ...]) -> str:
+    *block, module, leaf = path
+    kind, unit = module.split("_")
+    part = "embedder.embedder"
+    if block:
+        stage, number = block[0].split("_")
+        within = unit if unit == "shortcut" else f"layer.{unit}"
+        part = f"encoder.stages.{stage}.layers.{number}.{within}"
+    return f"{part}.{'convolution' if kind == 'conv' else 'normalization'}.{_LEAVES[leaf]}"

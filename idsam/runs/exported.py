@@ -1,0 +1,151 @@
+"""A model in one safetensors file, which needs neither its run nor the hub."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from idsam.common.errors import InputError
+from idsam.common.storage import replacing
+from idsam.common.version import VERSION
+from idsam.data.preprocessing.catalogue import from_record, to_record
+from idsam.models.catalogue import MODELS
+from idsam.models.pretrained.backbone import Backbone
+from idsam.models.pretrained.hub import Origin
+from idsam.runs.assembly import build_model
+from idsam.runs.config import with_overrides
+from idsam.runs.fields import flatten
+from idsam.runs.intake import Intake
+from idsam.runs.settings import Settings
+from idsam.runs.trained import TrainedModel, intake_of, load_trained, variable_shapes
+from idsam.runs.workdir import local_folder
+
+EXPORT_VERSION = 1
+SUFFIX = ".safetensors"
+
+_FORMAT = "idsam"
+# The config fields that a prediction depends on. The rest, such as paths, stays private.
+_ARCHITECTURE = ("model.", "precision", "dropout.position", "eval.batch_size")
+_READING = ("data.reading", "data.layout", "data.ignore", "augment.random_resized_crop")
+
+
+def export(workdir: str | os.PathLike[str], file: str | os.PathLike[str]) -> None:
+    """Write the model of a run to one `.safetensors` file. An earlier export is replaced."""
+    path = Path(file).expanduser()
+    if path.suffix != SUFFIX:
+        raise InputError(f"The exported file's name must end in {SUFFIX}, and {path} does not.")
+    if path.exists() and not is_exported(path):
+        raise InputError(f"{path} exists, and is no exported model. Choose another name.")
+    model = load_model(workdir)
+    arrays = flatten_dict(jax.device_get(model.variables), sep="/")
+    contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
+    with replacing(path) as output:
+        output.write(save(contiguous, _metadata(model)))
+
+
+def load_model(path: str | os.PathLike[str], *, allow_code: bool = False) -> TrainedModel:
+    """The model in a run's work directory, or in an exported file.
+
+    Args:
+        path: The directory or the file.
+        allow_code: Import the class that a file names, if it holds a user's own model. That runs
+            the code of the class's module, so allow it only for a file that you trust.
+    """
+    place = local_folder(path)
+    if not place.is_file():
+        if place.suffix == SUFFIX and not place.exists():
+            raise InputError(f"{place} does not exist. `idsam export` writes such a file.")
+        return load_trained(place)
+    try:
+        with safe_open(place, "numpy") as file:
+            notes = _checked_metadata(place, file.metadata() or {})
+            return _model_from(place, notes, file, allow_code)
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{place} is damaged, or is no exported model ({error!r}). Give a run's work "
+            "directory, or a file from `idsam export`."
+        ) from error
+
+
+def is_exported(path: Path) -> bool:
+    try:
+        with safe_open(path, "numpy") as file:
+            return (file.metadata() or {}).get("format") == _FORMAT
+    except (SafetensorError, OSError):
+        return False
+
+
+def _metadata(model: TrainedModel) -> dict[str, str]:
+    intake = intake_of(model)
+    fields, backbone = flatten(intake.settings), intake.backbone
+    architecture = {name: value for name, value in fields.items() if name.startswith(_ARCHITECTURE)}
+    reading = {name: fields[name] for name in _READING}
+    if len(intake.example_shape) == 1 and not Path(fields["data.labels"] or "").is_file():
+        reading["data.labels"] = fields["data.labels"]  # A column that is no feature.
+    if backbone and not backbone.origin.revision:
+        architecture["model.pretrained"] = Path(backbone.origin.name).name
+        backbone = dataclasses.replace(backbone, origin=Origin(architecture["model.pretrained"]))
+    records = {
+        "architecture": {
+            "fields": architecture,
+            "pretrained": backbone and dataclasses.asdict(backbone),
+            "keep_prob": model.keep_prob,
+        },
+        "class_names": model.class_names,
+        "preprocessing": {
+            "fields": reading,
+            "example_shape": intake.example_shape,
+            "preprocessor": to_record(intake.preprocessor),
+        },
+    }
+    header = {"format": _FORMAT, "format_version": str(EXPORT_VERSION), "idsam_version": VERSION}
+    return header | {name: json.dumps(record) for name, record in records.items()}
+
+
+def _checked_metadata(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
+    if metadata.get("format") != _FORMAT:
+        raise InputError(
+            f"{path} was not written by `idsam export`. For a pretrained model, name its folder."
+        )
+    if int(metadata["format_version"]) > EXPORT_VERSION:
+        raise InputError(
+            f"{path} has format version {metadata['format_version']}, and this release reads up "
+            f"to {EXPORT_VERSION}. Upgrade idsam."
+        )
+    return {
+        name: json.loads(metadata[name])
+        for name in ("architecture", "class_names", "preprocessing")
+    }
+
+
+def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) -> TrainedModel:
+    architecture, preprocessing = notes["architecture"], notes["preprocessing"]
+    settings = with_overrides(Settings(), architecture["fields"] | preprocessing["fields"])
+    backbone = architecture["pretrained"] and Backbone.from_record(architecture["pretrained"])
+    if not backbone and settings.model.name not in MODELS and not allow_code:
+        raise InputError(
+            f"{path} holds a model of the class {settings.model.name!r}, and importing that runs "
+            "code. If you trust the file, add --allow-code (in Python: allow_code=True, to "
+            "idsam.load_model)."
+        )
+    class_names, example_shape = tuple(notes["class_names"]), tuple(preprocessing["example_shape"])
+    module = build_model(settings, len(class_names), backbone or None)
+    shapes = flatten_dict(variable_shapes(module, example_shape), sep="/")
+    arrays = {name: file.get_tensor(name) for name in shapes}
+    if wrong := [name for name, like in shapes.items() if arrays[name].shape != like.shape]:
+        raise InputError(
+            f"{wrong[0]} in {path} has another shape than {type(module).__name__} needs."
+        )
+    preprocessor = from_record(preprocessing["preprocessor"])
+    intake = Intake(settings, example_shape, preprocessor, backbone or None)
+    variables = unflatten_dict(arrays, sep="/")
+    return TrainedModel(module, variables, class_names, architecture["keep_prob"], intake)

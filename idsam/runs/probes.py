@@ -1,0 +1,130 @@
+"""Any kind of model with the examples of a source, ready to give the outputs of its layers."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from idsam.common.arrays import check_finite, row_size, take
+from idsam.common.errors import InputError
+from idsam.common.progress import progress
+from idsam.data.batches import for_device
+from idsam.data.dataset import ReadOptions, Split
+from idsam.data.images import pictures
+from idsam.data.images.augment import standardise
+from idsam.data.preprocessing.protocol import Scaling
+from idsam.data.preprocessing.published import PublishedPixels
+from idsam.data.readers import sources
+from idsam.models.named_layers import FEATURES, Layer, layer_outputs
+from idsam.models.pretrained.backbone import Backbone, find_backbone
+from idsam.models.pretrained.hub import WEIGHTS
+from idsam.models.pretrained.transfer import with_trunk
+from idsam.runs.exported import SUFFIX, load_model
+from idsam.runs.feature_cache import cached_features
+from idsam.runs.trained import TrainedModel, intake_of
+
+_BATCH_VALUES = 2**21  # Of the input.
+_MAX_BATCH_SIZE = 256
+
+
+@dataclass(frozen=True)
+class Probe:
+    module: nn.Module
+    variables: Any
+    scaling: Scaling
+    split: Split  # Its examples are prepared.
+    backbone: Backbone | None = None  # If the model is a published one, as it was published.
+
+    def layer_sizes(self) -> dict[str, int]:
+        """The number of values in each layer's output, in order."""
+        sizes: dict[str, int] = {}
+
+        def note_sizes(variables: Any, batch: jax.Array) -> None:
+            outputs = layer_outputs(self.module, variables, batch)
+            sizes.update({name: output.shape[1] for name, output in outputs.items()})
+
+        batch = jax.ShapeDtypeStruct((2, *self.split.examples.shape[1:]), np.float32)
+        jax.eval_shape(note_sizes, self.variables, batch)  # A traced result would be sorted.
+        return sizes
+
+    def outputs(self, layers: Sequence[str], rows: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """Those layers' outputs for those rows, a batch at a time."""
+        examples, variables = self.split.examples, jax.device_put(self.variables)
+        size = int(np.clip(_BATCH_VALUES // row_size(examples), 1, min(_MAX_BATCH_SIZE, len(rows))))
+
+        @jax.jit
+        def compute(variables: Any, batch: jax.Array) -> list[jax.Array]:
+            outputs = layer_outputs(self.module, variables, standardise(batch, self.scaling))
+            return [outputs[name].astype(np.float32) for name in layers]
+
+        for start in progress(range(0, len(rows), size), f"Up to {layers[-1]}", unit="batch"):
+            chosen = rows[start : start + size]
+            batch = take(examples, np.resize(chosen, size))
+            check_finite(batch, np.resize(chosen, size))
+            yield [
+                np.asarray(each)[: len(chosen)] for each in compute(variables, for_device(batch))
+            ]
+
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        """What the classifier reads. Where that is not marked, it is the last layer but one."""
+        if self.backbone and isinstance(self.split.examples, pictures.Pictures):
+            return cached_features(self.backbone, self.split.examples, rows, self.scaling)
+        names = list(self.layer_sizes())
+        layer = FEATURES if FEATURES in names else names[-2:][0]
+        return np.concatenate([output for [output] in self.outputs([layer], rows)])
+
+
+class _TrunkAlone(nn.Module):
+    trunk: nn.Module
+
+    @nn.compact
+    def __call__(self, images: jax.Array) -> jax.Array:
+        return Layer(name=FEATURES)(self.trunk(images))
+
+
+def open_probe(
+    model: Any,
+    source: Any,
+    options: ReadOptions,
+    *,
+    variables: Any = None,
+    allow_code: bool = False,
+) -> Probe:
+    """`model` is a path, a hub name, a `TrainedModel`, or a Flax module with `variables`."""
+    if isinstance(model, nn.Module):
+        if variables is None:
+            raise InputError("A Flax module needs its variables. Give them as variables=...")
+        return Probe(model, variables, Scaling(), sources.read(source, options).train)
+    if not isinstance(model, TrainedModel | str | os.PathLike):
+        raise InputError(f"A {type(model).__name__} is no Flax Linen module, path or hub name.")
+    if not isinstance(model, TrainedModel) and _is_published(Path(model).expanduser()):
+        return _published_probe(
+            find_backbone(os.fspath(model), options.image_size), source, options
+        )
+    trained = model if isinstance(model, TrainedModel) else load_model(model, allow_code=allow_code)
+    intake = intake_of(trained)
+    split = intake.read(source, options, split="train")
+    return Probe(trained.module, trained.variables, intake.preprocessor.scaling, split)
+
+
+def _is_published(path: Path) -> bool:
+    if path.exists():
+        return (path / WEIGHTS).is_file() and not (path / "checkpoints").exists()
+    is_a_mistyped_path = path.suffix == SUFFIX or path.is_absolute() or path.parent.is_dir()
+    return not is_a_mistyped_path
+
+
+def _published_probe(backbone: Backbone, source: Any, options: ReadOptions) -> Probe:
+    options = dataclasses.replace(options, image_size=None, picture_shape=backbone.picture_shape)
+    split = sources.read(source, options).train
+    framed = pictures.framed(split.examples, backbone.framing)
+    pixels = PublishedPixels.fit(framed, np.arange(len(framed)), backbone.mean, backbone.std)
+    split = dataclasses.replace(split, examples=pixels.prepare(framed, "The data"))
+    module, variables = _TrunkAlone(backbone.trunk()), with_trunk({}, backbone.weights())
+    return Probe(module, variables, pixels.scaling, split, backbone)

@@ -1,0 +1,125 @@
+"""The intrinsic dimension of a net's input, and of each of its layers."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from idsam.common.arrays import Rows, row_size, scratch_file
+from idsam.common.errors import InputError
+from idsam.common.sizes import memory_budget_bytes
+from idsam.data.dataset import ReadOptions
+from idsam.dimension.estimators import check_method
+from idsam.dimension.neighbourhoods import find_neighbourhoods
+from idsam.neighbours.knn import TooFewPointsError
+from idsam.runs.probes import Probe, open_probe
+from idsam.runs.validation import check_seed
+
+log = logging.getLogger(__name__)
+
+INPUT = "input"
+
+
+@dataclass(frozen=True)
+class LayerDimension:
+    name: str
+    num_values: int  # In the layer's output for one example.
+    num_samples: int  # The distinct outputs that the estimates come from.
+    mle: float | None  # None if the layer has too few distinct outputs, as are the next three.
+    mle_interval: tuple[float, float] | None
+    twonn: float | None
+    twonn_interval: tuple[float, float] | None
+
+
+def layer_dimensions(
+    model: Any,
+    source: Any,
+    *,
+    variables: Any = None,
+    k: int = 20,
+    max_samples: int | None = 1000,
+    seed: int = 0,
+    memory_budget: int | str | None = None,
+) -> list[LayerDimension]:
+    """The dimension of the input, and then of each named layer, with 95% intervals.
+
+    Args:
+        model: A work directory, an exported file, a pretrained model's name or folder, what
+            `load_model` gave, or a Flax Linen module. A module's layers are its direct submodules.
+        source: A path or an array. A module takes it as it is, and the others prepare it.
+        variables: The module's.
+        k: The number of neighbours for `mle`.
+        max_samples: Use a random sample of at most this many examples.
+        seed: Picks the sample.
+        memory_budget: For the outputs and the search, in bytes or as "2GB".
+    """
+    check_options(k, max_samples, seed, memory_budget)
+    probe = open_probe(model, source, ReadOptions(with_labels=False), variables=variables)
+    return measure_layers(probe, k, max_samples, seed, memory_budget)
+
+
+def check_options(k: int, max_samples: int | None, seed: int, budget: int | str | None) -> None:
+    check_method("mle", k)
+    check_seed(seed)
+    memory_budget_bytes(budget)
+    if max_samples is not None and max_samples <= k:
+        raise InputError(f"max_samples is {max_samples}; it must be above k, which is {k}.")
+
+
+def measure_layers(
+    probe: Probe, k: int, max_samples: int | None, seed: int, memory_budget: int | str | None
+) -> list[LayerDimension]:
+    examples = probe.split.examples
+    rows = np.sort(np.random.default_rng(seed).permutation(len(examples))[:max_samples])
+    budget = memory_budget_bytes(memory_budget) // 2  # For the outputs, and as much for the search.
+    found = [_measure(INPUT, examples, k, budget, rows)]
+    for name, outputs in _outputs(probe, rows, budget):
+        try:
+            found.append(_measure(name, outputs, k, budget))
+        except TooFewPointsError as error:
+            log.warning("The layer %s has no dimension. %s", name, error)
+            found.append(LayerDimension(name, row_size(outputs), 0, None, None, None, None))
+        del outputs  # Or it would stay while the next pass fills the budget again.
+    return found
+
+
+def _measure(
+    name: str, outputs: Rows, k: int, budget: int, rows: np.ndarray | None = None
+) -> LayerDimension:
+    log.info("Measuring %s", name)
+    neighbourhoods = find_neighbourhoods(outputs, k, rows=rows, memory_budget=budget)
+    mle, twonn = neighbourhoods.estimate(k, "mle"), neighbourhoods.estimate(2, "twonn")
+    estimates = (mle.value, mle.interval, twonn.value, twonn.interval)
+    return LayerDimension(name, row_size(outputs), mle.num_samples, *estimates)
+
+
+def _outputs(probe: Probe, rows: np.ndarray, budget: int) -> Iterator[tuple[str, Rows]]:
+    """Each pass through the net keeps the layers that fit. One that is too large goes to disk."""
+    sizes = probe.layer_sizes()
+    num_bytes = {name: 4 * len(rows) * size for name, size in sizes.items()}
+    for names in _passes(num_bytes, budget):
+        if num_bytes[names[0]] > budget:
+            [name] = names
+            with scratch_file(num_bytes[name]) as file:
+                file.writelines(batch.tobytes() for [batch] in probe.outputs(names, rows))
+                file.flush()
+                yield name, np.memmap(file, np.float32, "r", shape=(len(rows), sizes[name]))
+            continue
+        held, start = {name: np.empty((len(rows), sizes[name]), np.float32) for name in names}, 0
+        for batches in probe.outputs(names, rows):
+            for name, batch in zip(names, batches, strict=True):
+                held[name][start : start + len(batch)] = batch
+            start += len(batches[0])
+        for name in names:
+            yield name, held.pop(name)
+
+
+def _passes(num_bytes: dict[str, int], budget: int) -> list[list[str]]:
+    passes: list[list[str]] = []
+    for name, size in num_bytes.items():
+        if not passes or sum(map(num_bytes.__getitem__, passes[-1])) + size > budget:
+            passes.append([])
+        passes[-1].append(name)
+    return passes

@@ -1,0 +1,102 @@
+import json
+from pathlib import Path
+
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+
+import idsam
+from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
+from idsam.models.catalogue import first_variables
+from idsam.models.named_layers import layer_outputs
+from idsam.runs import probes
+from idsam.studies import layers
+from tests.helpers import stripes
+from tests.published import write_resnet
+
+
+class Funnel(nn.Module):
+    """Linear layers, so each one's dimension is the least width so far. The last is dead."""
+
+    @nn.compact
+    def __call__(self, x):
+        for name, width in (("wide", 300), ("narrow", 2), ("again", 40)):
+            x = nn.Dense(width, name=name, kernel_init=nn.initializers.orthogonal())(x)
+        return nn.Dense(3, name="dead", kernel_init=nn.initializers.zeros)(x)
+
+
+@pytest.fixture(scope="module")
+def funnel():
+    x = np.random.default_rng(0).normal(size=(800, 5)).astype(np.float32)
+    return x, Funnel().init(jax.random.key(0), x)
+
+
+def test_the_layers_of_a_users_module_have_their_known_dimensions(funnel, caplog):
+    x, variables = funnel
+    found = idsam.layer_dimensions(Funnel(), x, variables=variables)
+    assert [layer.name for layer in found] == ["input", "wide", "narrow", "again", "dead"]
+    assert [layer.num_values for layer in found] == [5, 300, 2, 40, 3]
+    assert [layer.mle for layer in found[:4]] == pytest.approx([5, 5, 2, 2], rel=0.1)
+    assert found[0].mle_interval == idsam.intrinsic_dimension(x).interval
+    assert found[4].mle is None
+    assert "The layer dead has no dimension" in caplog.text
+
+
+def test_a_small_budget_takes_more_passes_to_the_same_result(funnel, monkeypatch):
+    x, variables = funnel
+    probe = probes.open_probe(Funnel(), x, probes.ReadOptions(), variables=variables)
+    rows, passes, outputs = np.arange(800), [], probes.Probe.outputs
+    whole = dict(layers._outputs(probe, rows, budget=10**9))
+    monkeypatch.setattr(probes.Probe, "outputs", lambda *a: passes.append(a[1]) or outputs(*a))
+    parts = dict(layers._outputs(probe, rows, budget=4 * 800 * 42))
+    assert passes == [["wide"], ["narrow", "again"], ["dead"]]
+    assert isinstance(parts["wide"], np.memmap)
+    for name, values in whole.items():
+        np.testing.assert_allclose(parts[name], values, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        (WideResNet(3, 10, 1), "stem stage1 stage2 stage3 features logits"),
+        (PyramidNet(3, 11, 8), "stem stage1 stage2 stage3 features logits"),
+        (ResNet(3, 50), "stem stage1 stage2 stage3 stage4 features logits"),
+        (EnsNet(3, 0.01, 4), "conv1 conv2 conv3 conv4 conv5 features"),
+        (MLP(3, (4, 4)), "hidden1 features logits"),
+    ],
+)
+def test_every_shipped_model_names_its_layers(model, names):
+    found = []
+
+    def trace(key):
+        variables = first_variables(model, key, (8, 8, 3))
+        found.extend(layer_outputs(model, variables, np.zeros((2, 8, 8, 3), np.float32)))
+
+    jax.eval_shape(trace, jax.random.key(0))
+    assert found == names.split()
+
+
+def test_the_command_takes_a_published_model(command, stripes_file):
+    write_resnet("tiny")
+    status, out, err = command("layers", "tiny", stripes_file, "--json", "--plot=layers.png")
+    assert status == 0, err
+    found = {layer["name"]: layer for layer in json.loads(out)["layers"]}
+    assert list(found) == ["input", "stem", "stage1", "stage2", "features"]
+    assert Path("layers.png").read_bytes().startswith(b"\x89PNG")
+    assert command("estimate", stripes_file, "--features=tiny", "--save-features=x.npz")[0] == 0
+    saved = np.load("x.npz")
+    assert saved["y"].tolist() == stripes(64)[1].tolist()
+    expected = idsam.intrinsic_dimension(saved["x"]).value
+    assert found["features"]["mle"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_command_takes_a_run_and_its_file(command, tiny, stripes_file):
+    idsam.train(tiny({"max_steps": 1}), "run")
+    idsam.export("run", "model.safetensors")
+    status, out, err = command("layers", "run", stripes_file)
+    assert status == 0, err
+    assert [line.split()[0] for line in out.splitlines() if "(" in line] == [
+        *("input", "Conv_0", "BatchNorm_0", "Dense_0")
+    ]
+    assert command("layers", "model.safetensors", stripes_file, "--allow-code")[1] == out
