@@ -3,6 +3,7 @@
 python -m experiments.dropout FOLDER [--half=development] [--families=grid,auto] [--shard=0/2]
 
 FOLDER holds the public tables, and mnist, fashion_mnist and cifar10 as .npz files or IDX folders.
+Without the options, it ends by rewriting runs.csv and the figure, and prints the tables.
 """
 
 import argparse
@@ -11,7 +12,9 @@ from pathlib import Path
 
 import jax
 
+from experiments.dropout.answers import print_answers
 from experiments.dropout.arms import FAMILIES, train_family
+from experiments.dropout.collect import RUNS, collect
 from experiments.dropout.settings import HALVES, SETTINGS
 from idsam.cli.allocator import keep_freed_memory
 from idsam.cli.flags import list_of
@@ -33,3 +36,6 @@ if __name__ == "__main__":
             print(setting.name, family, flush=True)
             train_family(setting, family, arguments.folder, arguments.workdir)
         jax.clear_caches()  # No two settings share a program, and hundreds would fill the memory.
+    if len(chosen) == len(SETTINGS) and num_shards == 1 and arguments.families == FAMILIES:
+        collect(arguments.workdir).to_csv(RUNS, index=False)
+        print_answers()

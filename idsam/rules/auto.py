@@ -5,12 +5,12 @@ was above. The target leaves room for wrong labels, whose share shows on held-ou
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import entr
+import numpy as np
 from jax.typing import ArrayLike
+from scipy.special import entr
 
 from idsam.common.errors import InputError
 from idsam.rules.protocol import HoldOut, RuleState, Task
@@ -20,8 +20,9 @@ _FIRST_KEEP_PROB = 0.7
 _BOUNDS = (0.35, 0.9)
 _TRAVEL = 16  # How far the probability could move over a whole run.
 _BASE_TARGET = 0.02  # As a share of the loss of guessing, like the next.
-_MAX_TARGET = 0.5
-_NOISE_SHARE = 0.9  # Of the loss that the wrong labels would cost a net that ignored them.
+_MAX_TARGET = 0.75
+_WRONG_LABEL_LOSS = 3.5  # What the target allows for each wrong label.
+_PRIOR_WEIGHT = 2  # Of imagined right answers, so that a handful of examples cannot decide.
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,12 @@ class AutoDropout:
                 "The auto rule needs at least 1 step, at least 2 classes and a label smoothing "
                 f"from 0 to below 1. It got {total_steps}, {num_classes} and {label_smoothing}."
             )
+        smoothed_label = np.full(num_classes, label_smoothing / num_classes)
+        smoothed_label[0] += 1 - label_smoothing
         memory = {
             "step_size": _TRAVEL / total_steps,
             "num_classes": num_classes,
-            "least_loss": _entropy(label_smoothing * (1 - 1 / num_classes), num_classes),
+            "least_loss": entr(smoothed_label).sum(),
             "wrong_share": 0,
         }
         return jax.tree.map(jnp.float32, RuleState(_FIRST_KEEP_PROB, memory))
@@ -54,7 +57,7 @@ class AutoDropout:
         """After each step. `loss` is the batch's mean cross-entropy under dropout, and no more."""
         memory = state.memory
         guessing = jnp.log(memory["num_classes"])
-        for_noise = _NOISE_SHARE * _entropy(memory["wrong_share"], memory["num_classes"])
+        for_noise = _WRONG_LABEL_LOSS * memory["wrong_share"]
         target = jnp.minimum(_BASE_TARGET * guessing + for_noise, _MAX_TARGET * guessing)
         excess = (loss - memory["least_loss"]) / target - 1
         keep_prob = state.keep_prob + memory["step_size"] * jnp.clip(excess, -1, 1)
@@ -63,13 +66,16 @@ class AutoDropout:
     def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState:
         """Once, about 15% into the run, with examples that the net has not trained on.
 
-        Where the net is surest and still differs from the label, the label is likely wrong.
+        A label is likely wrong if the net is sure of its answer and ranks that label far down.
         """
         log_probs = jax.nn.log_softmax(jnp.asarray(logits, jnp.float32))
-        is_wrong = (log_probs.argmax(axis=-1) != labels)[jnp.argsort(log_probs.max(axis=-1))]
-        weights = (jnp.arange(1, len(is_wrong) + 1) / len(is_wrong)) ** 3
-        # The half stands for a few right answers, so that one example cannot decide.
-        wrong_share = (weights * is_wrong).sum() / (weights.sum() + 0.5)
+        count, num_classes = log_probs.shape
+        of_label = log_probs[jnp.arange(count), labels]
+        # A random wrong label scores 1 on average, and a near miss much less.
+        wrongness = (log_probs > of_label[:, None]).sum(axis=-1) * 2 / num_classes
+        by_sureness = wrongness[jnp.argsort(log_probs.max(axis=-1))]
+        weights = (jnp.arange(1, count + 1) / count) ** 2
+        wrong_share = (weights * by_sureness).sum() / (weights.sum() + _PRIOR_WEIGHT)
         return state._replace(memory={**state.memory, "wrong_share": wrong_share})
 
 
@@ -88,8 +94,3 @@ class Auto:
 
     def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState:
         return AutoDropout().review(state, logits, labels)
-
-
-def _entropy(wrong_share: Any, num_classes: Any) -> jax.Array:
-    """Of a label that is one of the other classes, at random, that share of the time."""
-    return entr(wrong_share) + entr(1 - wrong_share) + wrong_share * jnp.log(num_classes - 1)

@@ -13,7 +13,6 @@ class Trial(NamedTuple):
 
     validation_accuracy: float
     validation_loss: float
-    train_accuracy: float
 
 
 @dataclass(frozen=True)

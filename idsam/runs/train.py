@@ -99,10 +99,10 @@ def _trial(folder: Path, settings: Settings, in_memory: Any, keep_prob: float) -
         run = train_in(own_folder, own_settings, in_memory, warn_of_idle=False)
     except DivergedError as error:
         log.warning("The trial diverged at step %d; the search goes on", error.step)
-        return Trial(validation_accuracy=-math.inf, validation_loss=math.inf, train_accuracy=0)
+        return Trial(validation_accuracy=-math.inf, validation_loss=math.inf)
     assert run.validation_accuracy is not None and run.validation_loss is not None
     log.info("Validation accuracy %.2f%%", 100 * run.validation_accuracy)
-    return Trial(run.validation_accuracy, run.validation_loss, run.train_accuracy)
+    return Trial(run.validation_accuracy, run.validation_loss)
 
 
 def _is_writer() -> bool:

@@ -1,0 +1,135 @@
+import json
+import math
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+
+import idsam
+from idsam.data.batches import Examples
+from idsam.rules.auto import Auto
+from idsam.runs import checkpoints
+from idsam.runs.history import read_history
+from idsam.training.devices import plan_placement
+from idsam.training.feed import Feed, plan_opening
+from tests.helpers import TINY, assert_same_arrays, flags, last_checkpoint, python
+
+AUTO = {"dropout.rule": "auto", "dropout.keep_prob": None, "num_epochs": 8}  # 64 steps.
+RULE = idsam.AutoDropout()
+
+
+def settled(state, loss_at):
+    """The keep probability after a run whose loss is a function of it."""
+    step = lambda _, now: RULE.update(now, loss_at(now.keep_prob))  # noqa: E731
+    return float(jax.lax.fori_loop(0, 1000, step, state).keep_prob)
+
+
+def path(workdir):
+    return [line["keep_prob"] for line in read_history(Path(workdir)) if "keep_prob" in line]
+
+
+def test_it_settles_where_the_loss_meets_its_target_or_at_a_bound():
+    state = RULE.init(total_steps=1000, num_classes=10)
+    target = 0.02 * math.log(10)
+    assert settled(state, lambda keep: 1 - keep) == pytest.approx(0.9)
+    assert settled(state, lambda keep: 0.3 * (1 - keep)) == pytest.approx(
+        1 - target / 0.3, abs=1e-3
+    )
+    assert settled(state, lambda keep: 0 * keep) == pytest.approx(0.35)
+
+
+def test_label_smoothing_does_not_move_it():
+    least = stats.entropy([0.82, *[0.02] * 9])
+    plain = settled(RULE.init(1000, 10), lambda keep: 0.3 * (1 - keep))
+    smoothed = settled(RULE.init(1000, 10, 0.2), lambda keep: least + 0.3 * (1 - keep))
+    assert smoothed == pytest.approx(plain, abs=1e-3)
+
+
+def test_it_tells_wrong_labels_from_doubt():
+    rng = np.random.default_rng(0)
+    truth, sureness = rng.integers(10, size=20_000), rng.uniform(0.1, 5, 20_000)
+    logits, state = np.eye(10)[truth] * sureness[:, None], RULE.init(1000, 10)
+    logits += rng.uniform(0, 0.01, logits.shape)
+    other = (truth + rng.integers(1, 10, 20_000)) % 10
+    at_random = np.where(rng.random(20_000) < 0.3, other, truth)
+    where_unsure = np.where(sureness < np.quantile(sureness, 0.3), other, truth)
+    noisy, hard = (RULE.review(state, logits, labels) for labels in (at_random, where_unsure))
+    assert noisy.memory["wrong_share"] == pytest.approx(0.3, abs=0.01)
+    assert hard.memory["wrong_share"] == pytest.approx(0.3**3, abs=0.002)
+    assert settled(noisy, lambda keep: 1 - keep) < 0.4 < 0.8 < settled(hard, lambda keep: 1 - keep)
+
+
+def test_the_first_steps_never_see_the_held_out_examples_and_the_later_ones_do():
+    examples = Examples(np.arange(64.0)[:, None], np.arange(64), np.arange(64) % 2)
+    opening = plan_opening(Auto.hold_out, examples, batch_size=8, total_steps=100, seed=0)
+    feed = Feed(examples, plan_placement(8, 8), 0, False, 10**6, opening)
+    seen = [set(np.ravel(batch.images).tolist()) for batch in feed.waves(0, 100)]
+    assert (len(seen), opening.steps, len(opening.held_out)) == (100, 15, 16)
+    assert set().union(*seen[:15]) == set(range(64)) - set(opening.held_out.rows)
+    assert set().union(*seen[15:]) == set(range(64))
+    assert plan_opening(Auto.hold_out, examples, batch_size=64, total_steps=100, seed=0) is None
+
+
+@pytest.fixture(scope="module")
+def straight(tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("auto")
+    return folder, idsam.train(tiny(AUTO), folder)
+
+
+def test_the_result_the_log_and_the_report_show_the_path(straight, tiny, caplog):
+    folder, summary = straight
+    assert len(set(path(folder))) > 5
+    assert summary.keep_prob == path(folder)[-1] == idsam.load_model(folder).keep_prob
+    assert summary.intrinsic_dimension is None
+    idsam.report(folder)
+    assert (folder / "figures" / "full-keep-prob.png").exists()
+    idsam.train(tiny(AUTO), "again")
+    assert f"{summary.keep_prob:.2f} at step 64" in caplog.text
+
+
+@pytest.mark.parametrize("stop", [4, 10, 30])  # The review is at step 10.
+def test_it_resumes_bit_for_bit_and_compiles_nothing(straight, tiny, stop):
+    (folder, summary), compiled = straight, []
+
+    def listen(event, _, **details):
+        compiled.extend([details] * event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    idsam.train(tiny(AUTO | {"max_steps": stop}), "run")
+    resumed = idsam.train(tiny(AUTO), "run")
+    jax.monitoring.unregister_event_duration_listener(listen)
+    assert (resumed, path("run"), compiled) == (summary, path(folder), [])
+    assert_same_arrays(last_checkpoint("run"), last_checkpoint(folder))
+    assert checkpoints.read_notes(Path("run"), 64) == checkpoints.read_notes(folder, 64)
+
+
+def test_the_path_is_the_same_on_four_devices(straight, stripes_file):
+    fields = TINY | AUTO | {"data.source": stripes_file}
+    Path("default.json").write_text(json.dumps({"format_version": 2}))
+    python(
+        *("-m", "idsam", "train", "--config=default.json", "--workdir=run", *flags(fields)),
+        XLA_FLAGS="--xla_force_host_platform_device_count=4",
+    )
+    assert path("run") == pytest.approx(path(straight[0]), abs=1e-3)
+
+
+def test_wrong_labels_bring_more_dropout():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=400)
+    x = 4 * np.eye(4, 30)[labels] + rng.normal(size=(400, 30))
+    noisy = np.where(rng.random(400) < 0.4, rng.integers(4, size=400), labels)
+    config, shares = idsam.load_config("table"), []
+    config.model.hidden, config.num_epochs = (32,), 20
+    for name, y in (("clean", labels), ("noisy", noisy)):
+        steps = idsam.train(config, name, data=(x, y)).steps
+        shares.append(checkpoints.read_notes(Path(name), steps).dropout.memory["wrong_share"])
+    assert shares == pytest.approx([0, 0.3], abs=0.12)
+
+
+def test_the_thesis_names_auto_when_it_refuses_or_warns(tiny, caplog):
+    with pytest.raises(idsam.InputError, match=r"dropout\.rule=auto"):
+        idsam.train(tiny({"dropout.keep_prob": None, "id.value": 9.0}), "run")
+    idsam.suggest_keep_prob(np.random.default_rng(0).random((200, 2)) @ np.ones((2, 4000)))
+    assert "dropout.rule=auto" in caplog.text

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import idsam
+from idsam.rules.protocol import Trial
+from idsam.rules.search import best_of_three
+from idsam.runs import checkpoints
+from idsam.runs.history import read_history
+from tests.helpers import assert_same_arrays, last_checkpoint, stripes
+
+SEARCH = {"dropout.rule": "search", "dropout.keep_prob": None}
+
+
+@pytest.mark.parametrize(("peak", "found"), [(1, 0.9), (0.75, 0.8), (0.55, 0.5), (0.2, 0.3)])
+def test_three_trials_find_the_nearest_of_four_to_a_peak(peak, found):
+    tried = []
+
+    def trial(keep_prob):
+        tried.append(keep_prob)
+        return Trial(validation_accuracy=1 - abs(keep_prob - peak), validation_loss=keep_prob)
+
+    assert (best_of_three(trial), len(tried)) == (found, 3)
+
+
+def test_the_run_is_the_best_of_the_same_runs_in_a_grid(tiny):
+    summary = idsam.train(tiny(SEARCH), "run")
+    grid = {}
+    for keep_prob in (0.9, 0.8, 0.5, 0.3):
+        fields = {"dropout.keep_prob": keep_prob, "data.validation_fraction": 0.1}
+        grid[keep_prob] = idsam.train(tiny(fields), f"grid{keep_prob}")
+    replayed = best_of_three(lambda p: Trial(grid[p].validation_accuracy, grid[p].validation_loss))
+    assert summary == grid[replayed]
+    assert len(list(Path("run/trials").iterdir())) == 3
+    assert read_history(Path("run")) == read_history(Path(f"grid{replayed}"))
+    images = stripes(4, seed=2)[0]
+    ours, theirs = (idsam.predict(each, images) for each in ("run", f"grid{replayed}"))
+    np.testing.assert_array_equal(ours.probabilities, theirs.probabilities)
+
+
+def test_it_resumes_without_taking_a_step_twice(tiny, monkeypatch):
+    straight = idsam.train(tiny(SEARCH | {"checkpoint.every_steps": 7}), "straight")
+    saved, save = [], checkpoints.save
+
+    def save_and_stop_once(folder, state, config):
+        save(folder, state, config)
+        saved.append((folder.name, int(state.step)))
+        if len(saved) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoints, "save", save_and_stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        idsam.train(tiny(SEARCH | {"checkpoint.every_steps": 7}), "run")
+    assert idsam.train(tiny(SEARCH | {"checkpoint.every_steps": 7}), "run") == straight
+    assert len(saved) == len(set(saved)) == 3 * 2 + 1
+    assert_same_arrays(last_checkpoint("run"), last_checkpoint("straight"))
+
+    assert idsam.train(tiny(SEARCH | {"max_steps": 2}), "cut").steps == 2
+    assert idsam.train(tiny(SEARCH), "cut") == straight

@@ -1,0 +1,103 @@
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import idsam
+from idsam.studies.sweep.plan import read_plan
+from idsam.studies.sweep.varying import parse_vary
+from tests.helpers import TINY, flags
+
+
+def test_values_are_read_as_their_fields_are():
+    texts = ["sam.rho=0, 0.05", "model.hidden=(8,4),[2],16", "augment.flip=False,true"]
+    assert parse_vary([*texts, "dropout.keep_prob=None,1", "sam.rho=1"]) == {
+        "sam.rho": [0, 0.05, 1],
+        "model.hidden": [(8, 4), (2,), ("16",)],
+        "augment.flip": [False, True],
+        "dropout.keep_prob": [None, 1],
+    }
+
+
+def test_a_grid_is_paired_reported_and_repeatable(command, stripes_file, tiny):
+    fields = flags(TINY | {"data.source": stripes_file})
+    vary = ["--vary=data.split_seed=3,4", "--vary=dropout.keep_prob=1,0.2"]
+    status, _, err = command("sweep", "--config=custom", *fields, *vary, "--workdir=s", "--seeds=3")
+    assert status == 0, err
+    made = idsam.report("s")
+    runs = pd.read_csv(made.csv).set_index(["data.split_seed", "dropout.keep_prob", "seed"])
+    assert len(runs) == runs.test_loss.nunique() == 12
+    accuracy = runs.sort_index().test_accuracy
+    gains = 100 * (accuracy[4, 0.2] - accuracy[3, 1.0])
+    [line] = (
+        each for each in made.verdict if "with data.split_seed=4 dropout.keep_prob=0.2" in each
+    )
+    assert "baseline's (data.split_seed=3 dropout.keep_prob=1.0)" in line
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval(1 - 0.05 / 3)
+    assert f"{gains.mean():+.2f} ({low:+.2f} to {high:+.2f})" in line
+    assert Path("s/figures/full-paired.png").exists()
+
+    printed = re.findall(r"To repeat it alone: python -m idsam.main (.*)", err)[-1]
+    assert command("train", *shlex.split(printed), "--workdir=alone")[0] == 0
+    last = Path("s/full/data.split_seed=4,dropout.keep_prob=0.2/seed=2/result.json")
+    assert last.read_text() == Path("alone/result.json").read_text()
+
+
+def test_rules_are_arms_and_a_bad_p_prime_is_left_out(tiny):
+    vary = {"dropout.rule": ["search", "thesis", "auto"]}
+    idsam.sweep(tiny({"id.value": 4.0}), "s", seeds=1, vary=vary)  # Its keep probability gives way.
+    made = idsam.report("s")
+    runs = pd.read_csv(made.csv)
+    assert runs["dropout.rule"].tolist() == ["search", "auto"]
+    assert runs.status.tolist() == ["finished"] * 2
+    assert Path("s/full/dropout.rule=search/seed=0/trials").is_dir()
+    assert Path("s/figures/full-keep-prob.png").exists()
+    assert "dropout.rule=thesis (full) is left out" in made.verdict[-1]
+
+
+def test_values_can_be_added_but_the_fields_and_the_baseline_stay(tiny):
+    def plan(**options):
+        idsam.sweep(tiny(), "s", plan_only=True, **options)
+        return [arm.label for arm in read_plan(Path("s")).arms]
+
+    plan(vary={"sam.rho": [0.1, 0]})
+    labels = plan(vary={"sam.rho": np.array([0.1, 0.2, 0.0]).tolist()})
+    assert labels == ["sam.rho=0.1, baseline", "sam.rho=0.0", "sam.rho=0.2"]
+    assert "No verdict" in idsam.report("s").verdict[0]
+    with pytest.raises(idsam.InputError, match=r"The baseline in s is sam\.rho=0\.1"):
+        plan(vary={"sam.rho": [0.2]})
+    for other in ({}, {"sam.m": [4]}):
+        with pytest.raises(idsam.InputError, match=r"varies sam\.rho"):
+            plan(vary=other)
+
+
+def test_paths_and_letter_case_give_separate_folders_inside_the_sweep(tiny, stripes_file):
+    sources = [f"../{Path.cwd().name}/a.npz", "b.npz", "B.npz"]
+    for source in sources:
+        Path(source).write_bytes(stripes_file.read_bytes())
+    idsam.sweep(tiny({"data.source": None}), "s", vary={"data.source": sources}, plan_only=True)
+    names = {arm.name.lower() for arm in read_plan(Path("s")).arms}
+    assert len(names) == 3
+    assert not any("/" in name for name in names)
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--vary=sam.roh=0,1", "Did you mean sam.rho"),
+        ("--vary=sam.rho", "lacks a value"),
+        ("--vary=sam.rho=0,high", "cannot be used"),
+        ("--vary=sam.rho=0,-1", "at least 0"),
+        ("--vary=seed=0,1", "--seeds"),
+        ("--vary=batch_size=8,800", "fewer than batch_size=800"),
+        ("--vary=sam.rho=0,1 --keep-probs=0.5", "leave out --keep-probs"),
+    ],
+)
+def test_a_bad_arm_is_refused_before_anything_is_written(command, stripes_file, flag, message):
+    fields = flags(TINY | {"data.source": stripes_file})
+    status, _, err = command("sweep", "--config=custom", *fields, *flag.split(), "--workdir=s")
+    assert (status, message in err, Path("s").exists()) == (1, True, False), err
