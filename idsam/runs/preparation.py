@@ -19,7 +19,7 @@ from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.records import Resolved
 from idsam.runs.resolving import announce_dropout, check_same_data, resolve, with_reading
 from idsam.runs.run_data import RunData, load_run_data
-from idsam.runs.settings import AugmentSettings, Settings
+from idsam.runs.settings import FREE_FIELDS, AugmentSettings, Settings
 from idsam.training.feed import Feed, plan_opening
 from idsam.training.step import RunInputs, Trainer
 
@@ -111,5 +111,6 @@ def _check_against_folder(settings: Settings, folder: Path) -> tuple[Settings, R
     fields, resolved = stored
     earlier = settings_of(fields)
     settings = with_reading(settings, earlier)
-    records.check_same_settings(folder, earlier, settings)
+    overridden = set() if earlier.rule else {"dropout.rule"}
+    records.check_same_settings(folder, earlier, settings, FREE_FIELDS | overridden)
     return settings, resolved

@@ -1,12 +1,15 @@
 """A run's scores on its splits, and the summary that they end in."""
 
+import functools
+from typing import Any
+
 import jax
 import numpy as np
 
 from idsam.common.environment import describe_environment
 from idsam.data.batches import Examples, place
 from idsam.data.splits import stratified_split
-from idsam.rules.protocol import Reviewing
+from idsam.rules.protocol import Reviewing, RuleState
 from idsam.runs.preparation import PreparedRun
 from idsam.runs.records import Resolved, Summary
 from idsam.runs.run_data import RunData
@@ -28,10 +31,13 @@ def review(run: PreparedRun, state: TrainState) -> TrainState:
     rule, opening = run.trainer.rule, run.feed.opening
     assert isinstance(rule, Reviewing) and opening
     _, log_probs = _classifier(run, state).answers(opening.held_out)
-    dropout = jax.jit(rule.review)(
-        jax.device_get(state.dropout), log_probs, opening.held_out.labels
-    )
+    dropout = _reviewed(rule, jax.device_get(state.dropout), log_probs, opening.held_out.labels)
     return state._replace(dropout=place(dropout, run.trainer.placement.replicated))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _reviewed(rule: Reviewing, dropout: RuleState, log_probs: Any, labels: Any) -> RuleState:
+    return rule.review(dropout, log_probs, labels)
 
 
 def _scored_splits(run: PreparedRun) -> dict[str, Examples]:

@@ -133,3 +133,13 @@ def test_the_thesis_names_auto_when_it_refuses_or_warns(tiny, caplog):
         idsam.train(tiny({"dropout.keep_prob": None, "id.value": 9.0}), "run")
     idsam.suggest_keep_prob(np.random.default_rng(0).random((200, 2)) @ np.ones((2, 4000)))
     assert "dropout.rule=auto" in caplog.text
+
+
+@pytest.mark.parametrize(("rule", "warns"), [([], False), (["--config.dropout.rule=auto"], True)])
+def test_a_keep_probability_warns_only_if_it_overrides_the_users_rule(
+    command, stripes_file, rule, warns
+):
+    fields = flags(TINY | {"data.source": stripes_file, "max_steps": 1})
+    status, out, err = command("train", "--config=table", *fields, *rule)
+    assert (status, "dropout.rule has no effect" in err) == (0, warns)
+    assert "keep probability 0.80" in out

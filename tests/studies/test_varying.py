@@ -10,7 +10,7 @@ from scipy import stats
 import idsam
 from idsam.studies.sweep.plan import read_plan
 from idsam.studies.sweep.varying import parse_vary
-from tests.helpers import TINY, flags
+from tests.helpers import TINY, flags, stripes
 
 
 def test_values_are_read_as_their_fields_are():
@@ -23,8 +23,13 @@ def test_values_are_read_as_their_fields_are():
     }
 
 
-def test_a_grid_is_paired_reported_and_repeatable(command, stripes_file, tiny):
-    fields = flags(TINY | {"data.source": stripes_file})
+def test_a_grid_is_paired_reported_and_repeatable(
+    command,
+):
+    (x, y), (x_test, y_test) = stripes(64), stripes(24, seed=1)
+    # Without the stripes there is nothing to learn, so the runs' accuracies differ.
+    np.savez("noise.npz", x_train=x % 50, y_train=y, x_test=x_test % 50, y_test=y_test)
+    fields = flags(TINY | {"data.source": "noise.npz"})
     vary = ["--vary=data.split_seed=3,4", "--vary=dropout.keep_prob=1,0.2"]
     status, _, err = command("sweep", "--config=custom", *fields, *vary, "--workdir=s", "--seeds=3")
     assert status == 0, err
@@ -65,7 +70,7 @@ def test_values_can_be_added_but_the_fields_and_the_baseline_stay(tiny):
         return [arm.label for arm in read_plan(Path("s")).arms]
 
     plan(vary={"sam.rho": [0.1, 0]})
-    labels = plan(vary={"sam.rho": np.array([0.1, 0.2, 0.0]).tolist()})
+    labels = plan(vary={"sam.rho": [0.1, 0.2, 0.0]})
     assert labels == ["sam.rho=0.1, baseline", "sam.rho=0.0", "sam.rho=0.2"]
     assert "No verdict" in idsam.report("s").verdict[0]
     with pytest.raises(idsam.InputError, match=r"The baseline in s is sam\.rho=0\.1"):

@@ -141,14 +141,14 @@ def _checked_against(folder: Path, base: Settings, varied: tuple[str, ...]) -> S
     check_holds_no_other(folder, "a sweep")
     stored = read_base(folder)
     base = with_reading(base, stored)
+    plan = read_plan(folder)
+    if plan and set(plan.varied) != set(varied):
+        fields = ", ".join(plan.varied) or "the keep probability, without --vary"
+        raise InputError(f"The sweep in {folder} varies {fields}. Choose another --workdir.")
     if stored:
         records.check_same_settings(folder, stored, base, _FREE_FIELDS)
-    if plan := read_plan(folder):
-        if set(plan.varied) != set(varied):
-            fields = ", ".join(plan.varied) or "the keep probability, without --vary"
-            raise InputError(f"The sweep in {folder} varies {fields}. Choose another --workdir.")
-        for arm, seed in plan.runs:
-            check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
+    for arm, seed in plan.runs if plan else ():
+        check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
     return base
 
 
