@@ -15,6 +15,7 @@ import idsam
 from experiments.p_prime import answers
 from idsam.runs.fields import flatten
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
+from tests.published import write_resnet
 from tests.runs.test_tables import patients
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,6 +30,10 @@ def write_patients():
 
 
 def shrunk(arguments):
+    if "--config=pretrained" in arguments:
+        return [*arguments, "--config.max_steps=2", "--config.model.pretrained=tiny"]
+    if arguments[0] in ("layers", "estimate"):
+        return [re.sub(r"(timm|facebook)/.*", "tiny", each) for each in arguments]
     if "--config=table" in arguments:
         return [*arguments, "--config.max_steps=5"]
     if arguments[0] in ("train", "sweep"):
@@ -45,6 +50,7 @@ def test_commands_and_examples(page, command, monkeypatch):
     write_folder(Path("new_photos"), images[:3], [""] * 3)
     np.savez("data.npz", images=images, labels=labels)
     write_patients()
+    write_resnet("tiny")
     monkeypatch.syspath_prepend(Path.cwd())
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
@@ -70,6 +76,14 @@ def test_the_readme_leads_from_a_csv_to_predictions(command):
     assert predicted["class"].tolist() == truth["outcome"].tolist()
 
 
+def test_both_loops_learn_and_move_the_keep_probability():
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.DOTALL):
+        exec(code, names)
+        assert names["dropout"].keep_prob != pytest.approx(0.7, abs=0.05)
+    assert min(names["linen_accuracy"], names["nnx_accuracy"]) > 0.88
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
@@ -93,7 +107,8 @@ def test_the_study_page_states_what_the_recorded_runs_give():
 
 
 @pytest.mark.parametrize(
-    "module", ["neighbours.knn", "dimension.intrinsic", "rules.thesis", "training.sam"]
+    "module",
+    ["neighbours.knn", "dimension.intrinsic", "rules.thesis", "rules.auto", "training.sam"],
 )
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"idsam.{module}"))

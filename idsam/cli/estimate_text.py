@@ -97,13 +97,14 @@ def _advice(row: dict[str, Any]) -> str:
     if not row["is_probability"]:
         return (
             f"Dropout: {origin}, gives p' = {value:.2f}, which is no probability. To train, "
-            "choose one with --config.dropout.keep_prob."
+            "use --config.dropout.rule=auto, or choose one with --config.dropout.keep_prob."
         )
     digits = _digits(value)
     rates = f"keep probability {value:.{digits}f}, drop rate {1 - value:.{digits}f}"
     advice = f"Dropout: {rates} ({origin})."
     if value < LOW_KEEP_PROB:
         advice += " That drops nearly every unit: the rule gives less, the larger the images are."
+        advice += " To train, use --config.dropout.rule=auto."
     return advice
 
 

@@ -53,6 +53,7 @@ def build_trainer(
             settings.sam.rho,
             _weight_decay(settings, num_train),
             optimizer.label_smoothing,
+            settings.sam.adaptive,
         ),
         Optimizer(
             optimizer.name,

@@ -23,7 +23,11 @@ Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they h
 def warn_of_idle_settings(settings: Settings, data: RunData, varied: Iterable[str] = ()) -> None:
     """`varied` names fields that a sweep changes from run to run."""
     changed = {*changed_fields(Settings(), settings), *varied}
-    for fields, reason in (*_of_model(settings), *_of_dropout(settings), *_of_data(settings, data)):
+    for fields, reason in (
+        *_of_model(settings),
+        *_of_training(settings),
+        *_of_data(settings, data),
+    ):
         if idle := [name for name in fields if name in changed]:
             verb = "has" if len(idle) == 1 else "have"
             log.warning("%s %s no effect %s", ", ".join(idle), verb, reason)
@@ -55,7 +59,11 @@ def _augmentation(settings: Settings) -> list[str]:
     return [name for name in flatten(settings) if name.startswith("augment.")]
 
 
-def _of_dropout(settings: Settings) -> Iterator[Idle]:
+def _of_training(settings: Settings) -> Iterator[Idle]:
+    if settings.sam.rho == 0:
+        yield ["sam.adaptive"], "while sam.rho is 0"
+    if settings.rule not in (None, "thesis"):
+        yield ["dropout.p_prime_is"], f"under the {settings.rule} rule"
     if settings.id.value is not None:
         yield _SEARCH_FIELDS, "while id.value is set"
     if settings.dropout.keep_prob is not None:

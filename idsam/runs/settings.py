@@ -77,6 +77,7 @@ class OptimizerSettings:
 class SamSettings:
     rho: float = 0.05
     m: int = 32
+    adaptive: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Objective:
     rho: float = 0
     weight_decay: float = 0
     label_smoothing: float = 0
+    adaptive: bool = False
 
 
 class Contribution(NamedTuple):
@@ -77,7 +78,7 @@ def group_gradient(
     gradient = jax.grad(loss_at, has_aux=True)
     params = trainable(objective.model, variables["params"], phase)
     grads, first_pass = gradient(params, ascent_rngs if objective.rho else descent_rngs)
-    two_pass = sam(optax.identity(), objective.rho)
+    two_pass = sam(optax.identity(), objective.rho, objective.adaptive)
     grads, _ = two_pass.update(
         grads, two_pass.init(params), params, grad_fn=lambda at, _: gradient(at, descent_rngs)[0]
     )

@@ -1,21 +1,41 @@
 """Sharpness-aware minimisation (Foret et al. 2021) as an Optax transformation."""
 
 import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
+from optax.contrib import SAMState
 
 from idsam.common.errors import InputError
 
+_LEAST_SCALE = 0.01  # ASAM's eta, which lets a weight of zero move.
+
+
+class _Steps(NamedTuple):
+    """Only a schedule needs them, so a constant rho keeps the state that people have stored."""
+
+    steps_taken: jax.Array
+
 
 def sam(
-    optimizer: optax.GradientTransformation, rho: float = 0.05
+    optimizer: optax.GradientTransformation,
+    rho: float | optax.Schedule = 0.05,
+    adaptive: bool = False,
 ) -> optax.GradientTransformationExtraArgs:
     """Give `optimizer` the gradient at w + rho * g / |g|, where g is the gradient at w.
 
     One `update` is one whole step, and takes `grad_fn(params, i)` as in Optax's opaque mode. That
-    function should use the same batch and dropout key that gave g. With `rho=0` it is not called.
+    function should use the same batch and dropout key that gave g. Other keyword arguments go on
+    to `optimizer`.
+
+    Args:
+        optimizer: Takes the step.
+        rho: The length of the ascent, or a schedule of it. With 0, `grad_fn` is not called.
+        adaptive: ASAM (Kwon et al. 2021), which measures the ascent in each weight's own size. It
+            wants a rho of about 0.5. Parameters named "bias" are not scaled.
 
     >>> tx, w = sam(optax.sgd(0.1), rho=0.05), jnp.array(1.0)
     >>> gradient = jax.grad(lambda w: w**2 / 2)
@@ -23,16 +43,56 @@ def sam(
     >>> round(float(w + updates), 3)
     0.895
     """
-    if not (math.isfinite(rho) and rho >= 0):
+    is_known = not callable(rho) and not isinstance(rho, jax.core.Tracer)
+    if is_known and not (math.isfinite(rho) and rho >= 0):  # type: ignore[arg-type,operator]
         raise InputError(f"rho is {rho}; it must be finite and at least 0.")
-    if rho == 0:
-        return optax.with_extra_args_support(optimizer)
+    is_off = is_known and rho == 0
+    if isinstance(optimizer, optax.MultiSteps):  # It takes extra arguments without saying so.
+        optimizer = optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)
+    base = optax.with_extra_args_support(optimizer)
 
-    def against_the_ascent(grads: optax.Updates, _: optax.Params | None) -> optax.Updates:
-        # Optax flips this sign. Its own normaliser gives NaN for a zero gradient.
-        length = optax.tree.norm(optax.tree.cast(grads, jnp.float32))
-        scale = -rho / jnp.where(length > 0, length, 1)
-        return jax.tree.map(lambda grad: (scale * grad).astype(grad.dtype), grads)
+    def init(params: optax.Params) -> optax.OptState:
+        if is_off:
+            return base.init(params)
+        steps = _Steps(jnp.int32(0)) if callable(rho) else optax.EmptyState()
+        return SAMState(jnp.int32(0), base.init(params), steps, cache=None)
 
-    adversary = optax.stateless(against_the_ascent)
-    return optax.contrib.sam(optimizer, adversary, opaque_mode=True)
+    def update(
+        updates: optax.Updates,
+        state: Any,
+        params: optax.Params | None = None,
+        *,
+        grad_fn: Callable[[Any, int], optax.Updates] | None = None,
+        **extra_args: Any,
+    ) -> tuple[optax.Updates, optax.OptState]:
+        if not is_off:
+            if grad_fn is None or params is None:
+                raise InputError("SAM's update needs the params and a grad_fn(params, i).")
+            length = rho(state.adv_state.steps_taken) if callable(rho) else rho
+            updates = grad_fn(
+                optax.apply_updates(params, _ascent(updates, params, length, adaptive)), 0
+            )
+        # `inject_hyperparams` may have changed rho from or to 0 since the state was made.
+        if not isinstance(state, SAMState):
+            return base.update(updates, state, params, **extra_args)
+        updates, opt_state = base.update(updates, state.opt_state, params, **extra_args)
+        steps = jax.tree.map(optax.safe_increment, state.adv_state)
+        return updates, SAMState(state.steps_since_sync, opt_state, steps, cache=None)
+
+    return optax.GradientTransformationExtraArgs(init, update)
+
+
+def _ascent(grads: Any, params: Any, rho: Any, adaptive: bool) -> optax.Updates:
+    def in_own_units(tree: Any) -> Any:
+        return jax.tree.map_with_path(_times_size, tree, params) if adaptive else tree
+
+    direction = in_own_units(grads)
+    length = optax.tree.norm(optax.tree.cast(direction, jnp.float32))
+    scale = rho / jnp.where(length > 0, length, 1)  # At a minimum there is no way up.
+    return jax.tree.map(lambda part: (scale * part).astype(part.dtype), in_own_units(direction))
+
+
+def _times_size(path: tuple[Any, ...], value: jax.Array, weight: jax.Array) -> jax.Array:
+    # NNX wraps each array once more than Linen does.
+    names = [getattr(key, "key", getattr(key, "name", None)) for key in path[-2:]]
+    return value if "bias" in names else value * (jnp.abs(weight) + _LEAST_SCALE)

@@ -47,3 +47,63 @@ def test_rho_zero_takes_no_second_pass():
 def test_a_bad_rho(rho):
     with pytest.raises(ValueError, match=f"rho is {rho}"):
         idsam.sam(optax.sgd(1.0), rho)
+
+
+def test_a_schedule_of_rho_by_hand():
+    tx = idsam.sam(optax.sgd(0.1), lambda step: 0.1 * step)
+    found, _ = descend(tx, jnp.array(1.0), lambda w: w**2 / 2, 3)
+    np.testing.assert_allclose(found, [0.9, 0.8, 0.7], rtol=1e-6)
+
+
+def test_asam_by_hand():
+    # T is (2, 1) and g is (1.5, 4), so |Tg| is 5, and the ascent is 0.5 * (6, 4) / 5.
+    w = {"kernel": jnp.array(-1.99), "bias": jnp.array(7.0)}
+    gradient, seen = {"kernel": jnp.array(1.5), "bias": jnp.array(4.0)}, []
+    tx = idsam.sam(optax.sgd(0.1), 0.5, adaptive=True)
+    tx.update(gradient, tx.init(w), w, grad_fn=lambda at, _: seen.append(at) or gradient)
+    np.testing.assert_allclose([seen[0]["kernel"], seen[0]["bias"]], [-1.39, 7.4], rtol=1e-6)
+
+
+def test_the_config_field_turns_asam_on(tiny):
+    plain, adaptive = (
+        idsam.train(tiny({"sam.adaptive": each, "max_steps": 2}), f"run{each}")
+        for each in (False, True)
+    )
+    assert plain.test_loss != adaptive.test_loss
+
+
+@pytest.mark.parametrize("rho", [0, 0.05])
+def test_extra_arguments_reach_the_optimiser(rho):
+    plateau = optax.contrib.reduce_on_plateau(factor=0.5, patience=1)
+    tx, w = idsam.sam(optax.chain(optax.sgd(1.0), plateau), rho), jnp.array(1.0)
+    state = tx.init(w)
+    for _ in range(2):
+        updates, state = tx.update(w, state, w, grad_fn=lambda *_: w, value=1.0)
+    assert updates == -0.5
+
+
+@pytest.mark.parametrize("wrap", [jax.jit, lambda update: update])
+def test_an_injected_rho_may_start_from_zero(wrap):
+    tx = optax.inject_hyperparams(idsam.sam)(optax.sgd(0.1), rho=lambda step: 0.1 * step)
+    step = wrap(lambda w, state: tx.update(w, state, w, grad_fn=lambda at, _: at))
+    w = jnp.array(1.0)
+    state = tx.init(w)
+    for _ in range(3):
+        updates, state = step(w, state)
+        w += updates
+    assert w == pytest.approx(0.7)
+
+
+def test_accumulation_and_frozen_parameters():
+    frozen = optax.selective_transform(optax.sgd(0.1), freeze_mask={"a": False, "b": True})
+    tx, w = idsam.sam(optax.MultiSteps(frozen, 2), 0.5), {"a": jnp.array(3.0), "b": jnp.array(4.0)}
+    path, _ = descend(tx, w, lambda w: (w["a"] ** 2 + jax.lax.stop_gradient(w["b"]) ** 2) / 2, 2)
+    np.testing.assert_allclose([[each["a"], each["b"]] for each in path], [[3, 4], [2.65, 4]])
+
+
+def test_the_state_is_that_of_the_first_release():
+    w, base = jnp.ones(2), optax.adam(0.1)
+    released = optax.contrib.sam(base, optax.stateless(lambda g, _: g), opaque_mode=True).init(w)
+    _, state = idsam.sam(base).update(w, released, w, grad_fn=lambda at, _: at)
+    for ours in (idsam.sam(base).init(w), state):
+        assert jax.tree.structure(ours) == jax.tree.structure(released)
