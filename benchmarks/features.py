@@ -33,8 +33,9 @@ def compare(name: str, rounds: int) -> None:
     backbone, peer = find_backbone(name), torch_features(name)
     pictures = np.random.default_rng(0).integers(0, 256, (COUNT, *backbone.picture_shape), np.uint8)
     extract = Extractor(backbone.trunk(), backbone.weights(), Scaling(mean=128.0, std=64.0))
-    batches = np.split(pictures, range(extract.batch_size, COUNT, extract.batch_size))
-    jobs: dict[str, Callable[[], object]] = {"idsam": lambda: list(map(extract, batches))}
+    jobs: dict[str, Callable[[], object]] = {
+        "idsam": lambda: list(extract.batches(pictures, np.arange(COUNT)))
+    }
     for size in (4, COUNT):
         for layout, last in (("first", False), ("last", True)):
             job = functools.partial(_through_torch, peer, pictures, size, last)

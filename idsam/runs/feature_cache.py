@@ -1,10 +1,13 @@
 """A pretrained trunk's features. Each picture's are computed once, and found by its content."""
 
+import functools
 import hashlib
 import json
 import logging
 import uuid
 import zipfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from idsam.common.arrays import blocks, take
+from idsam.common.arrays import Rows, blocks, take
 from idsam.common.progress import progress
 from idsam.common.storage import cache_directory, replacing
 from idsam.data.batches import for_device
@@ -48,10 +51,8 @@ def cached_features(
         for start in range(0, len(missing), _PICTURES_PER_FILE):
             new_keys, new_rows = zip(*missing[start : start + _PICTURES_PER_FILE], strict=True)
             features = []
-            for batch in np.split(
-                new_rows, range(extract.batch_size, len(new_rows), extract.batch_size)
-            ):
-                features += list(extract(take(pictures, batch)))
+            for batch in extract.batches(pictures, np.array(new_rows)):
+                features += list(batch)
                 bar.update(len(batch))
             _remember(folder, new_keys, features)
             known.update(zip(new_keys, features, strict=True))
@@ -64,12 +65,23 @@ class Extractor:
     def __init__(self, trunk: nn.Module, weights: Any, scaling: Scaling) -> None:
         # A few pictures' activations stay in a CPU's cache, and an accelerator wants many.
         self.batch_size = 4 if jax.default_backend() == "cpu" else 64
-        self._weights = jax.device_put(weights)
-        self._apply = jax.jit(lambda weights, x: trunk.apply(weights, standardise(x, scaling)))
+        arrays = Scaling(*(np.asarray(value, np.float32) for value in scaling))
+        self._apply = functools.partial(_features, trunk, jax.device_put(weights), arrays)
+
+    def batches(self, pictures: Rows, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Two are under way at once, so that the cores have work while one is read or waits."""
+        pieces = np.split(rows, range(self.batch_size, len(rows), self.batch_size))
+        with ThreadPoolExecutor(2) as pool:
+            yield from pool.map(lambda piece: self(take(pictures, piece)), pieces)
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         padded = np.resize(for_device(pictures), (self.batch_size, *pictures.shape[1:]))
-        return np.asarray(self._apply(self._weights, padded))[: len(pictures)]
+        return np.asarray(self._apply(padded))[: len(pictures)]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _features(trunk: nn.Module, weights: Any, scaling: Scaling, pictures: jax.Array) -> Any:
+    return trunk.apply(weights, standardise(pictures, scaling))
 
 
 def _keys(pictures: Pictures, rows: np.ndarray) -> list[str]:
