@@ -31,9 +31,9 @@ _PICTURES_PER_FILE = 256  # As much work as a stop can cost.
 
 
 def cached_features(
-    backbone: Backbone, pictures: Pictures, rows: np.ndarray, scaling: Scaling, weights: Any = None
+    backbone: Backbone, pictures: Pictures, rows: np.ndarray, scaling: Scaling
 ) -> np.ndarray:
-    """(rows, features), in float32. `weights` are the backbone's own, if they are at hand."""
+    """(rows, features), in float32."""
     identity = json.dumps([backbone.sha256, backbone.options, vars(backbone.framing), scaling])
     name = hashlib.sha256(identity.encode()).hexdigest()
     folder = cache_directory() / f"features-v{FEATURES_VERSION}" / name
@@ -46,7 +46,7 @@ def cached_features(
         log.info("Using the cached features of %s pictures", f"{len(rows):,}")
         return np.stack([known[key] for key in keys])
     log.info("Computing features of %s pictures with %s", f"{len(missing):,}", backbone.origin.name)
-    extract = Extractor(backbone.trunk(), weights or backbone.weights(), scaling)
+    extract = Extractor(backbone.trunk(), backbone.weights(), scaling)
     with progress(None, "Features", total=len(missing), unit="picture") as bar:
         for start in range(0, len(missing), _PICTURES_PER_FILE):
             new_keys, new_rows = zip(*missing[start : start + _PICTURES_PER_FILE], strict=True)

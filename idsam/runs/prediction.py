@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +13,12 @@ from scipy.special import entr
 
 from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
+from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.pretrained.transfer import trunk_of
 from idsam.runs.exported import load_model
-from idsam.runs.feature_cache import cached_features
+from idsam.runs.feature_cache import Extractor
 from idsam.runs.intake import Intake
 from idsam.runs.trained import TrainedModel, classifier_of, intake_of
 from idsam.runs.validation import check_seed
@@ -107,12 +109,13 @@ def _classified(model: TrainedModel, examples: Rows, num_masks: int, seed: int) 
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
-def _head_alone(classifier: Classifier, intake: Intake, pictures: Any) -> tuple[Classifier, Rows]:
+def _head_alone(classifier: Classifier, intake: Intake, pictures: Rows) -> tuple[Classifier, Rows]:
     """A frozen trunk has no dropout, so one pass through it serves all the masks."""
     assert intake.backbone
-    rows = np.arange(len(pictures))
-    trunk = trunk_of(classifier.variables)
-    features = cached_features(intake.backbone, pictures, rows, classifier.scaling, trunk)
+    extract = Extractor(intake.backbone.trunk(), trunk_of(classifier.variables), classifier.scaling)
+    batches = extract.batches(pictures, np.arange(len(pictures)))
+    num_batches = math.ceil(len(pictures) / extract.batch_size)
+    features = np.concatenate(list(progress(batches, "Features", total=num_batches, unit="batch")))
     return dataclasses.replace(classifier, scaling=Scaling()), features
 
 

@@ -23,7 +23,6 @@ from idsam.data.preprocessing.published import PublishedPixels
 from idsam.data.readers import sources
 from idsam.models.named_layers import FEATURES, Layer, layer_outputs
 from idsam.models.pretrained.backbone import Backbone, find_backbone
-from idsam.models.pretrained.hub import WEIGHTS
 from idsam.models.pretrained.transfer import with_trunk
 from idsam.runs.exported import SUFFIX, load_model
 from idsam.runs.feature_cache import cached_features
@@ -115,7 +114,8 @@ def open_probe(
 
 def _is_published(path: Path) -> bool:
     if path.exists():
-        return (path / WEIGHTS).is_file() and not (path / "checkpoints").exists()
+        has_weights = any(file.suffix in (SUFFIX, ".bin") for file in path.glob("*"))
+        return has_weights and not (path / "checkpoints").exists()
     is_a_mistyped_path = path.suffix == SUFFIX or path.is_absolute() or path.parent.is_dir()
     return not is_a_mistyped_path
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental import multihost_utils
 
 from idsam.common.errors import InputError
@@ -141,7 +142,8 @@ def _starting_state(run: PreparedRun, folder: Path) -> TrainState:
         trunk = place(backbone.weights(), run.trainer.placement.replicated)
     state = jax.block_until_ready(run.trainer.init(run.inputs, run.data.example_shape, trunk))
     if steps:
-        log.info("Resuming from step %d", steps[-1])
+        verb = "Taking over the best trial at" if run.settings.rule == "search" else "Resuming from"
+        log.info("%s step %d", verb, steps[-1])
         return checkpoints.restore(folder, steps[-1], state)
     return state
 
@@ -178,8 +180,10 @@ def _train_to_the_end(run: PreparedRun, folder: Path, state: TrainState, record:
 
 def _log_path(folder: Path) -> None:
     path = [line for line in history.read_history(folder) if "keep_prob" in line]
-    if shown := path[:: -math.ceil(len(path) / _PATH_POINTS) or 1][::-1]:
-        points = (f"{line['keep_prob']:.2f} at step {line['step']:,}" for line in shown)
+    if path:
+        stretches = np.array_split(range(len(path)), min(len(path), _PATH_POINTS))
+        ends = (path[stretch[-1]] for stretch in stretches)
+        points = (f"{line['keep_prob']:.2f} at step {line['step']:,}" for line in ends)
         log.info("The keep probability was %s", ", ".join(points))
 
 
