@@ -76,12 +76,14 @@ def test_the_readme_leads_from_a_csv_to_predictions(command):
     assert predicted["class"].tolist() == truth["outcome"].tolist()
 
 
-def test_both_loops_learn_and_move_the_keep_probability():
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.DOTALL):
-        exec(code, names)
-        assert names["dropout"].keep_prob != pytest.approx(0.7, abs=0.05)
-    assert min(names["linen_accuracy"], names["nnx_accuracy"]) > 0.88
+# NNX does not import beside every JAX release, so it waits for the slow checks' versions.
+@pytest.mark.parametrize("api", ["linen", pytest.param("nnx", marks=pytest.mark.slow)])
+def test_the_loops_learn_and_move_the_keep_probability(api):
+    page, names = (ROOT / "docs" / "loops.md").read_text(), {}
+    linen, nnx = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(linen if api == "linen" else linen + nnx, names)
+    assert names["dropout"].keep_prob != pytest.approx(0.7, abs=0.05)
+    assert names[f"{api}_accuracy"] > 0.88
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

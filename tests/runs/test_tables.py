@@ -58,7 +58,8 @@ def run(files, tmp_path_factory):
 
 def test_numbers_categories_and_gaps_are_learnt(run):
     workdir, summary = run
-    assert (summary.num_examples, summary.keep_prob) == ({"train": 100, "test": 40}, 0.7)
+    assert summary.num_examples == {"train": 100, "test": 40}
+    assert summary.keep_prob != 0.7  # The auto rule has moved it.
     assert summary.test_accuracy >= 0.95
     found = idsam.predict(workdir, TEST)
     named = np.array(found.class_names)[found.classes]
