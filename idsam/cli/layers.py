@@ -26,18 +26,18 @@ def run(arguments: argparse.Namespace) -> None:
         print_json({"model": arguments.model, "k": arguments.k, "layers": listed})
     else:
         print_table(["Layer", "Values", f"mle, k={arguments.k}", "twonn"], map(_row, layers))
-        print(f"From {layers[0].num_samples:,} examples, with 95% intervals.")
+        print(f"From {layers[0].num_samples:,} examples. In brackets is the 95% interval.")
     if arguments.plot:
         figure = layers_figure({Path(arguments.model).name: layers})
         save_figure(figure, arguments.plot, arguments.plot.suffix)
 
 
 def _row(layer: LayerDimension) -> list[str]:
-    estimates = ((layer.mle, layer.mle_interval), (layer.twonn, layer.twonn_interval))
-    return [layer.name, f"{layer.num_values:,}", *(_cell(*each) for each in estimates)]
+    estimates = _cell(layer.mle, layer.mle_interval), _cell(layer.twonn)
+    return [layer.name, f"{layer.num_values:,}", *estimates]
 
 
-def _cell(value: float | None, interval: tuple[float, float] | None) -> str:
+def _cell(value: float | None, interval: tuple[float, float] | None = None) -> str:
     if value is None:
         return "-"
     return f"{value:.1f}" + (f" ({interval[0]:.1f} to {interval[1]:.1f})" if interval else "")

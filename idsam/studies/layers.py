@@ -27,10 +27,9 @@ class LayerDimension:
     name: str
     num_values: int  # In the layer's output for one example.
     num_samples: int  # The distinct outputs that the estimates come from.
-    mle: float | None  # None if the layer has too few distinct outputs, as are the next three.
+    mle: float | None  # None if the layer has too few distinct outputs, as are the next two.
     mle_interval: tuple[float, float] | None
     twonn: float | None
-    twonn_interval: tuple[float, float] | None
 
 
 def layer_dimensions(
@@ -43,7 +42,7 @@ def layer_dimensions(
     seed: int = 0,
     memory_budget: int | str | None = None,
 ) -> list[LayerDimension]:
-    """The dimension of the input, and then of each named layer, with 95% intervals.
+    """The dimension of the input, and then of each named layer. `mle` has a 95% interval.
 
     Args:
         model: A work directory, an exported file, a pretrained model's name or folder, what
@@ -80,7 +79,7 @@ def measure_layers(
             found.append(_measure(name, outputs, k, budget))
         except TooFewPointsError as error:
             log.warning("The layer %s has no dimension. %s", name, error)
-            found.append(LayerDimension(name, row_size(outputs), 0, None, None, None, None))
+            found.append(LayerDimension(name, row_size(outputs), 0, None, None, None))
         del outputs  # Or it would stay while the next pass fills the budget again.
     return found
 
@@ -91,7 +90,7 @@ def _measure(
     log.info("Measuring %s", name)
     neighbourhoods = find_neighbourhoods(outputs, k, rows=rows, memory_budget=budget)
     mle, twonn = neighbourhoods.estimate(k, "mle"), neighbourhoods.estimate(2, "twonn")
-    estimates = (mle.value, mle.interval, twonn.value, twonn.interval)
+    estimates = (mle.value, mle.interval, twonn.value)
     return LayerDimension(name, row_size(outputs), mle.num_samples, *estimates)
 
 

@@ -11,19 +11,16 @@ from idsam.studies.layers import LayerDimension
 
 def layers_figure(models: Mapping[str, Sequence[LayerDimension]]) -> Figure:
     """One line per model, in one panel per estimator. The models must have the same layers."""
-    with panels(1, 2, (4, 3.4), sharey=True) as (figure, [row]):
-        for axes, method in zip(row, ("mle", "twonn"), strict=True):
-            lines = []
-            for layers in models.values():
-                values = [getattr(layer, method) for layer in layers]
-                bounds = [getattr(layer, f"{method}_interval") or (None, None) for layer in layers]
-                places = range(len(layers))
-                [line] = axes.plot(places, np.array(values, float), marker="o")
-                lows, highs = np.array(bounds, float).T
-                axes.fill_between(places, lows, highs, color=line.get_color(), alpha=0.2, lw=0)
-                lines.append(line)
-            axes.set_xticks(places, [layer.name for layer in layers], rotation=45, ha="right")
-            axes.set_title(f"{method}, with 95% intervals")
-        row[0].set(ylabel="Intrinsic dimension", ylim=(0, None))
-        figure.legend(lines, models.keys(), loc="outside upper center", ncols=len(models))
+    with panels(1, 2, (4, 3.4), sharey=True) as (figure, [[mle, twonn]]):
+        for layers in models.values():
+            places, names = range(len(layers)), [layer.name for layer in layers]
+            for axes, method in ((mle, "mle"), (twonn, "twonn")):
+                values = np.array([getattr(layer, method) for layer in layers], float)
+                [line] = axes.plot(places, values, marker="o")
+                axes.set_xticks(places, names, rotation=45, horizontalalignment="right")
+            bounds = np.array([layer.mle_interval or (None, None) for layer in layers], float)
+            mle.fill_between(places, *bounds.T, color=line.get_color(), alpha=0.2, linewidth=0)
+        mle.set(title="mle, with 95% intervals", ylabel="Intrinsic dimension", ylim=(0, None))
+        twonn.set_title("twonn")
+        figure.legend(mle.lines, models.keys(), loc="outside upper center", ncols=len(models))
     return figure

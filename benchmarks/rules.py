@@ -1,0 +1,43 @@
+"""The time of a run under `auto` and under `search`, against one at a constant keep probability.
+
+python -m benchmarks.rules SOURCE [--config=table] [--config.FIELD=VALUE ...]
+"""
+
+import argparse
+import logging
+import statistics
+import tempfile
+import time
+
+import idsam
+from idsam.cli.allocator import keep_freed_memory
+from idsam.runs.config import with_flags
+from idsam.runs.fields import with_fields
+
+ARMS: dict[str, dict[str, object]] = {
+    "constant": {"dropout.keep_prob": 0.7},
+    "auto": {"dropout.keep_prob": None, "dropout.rule": "auto"},
+    "search": {"dropout.keep_prob": None, "dropout.rule": "search"},
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("source")
+    parser.add_argument("--config", default="table")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments, overrides = parser.parse_known_args()
+    logging.getLogger("idsam").setLevel(logging.ERROR)
+    keep_freed_memory()
+    # `search` needs a validation split, so all get one.
+    shared = {"data.source": arguments.source, "data.validation_fraction": 0.1}
+    config = with_flags(with_fields(idsam.load_config(arguments.config), shared), overrides)
+    seconds: dict[str, list[float]] = {name: [] for name in ARMS}
+    for _ in range(arguments.rounds + 1):  # The arms take turns. The first round compiles.
+        for name, fields in ARMS.items():
+            with tempfile.TemporaryDirectory() as workdir:
+                start = time.perf_counter()
+                idsam.train(with_fields(config, fields), workdir)
+                seconds[name].append(time.perf_counter() - start)
+    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    for name, median in medians.items():
+        print(f"{name:9} {median:6.1f} s, {median / medians['constant']:.2f}x")
