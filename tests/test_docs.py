@@ -99,7 +99,7 @@ def test_every_config_field_and_public_name_is_documented():
     assert [name for name in idsam.__all__ if not getattr(idsam, name) or name not in in_code] == []
 
 
-def test_the_study_page_states_what_the_recorded_runs_give():
+def test_the_study_page_states_what_the_runs_of_p_prime_give():
     page = (ROOT / "docs" / "study.md").read_text()
     settings = answers.read_setting("cifar10_wrn"), answers.read_setting("mnist_ensnet")
     cifar10, mnist = map(answers.paired_answers, settings)

@@ -127,7 +127,7 @@ def figure_of(table: pd.DataFrame) -> Figure:
         axes.set_yticks(range(len(arms)), [label.replace("`", "") for label in arms.values()])
         axes.invert_yaxis()
         axes.set_xlabel("Test accuracy minus a grid search's (points; logarithmic beyond 5)")
-        axes.set_title("Confirmation settings, and the mean over data sets with its 95% interval")
+        axes.set_title("Each setting, and the mean with its 95% interval")
     return figure
 
 
