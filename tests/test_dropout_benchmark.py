@@ -25,6 +25,6 @@ def test_concrete_dropout_follows_the_gradient_of_its_published_penalty():
     model, x = ConcreteMLP(num_classes=3, num_train=10, hidden=(8,)), jnp.ones((1, 4))
     params = model.init(jax.random.key(0), x, train=False)["params"]
     grads = jax.grad(lambda w: 0 * model.apply({"params": w}, x, train=False).sum())(params)
-    p, squares = 0.1, np.sum(params["Dense_1"]["kernel"] ** 2)
+    p, squares = 0.1, float(np.sum(params["Dense_1"]["kernel"] ** 2))
     by_rate = squares / (2 * (1 - p) ** 2) + 8 * np.log(p / (1 - p))
-    assert grads["log_odds_1"] == pytest.approx(by_rate * p * (1 - p) / 10, rel=1e-4)
+    assert float(grads["log_odds_1"]) == pytest.approx(by_rate * p * (1 - p) / 10, rel=1e-4)
