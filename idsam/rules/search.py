@@ -14,7 +14,7 @@ class Search(Constant):
 
 
 def best_of_three(trial: Callable[[float], Trial]) -> float:
-    """Each run goes to its end, since early on the weaker dropout always looks the better."""
+    """Each run goes to its end, since strong dropout learns slowly and can look worse early on."""
     trials = {keep_prob: trial(keep_prob) for keep_prob in (0.8, 0.5)}
     further = 0.3 if best_trial(trials) == 0.5 else 0.9
     return best_trial(trials | {further: trial(further)})

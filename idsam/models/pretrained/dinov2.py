@@ -99,7 +99,7 @@ def _dense(x: jax.Array, features: int, name: str) -> jax.Array:
 
 
 def _gelu(x: jax.Array) -> jax.Array:
-    """The exact one. JAX's goes through `erfc`, which a CPU takes much longer over."""
+    """The exact one, as published. Flax's default is an approximation."""
     return x / 2 * (1 + jax.lax.erf(x / math.sqrt(2)))
 
 
