@@ -62,11 +62,11 @@ def read_json(
     return from_version_1(record) if version == 1 else record
 
 
-def check_version(version: object, path: Path) -> None:
+def check_version(version: object, path: Path, newest: int = FORMAT_VERSION) -> None:
     if not isinstance(version, int):
         raise InputError(f"{path} has no format_version, so idsam did not write it.")
-    if version > FORMAT_VERSION:
+    if version > newest:
         raise InputError(
             f"{path} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade idsam."
+            f"{newest}. Upgrade idsam."
         )

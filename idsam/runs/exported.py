@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from idsam.common.errors import InputError
-from idsam.common.storage import replacing
+from idsam.common.storage import check_version, replacing
 from idsam.common.version import VERSION
 from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.models.catalogue import MODELS
@@ -116,11 +116,7 @@ def _checked_metadata(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
         raise InputError(
             f"{path} was not written by `idsam export`. For a pretrained model, name its folder."
         )
-    if int(metadata["format_version"]) > EXPORT_VERSION:
-        raise InputError(
-            f"{path} has format version {metadata['format_version']}, and this release reads up "
-            f"to {EXPORT_VERSION}. Upgrade idsam."
-        )
+    check_version(int(metadata["format_version"]), path, EXPORT_VERSION)
     return {
         name: json.loads(metadata[name])
         for name in ("architecture", "class_names", "preprocessing")
@@ -138,7 +134,7 @@ def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) 
             "idsam.load_model)."
         )
     class_names, example_shape = tuple(notes["class_names"]), tuple(preprocessing["example_shape"])
-    module = build_model(settings, len(class_names), backbone or None)
+    module = build_model(settings, len(class_names), backbone)
     shapes = flatten_dict(variable_shapes(module, example_shape), sep="/")
     arrays = {name: file.get_tensor(name) for name in shapes}
     if wrong := [name for name, like in shapes.items() if arrays[name].shape != like.shape]:
@@ -146,6 +142,6 @@ def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) 
             f"{wrong[0]} in {path} has another shape than {type(module).__name__} needs."
         )
     preprocessor = from_record(preprocessing["preprocessor"])
-    intake = Intake(settings, example_shape, preprocessor, backbone or None)
+    intake = Intake(settings, example_shape, preprocessor, backbone)
     variables = unflatten_dict(arrays, sep="/")
     return TrainedModel(module, variables, class_names, architecture["keep_prob"], intake)

@@ -83,6 +83,11 @@ def check_field(config: ConfigDict, name: str) -> None:
         raise InputError(f"The config has no field {name!r}. {hint}")
 
 
+def as_text(value: Any) -> str:
+    """A field's value, for the name of a folder or an arm."""
+    return "+".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
 def split_at_commas(text: str) -> tuple[str, ...]:
     return tuple(item.strip() for item in text.split(",") if item.strip())
 

@@ -20,8 +20,9 @@ from idsam.training.step import TrainState
 
 
 def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:
-    classifier = _classifier(run, state)
-    scores = {name: classifier.score(split) for name, split in _scored_splits(run).items()}
+    splits = _scored_splits(run)
+    classifier = _classifier(run, state, splits)
+    scores = {name: classifier.score(split) for name, split in splits.items()}
     check_not_diverged(curve_points(scores), int(state.step))
     return scores
 
@@ -30,7 +31,7 @@ def review(run: PreparedRun, state: TrainState) -> TrainState:
     """Show the rule the net's answers on the examples that were held out for it."""
     rule, opening = run.trainer.rule, run.feed.opening
     assert isinstance(rule, Reviewing) and opening
-    _, log_probs = _classifier(run, state).answers(opening.held_out)
+    _, log_probs = _classifier(run, state, _scored_splits(run)).answers(opening.held_out)
     dropout = _reviewed(rule, jax.device_get(state.dropout), log_probs, opening.held_out.labels)
     return state._replace(dropout=place(dropout, run.trainer.placement.replicated))
 
@@ -44,9 +45,9 @@ def _scored_splits(run: PreparedRun) -> dict[str, Examples]:
     return run.data.splits | {"train": _training_sample(run.data.train, run.settings)}
 
 
-def _classifier(run: PreparedRun, state: TrainState) -> Classifier:
+def _classifier(run: PreparedRun, state: TrainState, scored: dict[str, Examples]) -> Classifier:
     """Always with one batch size, so that it is compiled once."""
-    batch_size = min(run.settings.eval.batch_size, max(map(len, _scored_splits(run).values())))
+    batch_size = min(run.settings.eval.batch_size, max(map(len, scored.values())))
     model, placement = run.trainer.objective.model, run.trainer.placement
     return Classifier(model, state.variables, run.inputs.scaling, placement, batch_size)
 

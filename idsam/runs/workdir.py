@@ -12,6 +12,7 @@ from typing import Any
 import filelock
 
 from idsam.common.errors import InputError
+from idsam.runs.fields import as_text
 from idsam.runs.settings import FREE_FIELDS
 
 _MAX_NAME_LENGTH = 120
@@ -91,8 +92,7 @@ def default_workdir(config_name: str, overrides: Mapping[str, Any]) -> Path:
         if name in file_fields:
             parts.append(f"{file_fields[name]}={Path(str(value)).name}")
         elif name not in FREE_FIELDS or name in ("data.key", "data.labels", "data.test_labels"):
-            text = "+".join(map(str, value)) if isinstance(value, tuple) else value
-            parts.append(f"{name}={text}")
+            parts.append(f"{name}={as_text(value)}")
     label = re.sub(r"[^\w.,=+-]", "_", ",".join(parts))
     if len(label.encode()) > _MAX_NAME_LENGTH:
         start = label.encode()[: _MAX_NAME_LENGTH - 9].decode(errors="ignore")

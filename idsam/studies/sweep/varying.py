@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from idsam.common.errors import InputError
 from idsam.runs.config import with_flags, with_overrides
-from idsam.runs.fields import as_config, flatten
+from idsam.runs.fields import as_config, as_text, flatten
 from idsam.runs.settings import Settings
 from idsam.studies.sweep.arms import BASELINE, Arm
 
@@ -59,10 +59,6 @@ def varied_arms(scenario: str, varied: Varied) -> list[Arm]:
         roles = (" ".join(parts),) if arms else (" ".join(parts), BASELINE)
         arms.append(Arm(scenario, _folder_name(",".join(sorted(parts))), overrides, roles))
     return arms
-
-
-def as_text(value: Any) -> str:
-    return "+".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def _folder_name(text: str) -> str:
