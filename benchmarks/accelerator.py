@@ -23,8 +23,8 @@ from ml_collections import ConfigDict
 
 import idsam
 from benchmarks import search
-from idsam.runs.config import settings_of
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
+from idsam.config.loading import settings_of
 from idsam.runs.preparation import prepare_run
 
 _SECONDS_PER_ITEM = 240

@@ -18,7 +18,7 @@ from benchmarks.accelerator import recipe as on_noise
 from benchmarks.harness import measure
 from idsam.cli.allocator import keep_freed_memory
 from idsam.common.compilation import cached_compilation
-from idsam.runs.config import settings_of
+from idsam.config.loading import settings_of
 from idsam.runs.preparation import prepare_run
 
 

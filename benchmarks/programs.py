@@ -18,13 +18,13 @@ import numpy as np
 from jax.sharding import Mesh, Sharding
 
 from benchmarks.cards import CARDS, Card, devices_of
+from idsam.config.fields import with_fields
+from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Supply
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours import kernels, ring, slabs
 from idsam.rules.auto import AutoDropout
 from idsam.runs.assembly import build_trainer
-from idsam.runs.config import load_config, settings_of
-from idsam.runs.fields import with_fields
 from idsam.training.devices import plan_placement
 
 K = 20

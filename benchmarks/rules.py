@@ -11,8 +11,8 @@ import time
 
 import idsam
 from idsam.cli.allocator import keep_freed_memory
-from idsam.runs.config import with_flags
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
+from idsam.config.loading import with_flags
 
 ARMS: dict[str, dict[str, object]] = {
     "constant": {"dropout.keep_prob": 0.7},

@@ -30,8 +30,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import idsam
-from idsam.runs.config import settings_of, with_flags
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
+from idsam.config.loading import settings_of, with_flags
 from idsam.runs.run_data import load_run_data
 from idsam.studies.formatting import points
 from idsam.studies.statistics import mean_of

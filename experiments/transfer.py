@@ -18,13 +18,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import idsam
+from idsam.analysis.layers import measure_layers
+from idsam.analysis.layers_figure import layers_figure
 from idsam.cli.allocator import keep_freed_memory
 from idsam.common.figures import save_figure
+from idsam.config.fields import with_fields
 from idsam.data.dataset import ReadOptions
-from idsam.runs.fields import with_fields
-from idsam.runs.probes import open_probe
-from idsam.studies.layers import measure_layers
-from idsam.studies.layers_figure import layers_figure
+from idsam.inference.probes import open_probe
 
 CLASSES = ("plane", "car", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 SETS = {

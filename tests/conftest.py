@@ -7,7 +7,7 @@ import pytest
 
 import idsam
 from idsam import cli
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
 from tests.helpers import QUICK_COMPILATION, TINY, stripes
 
 

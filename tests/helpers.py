@@ -13,7 +13,7 @@ import orbax.checkpoint as ocp
 from PIL import Image
 
 from idsam.models import Dropout
-from idsam.runs import checkpoints
+from idsam.workdir import checkpoints
 
 ROOT = Path(__file__).parents[1]
 QUICK_COMPILATION = "--xla_backend_optimization_level=0"

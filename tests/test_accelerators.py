@@ -13,12 +13,12 @@ from jax.sharding import Mesh
 
 from benchmarks.cards import CARDS
 from benchmarks.programs import JAX_SHARE, PROGRAMS
+from idsam.config.fields import with_fields
+from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Supply
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours import kernels, ring
 from idsam.runs.assembly import build_trainer
-from idsam.runs.config import load_config, settings_of
-from idsam.runs.fields import with_fields
 from tests.helpers import ROOT, python
 
 PLATFORMS = pytest.mark.parametrize("platform", ["tpu", "cuda"])

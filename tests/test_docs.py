@@ -13,7 +13,7 @@ import pytest
 
 import idsam
 from experiments.p_prime import answers
-from idsam.runs.fields import flatten
+from idsam.config.fields import flatten
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
 from tests.published import write_resnet
 from tests.runs.test_tables import patients

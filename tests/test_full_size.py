@@ -9,9 +9,9 @@ import pytest
 from flax.traverse_util import flatten_dict
 
 import idsam
+from idsam.config.fields import with_fields
+from idsam.config.loading import settings_of
 from idsam.runs.assembly import build_model
-from idsam.runs.config import settings_of
-from idsam.runs.fields import with_fields
 from tests.helpers import QUICK_COMPILATION, ROOT, flags, python, stripes, write_folder
 
 pytestmark = pytest.mark.slow

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.runs.config import settings_of
+from idsam.config.loading import settings_of
 from idsam.runs.preparation import prepare_run
 
 STORED = Path(__file__).parent / "stored"

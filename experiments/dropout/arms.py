@@ -11,9 +11,9 @@ import idsam
 from experiments.dropout.concrete import ConcreteMLP
 from experiments.dropout.data import MAX_TEST_EXAMPLES, data_fields, full_size_p_prime
 from experiments.dropout.settings import GRID, SEEDS, SMOOTHING, Setting
+from idsam.config.fields import with_fields
+from idsam.config.loading import settings_of
 from idsam.models.catalogue import MODELS, Shipped
-from idsam.runs.config import settings_of
-from idsam.runs.fields import with_fields
 from idsam.runs.run_data import load_run_data
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ import dataclasses
 import json
 import textwrap
 
+from idsam.analysis.run_complexity import measure_run
 from idsam.common.errors import InputError
-from idsam.runs.complexity import measure_run
-from idsam.runs.config import load_config, with_flags
+from idsam.config.loading import load_config, with_flags
 from idsam.studies.complexity.pages import summary
 from idsam.studies.complexity.study import complexity_study
 

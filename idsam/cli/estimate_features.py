@@ -9,7 +9,7 @@ import numpy as np
 
 from idsam.common.storage import replacing
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.runs.probes import open_probe
+from idsam.inference.probes import open_probe
 
 
 def read_features(

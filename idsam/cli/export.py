@@ -3,7 +3,7 @@
 import argparse
 
 from idsam.common.sizes import format_bytes
-from idsam.runs.exported import export
+from idsam.inference.exported import export
 
 
 def run(arguments: argparse.Namespace) -> None:

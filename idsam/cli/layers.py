@@ -4,13 +4,13 @@ import argparse
 import dataclasses
 from pathlib import Path
 
+from idsam.analysis.layers import LayerDimension, check_options, measure_layers
+from idsam.analysis.layers_figure import layers_figure
 from idsam.cli.outputs import PLOT_SUFFIXES, check_output, print_json
 from idsam.common.figures import save_figure
 from idsam.common.tables import print_table
 from idsam.data.dataset import ReadOptions
-from idsam.runs.probes import open_probe
-from idsam.studies.layers import LayerDimension, check_options, measure_layers
-from idsam.studies.layers_figure import layers_figure
+from idsam.inference.probes import open_probe
 
 
 def run(arguments: argparse.Namespace) -> None:

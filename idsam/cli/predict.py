@@ -6,8 +6,8 @@ import sys
 import numpy as np
 
 from idsam.common.tables import write_csv
-from idsam.runs.exported import load_model
-from idsam.runs.prediction import predict
+from idsam.inference.exported import load_model
+from idsam.inference.prediction import predict
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from idsam.runs.config import complete, load_config, with_flags
+from idsam.config.loading import complete, load_config, with_flags
 from idsam.studies.sweep.runner import sweep
 from idsam.studies.sweep.varying import parse_vary
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import jax
 
-from idsam.runs.config import complete, load_config, settings_of, with_flags
-from idsam.runs.fields import changed_fields
-from idsam.runs.records import Summary
-from idsam.runs.workdir import default_workdir
+from idsam.config.fields import changed_fields
+from idsam.config.loading import complete, load_config, settings_of, with_flags
 from idsam.training.hosts import join_hosts
+from idsam.workdir.folder import default_workdir
+from idsam.workdir.records import Summary
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""From a config to a trained work directory, and from there to predictions."""
+"""One run, from settings to a result."""

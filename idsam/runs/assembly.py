@@ -2,30 +2,23 @@
 
 import dataclasses
 import math
-from typing import Any
 
 import flax.linen as nn
 
 from idsam.common.errors import InputError
+from idsam.config.settings import Settings
 from idsam.data.images.augment import Augmentation
 from idsam.models.catalogue import find_model
 from idsam.models.pretrained.backbone import Backbone
 from idsam.models.pretrained.transfer import Transfer
 from idsam.rules.catalogue import RULES
 from idsam.rules.protocol import Constant
-from idsam.runs.settings import Settings
 from idsam.training.devices import plan_placement
 from idsam.training.objective import Objective
 from idsam.training.optimizer import Optimizer
 from idsam.training.step import Trainer
 
 _MAX_STEPS = 2**31 - 1  # The step counter is an int32.
-
-
-def model_options(settings: Settings) -> dict[str, Any]:
-    """Every keyword that a model might take."""
-    others = {"dtype": settings.precision, "dropout_position": settings.dropout.position}
-    return vars(settings.model) | others
 
 
 def build_model(
@@ -37,7 +30,7 @@ def build_model(
         return Transfer(
             backbone.trunk(), num_classes, settings.dropout.position, settings.precision
         )
-    model, options = find_model(settings.model.name), model_options(settings)
+    model, options = find_model(settings.model.name), settings.model_options
     return model.build(num_classes, **{name: options[name] for name in model.options})
 
 

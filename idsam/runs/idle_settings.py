@@ -4,12 +4,11 @@ import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from idsam.config.fields import changed_fields, flatten
+from idsam.config.settings import Settings
 from idsam.data.tables.table import is_table
 from idsam.models.catalogue import find_model
-from idsam.runs.assembly import model_options
-from idsam.runs.fields import changed_fields, flatten
 from idsam.runs.run_data import RunData
-from idsam.runs.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ def _of_model(settings: Settings) -> Iterator[Idle]:
         return
     yield ("model.freeze", "optimizer.trunk_factor"), "without model.pretrained"
     taken = ("name", "freeze", *find_model(settings.model.name).options)
-    unused = (option for option in model_options(settings) if option not in taken)
+    unused = (option for option in settings.model_options if option not in taken)
     fields = [_FIELD_OF_OPTION.get(option, f"model.{option}") for option in unused]
     if (settings.model.name, settings.model.width) == ("pyramidnet", 10):
         fields.remove("model.width")  # The shipped recipes inherit it from WRN-28-10's.

@@ -8,20 +8,20 @@ from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
+from idsam.config.loading import settings_of
+from idsam.config.settings import FREE_FIELDS, AugmentSettings, Settings
 from idsam.data.preprocessing.catalogue import from_record
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.catalogue import find_model
 from idsam.rules.protocol import Reviewing, Trial
-from idsam.runs import records
 from idsam.runs.assembly import batch_size_for, build_model, build_trainer
-from idsam.runs.config import settings_of
 from idsam.runs.idle_settings import warn_of_idle_settings
-from idsam.runs.records import Resolved
 from idsam.runs.resolving import announce_dropout, check_same_data, resolve, with_reading
 from idsam.runs.run_data import RunData, load_run_data
-from idsam.runs.settings import FREE_FIELDS, AugmentSettings, Settings
 from idsam.training.feed import Feed, plan_opening
 from idsam.training.step import RunInputs, Trainer
+from idsam.workdir import records
+from idsam.workdir.records import Resolved
 
 _OUTPUTS = ("metrics.jsonl", "result.json", "diverged.json")
 

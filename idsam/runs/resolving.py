@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from idsam.common.storage import cache_directory
+from idsam.config.settings import Settings
 from idsam.data.dataset import READING
 from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
@@ -19,9 +20,8 @@ from idsam.rules.catalogue import RULES
 from idsam.rules.protocol import RuleState, Task, Trial
 from idsam.rules.thesis import p_prime, warn_if_low
 from idsam.runs.fingerprints import other_data
-from idsam.runs.records import Resolved
 from idsam.runs.run_data import RunData
-from idsam.runs.settings import Settings
+from idsam.workdir.records import Resolved
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from idsam.common.arrays import materialise
 from idsam.common.columnar import is_columnar
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
+from idsam.config.settings import DataSettings, Settings
 from idsam.data import legacy
 from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
@@ -25,7 +26,6 @@ from idsam.data.splits import stratified_split
 from idsam.models.pretrained.backbone import Backbone, find_backbone
 from idsam.runs.feature_cache import cached_features
 from idsam.runs.fingerprints import Fingerprints, take_fingerprints, undecoded_fingerprints
-from idsam.runs.settings import DataSettings, Settings
 
 log = logging.getLogger(__name__)
 

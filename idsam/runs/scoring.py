@@ -7,16 +7,16 @@ import jax
 import numpy as np
 
 from idsam.common.environment import describe_environment
+from idsam.config.settings import Settings
 from idsam.data.batches import Examples, place
 from idsam.data.splits import stratified_split
 from idsam.rules.protocol import Reviewing, RuleState
 from idsam.runs.preparation import PreparedRun
-from idsam.runs.records import Resolved, Summary
 from idsam.runs.run_data import RunData
-from idsam.runs.settings import Settings
 from idsam.training.divergence import check_not_diverged
 from idsam.training.evaluation import Classifier, Scores
 from idsam.training.step import TrainState
+from idsam.workdir.records import Resolved, Summary
 
 
 def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:

@@ -15,25 +15,25 @@ from jax.experimental import multihost_utils
 from idsam.common.compilation import cached_compilation
 from idsam.common.errors import InputError
 from idsam.common.storage import write_json
+from idsam.config.loading import ConfigLike, settings_of
+from idsam.config.settings import Settings
+from idsam.config.validation import check_has_source, validate
 from idsam.data.batches import place
 from idsam.data.readers.memory import from_memory
 from idsam.rules.protocol import Trial
-from idsam.runs import checkpoints, history, records
-from idsam.runs.checkpoint_folders import discard_unfinished, saved_steps
-from idsam.runs.config import ConfigLike, settings_of
 from idsam.runs.preparation import PreparedRun, prepare_run
-from idsam.runs.records import Summary
 from idsam.runs.run_data import read_options
 from idsam.runs.scoring import curve_points, review, score_splits, summarise
-from idsam.runs.settings import Settings
 from idsam.runs.trials import trial_folder, trial_settings, with_validation_split
-from idsam.runs.validation import check_has_source, validate
-from idsam.runs.workdir import check_holds_no_other, exclusive, local_folder
 from idsam.training.divergence import DivergedError
 from idsam.training.evaluation import Scores
 from idsam.training.loop import Intervals, Loop, Record
 from idsam.training.saving import background_saves
 from idsam.training.step import Trainer, TrainState
+from idsam.workdir import checkpoints, history, records
+from idsam.workdir.checkpoint_folders import discard_unfinished, saved_steps
+from idsam.workdir.folder import check_holds_no_other, exclusive, local_folder
+from idsam.workdir.records import Summary
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from idsam.runs.config import with_overrides
-from idsam.runs.settings import DropoutSettings, Settings
+from idsam.config.loading import with_overrides
+from idsam.config.settings import DropoutSettings, Settings
 
 log = logging.getLogger(__name__)
 

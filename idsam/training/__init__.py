@@ -1,1 +1,1 @@
-"""SAM, the training step, the loop and the work directory."""
+"""SAM, the loss, the step, the loop and evaluation. It knows no config and no file."""

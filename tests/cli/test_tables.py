@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import idsam
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
 from tests.data.tables.forms import FORMS, FRAME, PLAIN, ROWS
 from tests.data.tables.samples import save, true_features
 from tests.helpers import assert_same_arrays, brute_force, flags, last_checkpoint

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.runs.config import settings_of, shipped_configs, with_flags
-from idsam.runs.validation import validate
-from idsam.runs.workdir import default_workdir
+from idsam.config.loading import settings_of, shipped_configs, with_flags
+from idsam.config.validation import validate
+from idsam.workdir.folder import default_workdir
 from tests.helpers import TINY, flags, python, stripes, write_folder
 
 X, Y = stripes(60)
@@ -97,9 +97,9 @@ import idsam, idsam.cli
 assert not {{"jax", "flax", "matplotlib"}} & sys.modules.keys()
 idsam.intrinsic_dimension([[0], [1], [3], [7]], 3)
 assert not {{"flax", "matplotlib"}} & sys.modules.keys()
-for module in ("idsam", "idsam.main", "idsam.runs.config"):
+for module in ("idsam", "idsam.main", "idsam.config.loading"):
     importlib.reload(importlib.import_module(module))
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
 config = with_fields(idsam.default_config(), {TINY | {"data.source": str(stripes_file)}})
 print(json.dumps([idsam.train(config, "run").steps, idsam.cli.main(["estimate", "mnist"])]))
 """

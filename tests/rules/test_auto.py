@@ -10,10 +10,10 @@ from scipy import stats
 import idsam
 from idsam.data.batches import Examples
 from idsam.rules.auto import Auto
-from idsam.runs import checkpoints
-from idsam.runs.history import read_history
 from idsam.training.devices import plan_placement
 from idsam.training.feed import Feed, plan_opening
+from idsam.workdir import checkpoints
+from idsam.workdir.history import read_history
 from tests.helpers import TINY, assert_same_arrays, flags, last_checkpoint, python
 
 AUTO = {"dropout.rule": "auto", "dropout.keep_prob": None, "num_epochs": 8}  # 64 steps.

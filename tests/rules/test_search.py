@@ -6,8 +6,8 @@ import pytest
 import idsam
 from idsam.rules.protocol import Trial
 from idsam.rules.search import best_of_three
-from idsam.runs import checkpoints
-from idsam.runs.history import read_history
+from idsam.workdir import checkpoints
+from idsam.workdir.history import read_history
 from tests.helpers import assert_same_arrays, last_checkpoint, stripes
 
 SEARCH = {"dropout.rule": "search", "dropout.keep_prob": None}

@@ -11,7 +11,7 @@ from PIL import Image
 import idsam
 from idsam.data.dataset import ReadOptions
 from idsam.data.readers.sources import read
-from idsam.runs.history import read_history
+from idsam.workdir.history import read_history
 from tests.helpers import stripes, write_folder
 
 X, Y = stripes(32)

@@ -12,9 +12,9 @@ import scipy.sparse
 from sklearn.metrics import balanced_accuracy_score
 
 import idsam
+from idsam.config.fields import with_fields
+from idsam.config.loading import settings_of
 from idsam.runs.assembly import build_trainer
-from idsam.runs.config import settings_of
-from idsam.runs.fields import with_fields
 from tests.helpers import flags
 
 

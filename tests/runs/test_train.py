@@ -7,11 +7,12 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import idsam
-from idsam.runs import checkpoints, preparation
-from idsam.runs.config import settings_of
-from idsam.runs.history import read_history
+from idsam.config.loading import settings_of
+from idsam.runs import preparation
 from idsam.runs.run_data import load_run_data
 from idsam.training.evaluation import score_predictions
+from idsam.workdir import checkpoints
+from idsam.workdir.history import read_history
 from tests.helpers import assert_same_arrays, last_checkpoint, stripes
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import idsam
+from idsam.config.fields import with_fields
 from idsam.data.images import picture_files
 from idsam.models.pretrained.backbone import find_backbone
 from idsam.models.pretrained.transfer import trunk_of
 from idsam.runs import feature_cache
-from idsam.runs.fields import with_fields
 from tests.helpers import assert_same_arrays, last_checkpoint, write_folder
 from tests.published import write_dinov2, write_resnet
 

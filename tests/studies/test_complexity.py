@@ -11,12 +11,12 @@ import optax
 import pytest
 
 import idsam
+from idsam.analysis import complexity
+from idsam.config.fields import with_fields
+from idsam.inference.trained import classifier_of
 from idsam.models import MLP
-from idsam.runs.fields import with_fields
-from idsam.runs.trained import classifier_of
 from idsam.studies.complexity import pages, study
 from idsam.studies.complexity.problem import gaussians
-from idsam.training import complexity
 from tests.helpers import stripes
 
 RNG = np.random.default_rng(0)

@@ -11,13 +11,13 @@ import pytest
 from sklearn import metrics
 
 import idsam
-from idsam.runs.records import Summary
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.arms import BASELINE, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.confusion import Confusion, confusion_table
 from idsam.studies.sweep.figures import scenario_charts
 from idsam.studies.sweep.results import Outcome, Results, read_results
 from idsam.studies.sweep.verdict import best_arm, verdict
+from idsam.workdir.records import Summary
 from tests.helpers import TINY, flags, stripes
 
 GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}

@@ -9,14 +9,14 @@ from sklearn.neighbors import NearestNeighbors
 
 import idsam
 from idsam.common.storage import write_json
+from idsam.config.loading import settings_of
 from idsam.dimension import survey
-from idsam.runs import checkpoints
-from idsam.runs.config import settings_of
 from idsam.runs.run_data import load_run_data
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.results import read_results
+from idsam.workdir import checkpoints
 from tests.helpers import start
-from tests.runs.test_survival import wait_until
+from tests.workdir.test_survival import wait_until
 
 GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}
 

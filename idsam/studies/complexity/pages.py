@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from idsam.common.figures import COLOURS, GREY, log_x, panels
-from idsam.runs.fields import flatten
+from idsam.config.fields import flatten
 from idsam.studies.curves import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import Chart, Section, Table, write_page

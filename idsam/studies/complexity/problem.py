@@ -8,6 +8,8 @@ from scipy.stats import norm
 from idsam.common.arrays import row_size, take
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes, memory_budget_bytes
+from idsam.config.settings import DataSettings, Settings
+from idsam.config.validation import validate
 from idsam.data.batches import Examples
 from idsam.data.identity import fingerprint
 from idsam.data.labelled import read_labelled
@@ -15,8 +17,6 @@ from idsam.data.splits import stratified_split
 from idsam.data.tables.table import is_table
 from idsam.runs.fingerprints import Fingerprints
 from idsam.runs.run_data import load_run_data, read_options
-from idsam.runs.settings import DataSettings, Settings
-from idsam.runs.validation import validate
 from idsam.studies.complexity.settings import StudySettings
 
 

@@ -4,9 +4,9 @@ import dataclasses
 from dataclasses import dataclass
 
 from idsam.common.errors import InputError
-from idsam.runs.config import ConfigLike, load_config
-from idsam.runs.fields import as_record, flatten, with_fields
-from idsam.runs.validation import check_seed
+from idsam.config.fields import as_record, flatten, with_fields
+from idsam.config.loading import ConfigLike, load_config
+from idsam.config.validation import check_seed
 
 _POSITIVE = (
     *("num_seeds", "steps", "batch_size", "sizes", "widths", "surface_sizes", "learning_rate"),

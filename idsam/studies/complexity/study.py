@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from idsam.analysis import complexity
 from idsam.common.compilation import cached_compilation
 from idsam.common.progress import progress
 from idsam.common.storage import read_json, write_json
+from idsam.config.loading import ConfigLike
+from idsam.config.migrations import config_from_version_1
 from idsam.data.dataset import READING
 from idsam.models import MLP
-from idsam.runs.config import ConfigLike
 from idsam.runs.fingerprints import other_data
-from idsam.runs.migrations import config_from_version_1
-from idsam.runs.records import check_same_settings
-from idsam.runs.workdir import check_holds_no_other, exclusive, local_folder
 from idsam.studies.complexity.nets import train_nets
 from idsam.studies.complexity.pages import SURFACE_EXTENT, write_study_page
 from idsam.studies.complexity.problem import Problem, from_source, gaussians
 from idsam.studies.complexity.settings import StudySettings, study_settings
-from idsam.training import complexity
+from idsam.workdir.folder import check_holds_no_other, exclusive, local_folder
+from idsam.workdir.records import check_same_settings
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from idsam.config.settings import Settings
 from idsam.rules.thesis import RULE_K, as_keep_prob
-from idsam.runs.settings import Settings
 
 BASELINE = "baseline"
 NO_DROPOUT = "no dropout"

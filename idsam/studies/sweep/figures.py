@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from idsam.common.figures import COLOURS, GREY, panels
-from idsam.runs.fields import as_text
+from idsam.config.fields import as_text
 from idsam.studies.curves import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
 from idsam.studies.page import Chart
 from idsam.studies.statistics import mean_of

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from idsam.common.storage import read_json, write_json
-from idsam.runs.config import load_config, settings_of
-from idsam.runs.settings import Settings
+from idsam.config.loading import load_config, settings_of
+from idsam.config.settings import Settings
 from idsam.studies.sweep.arms import Arm, Dimension, merge_arms
 
 BASE_CONFIG = "base_config.json"

@@ -5,20 +5,20 @@ from collections.abc import Collection
 from pathlib import Path
 
 from idsam.common.errors import InputError
+from idsam.config.loading import with_overrides
+from idsam.config.settings import Settings
+from idsam.config.validation import check_has_source, validate
 from idsam.rules.thesis import p_prime, usable_keep_prob
-from idsam.runs import records
-from idsam.runs.config import with_overrides
 from idsam.runs.fingerprints import other_data
 from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.preparation import checked_trainer
 from idsam.runs.resolving import check_same_data, measure_dimension, search_training_data
 from idsam.runs.run_data import RunData, load_run_data
-from idsam.runs.settings import Settings
-from idsam.runs.validation import check_has_source, validate
 from idsam.studies.findings import DEFAULT_KS
 from idsam.studies.sweep.arms import BASELINE, Arm, Dimension, Request, choose_arms
 from idsam.studies.sweep.plan import Plan, read_plan
 from idsam.studies.sweep.varying import Varied, varied_arms
+from idsam.workdir import records
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from idsam.runs.fields import flatten
+from idsam.config.fields import flatten
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import Section, Table, write_page
 from idsam.studies.statistics import holm

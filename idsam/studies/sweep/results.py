@@ -7,11 +7,11 @@ from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.common.storage import read_json
-from idsam.runs import records
-from idsam.runs.history import read_history
-from idsam.runs.records import Summary
 from idsam.studies.sweep.arms import Arm, Dimension
 from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_plan
+from idsam.workdir import records
+from idsam.workdir.history import read_history
+from idsam.workdir.records import Summary
 
 CUT_SHORT = "cut short"  # By `max_steps`, before the end of the schedule.
 

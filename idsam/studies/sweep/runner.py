@@ -11,19 +11,19 @@ from typing import Any
 
 from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
-from idsam.runs import records
-from idsam.runs.config import ConfigLike, settings_of, with_overrides
+from idsam.config.loading import ConfigLike, settings_of, with_overrides
+from idsam.config.settings import FREE_FIELDS, Settings
+from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
 from idsam.runs.resolving import with_reading
-from idsam.runs.settings import FREE_FIELDS, Settings
 from idsam.runs.train import check_not_past, train_in
 from idsam.runs.trials import with_validation_split
-from idsam.runs.validation import SCENARIOS, check_has_source, check_seed, validate
-from idsam.runs.workdir import BusyError, check_holds_no_other, exclusive, local_folder
 from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_base, read_plan, write_plan
 from idsam.studies.sweep.planning import plan_scenario, plan_varied
 from idsam.studies.sweep.varying import Varied, checked_values
 from idsam.training.divergence import DivergedError
+from idsam.workdir import records
+from idsam.workdir.folder import BusyError, check_holds_no_other, exclusive, local_folder
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from idsam.common.errors import InputError
-from idsam.runs.config import with_flags, with_overrides
-from idsam.runs.fields import as_config, as_text, flatten
-from idsam.runs.settings import Settings
+from idsam.config.fields import as_config, as_text, flatten
+from idsam.config.loading import with_flags, with_overrides
+from idsam.config.settings import Settings
 from idsam.studies.sweep.arms import BASELINE, Arm
 
 Varied: TypeAlias = dict[str, tuple[Any, ...]]  # Each field's values. The first is the baseline.

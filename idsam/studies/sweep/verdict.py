@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from idsam.runs.records import Summary
 from idsam.studies.formatting import percent, points
 from idsam.studies.statistics import ALPHA, Mean, mean_of
 from idsam.studies.sweep.arms import BASELINE, NO_DROPOUT, PRIMARY, Arm
 from idsam.studies.sweep.results import CUT_SHORT, Results
+from idsam.workdir.records import Summary
 
 SCENARIO_NAMES = {"full": "Full scenario", "tenth": "10% of the data, twice the epochs"}
 _NEAR = 0.03

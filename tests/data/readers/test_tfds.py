@@ -11,10 +11,10 @@ import pytest
 import tensorflow_datasets as tfds
 
 import idsam
+from idsam.config.loading import settings_of
 from idsam.data.dataset import ReadOptions
 from idsam.data.readers import tfds_child, tfds_store
 from idsam.data.readers.sources import read
-from idsam.runs.config import settings_of
 from idsam.runs.run_data import load_run_data
 from tests.helpers import python
 from tests.tfds_stripes import IdsamStripes, X, Y

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from idsam.analysis import complexity
 from idsam.common.errors import InputError
+from idsam.config.loading import with_overrides
 from idsam.data.batches import Examples
 from idsam.data.images.augment import standardise
 from idsam.data.splits import stratified_split
-from idsam.runs.config import with_overrides
+from idsam.inference.trained import intake_of, load_trained, read_run
 from idsam.runs.resolving import check_same_data
 from idsam.runs.run_data import load_run_data
-from idsam.runs.trained import intake_of, load_trained, read_run
-from idsam.runs.workdir import local_folder
-from idsam.training import complexity
+from idsam.workdir.folder import local_folder
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from idsam.analysis.layers import LayerDimension
 from idsam.common.figures import panels
-from idsam.studies.layers import LayerDimension
 
 
 def layers_figure(models: Mapping[str, Sequence[LayerDimension]]) -> Figure:

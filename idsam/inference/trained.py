@@ -11,19 +11,19 @@ import numpy as np
 
 from idsam.common.arrays import take
 from idsam.common.errors import InputError
+from idsam.config.loading import settings_of
+from idsam.config.settings import Settings
 from idsam.data.batches import for_device, place
 from idsam.data.images.augment import standardise
 from idsam.data.preprocessing.catalogue import from_record
+from idsam.inference.intake import Intake
 from idsam.models.catalogue import first_variables
 from idsam.models.pretrained.transfer import TRUNK, with_trunk
-from idsam.runs import checkpoints, records
 from idsam.runs.assembly import build_model
-from idsam.runs.config import settings_of
-from idsam.runs.intake import Intake
 from idsam.runs.scoring import last_keep_prob
-from idsam.runs.settings import Settings
 from idsam.training.devices import Placement, plan_placement
 from idsam.training.evaluation import Classifier
+from idsam.workdir import checkpoints, records
 
 log = logging.getLogger(__name__)
 

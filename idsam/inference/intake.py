@@ -8,6 +8,7 @@ from typing import Any
 
 from idsam.common.arrays import Rows
 from idsam.common.errors import check_choice
+from idsam.config.settings import Settings
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.preprocessing.columns import Columns
@@ -17,7 +18,6 @@ from idsam.data.tables.names import match
 from idsam.data.tables.table import is_table
 from idsam.models.pretrained.backbone import Backbone
 from idsam.runs.run_data import EVALUATION_CROP, read_options
-from idsam.runs.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import pytest
 
 import idsam
 from idsam.common.storage import write_json
-from idsam.runs import checkpoints
-from idsam.runs.history import read_history
+from idsam.workdir import checkpoints
+from idsam.workdir.history import read_history
 from tests.helpers import assert_same_arrays, free_address, last_checkpoint, python, start
 
 LONG = {"num_epochs": 100, "augment.flip": True, "log_every_steps": 7}
@@ -71,7 +71,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny, monkeypatch):
     code = f"""
 import resource, sys
 from idsam import cli
-from idsam.runs import checkpoints
+from idsam.workdir import checkpoints
 save = checkpoints.save
 def starved(*arguments, **options):
     resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
+from idsam.config.fields import flatten
+from idsam.config.settings import Settings
 from idsam.data.dataset import READING
 from idsam.data.images.policies import POLICIES
 from idsam.dimension.estimators import check_method
+from idsam.models.catalogue import find_model
 from idsam.models.dropout import POSITIONS
 from idsam.rules.catalogue import RULES
-from idsam.runs.assembly import build_model
-from idsam.runs.fields import flatten
-from idsam.runs.settings import Settings
 from idsam.training.devices import group_size
 from idsam.training.optimizer import OPTIMIZERS, SCHEDULES
 
@@ -85,7 +85,8 @@ def validate(settings: Settings) -> None:
     if settings.model.pretrained == "":
         raise InputError("model.pretrained is empty. Name a model, or unset it with None.")
     if settings.model.pretrained is None:
-        build_model(settings, num_classes=2)
+        model = find_model(settings.model.name)
+        model.build(2, **{name: settings.model_options[name] for name in model.options})
 
 
 def check_seed(seed: int) -> None:

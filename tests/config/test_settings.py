@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.runs.config import settings_of, shipped_configs
+from idsam.config.loading import settings_of, shipped_configs
 from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.run_data import load_run_data
 from tests.helpers import TINY, flags

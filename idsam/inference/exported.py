@@ -15,17 +15,17 @@ from safetensors.numpy import save
 from idsam.common.errors import InputError
 from idsam.common.storage import check_version, replacing
 from idsam.common.version import VERSION
+from idsam.config.fields import flatten
+from idsam.config.loading import with_overrides
+from idsam.config.settings import Settings
 from idsam.data.preprocessing.catalogue import from_record, to_record
+from idsam.inference.intake import Intake
+from idsam.inference.trained import TrainedModel, intake_of, load_trained, variable_shapes
 from idsam.models.catalogue import MODELS
 from idsam.models.pretrained.backbone import Backbone
 from idsam.models.pretrained.hub import Origin
 from idsam.runs.assembly import build_model
-from idsam.runs.config import with_overrides
-from idsam.runs.fields import flatten
-from idsam.runs.intake import Intake
-from idsam.runs.settings import Settings
-from idsam.runs.trained import TrainedModel, intake_of, load_trained, variable_shapes
-from idsam.runs.workdir import local_folder
+from idsam.workdir.folder import local_folder
 
 EXPORT_VERSION = 1
 SUFFIX = ".safetensors"

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 
 import idsam
-from idsam.runs.fields import with_fields
+from idsam.config.fields import with_fields
 from tests.helpers import stripes
 from tests.published import write_dinov2
 from tests.runs.test_tables import patients

@@ -9,11 +9,11 @@ from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.common.storage import DamagedError, read_json, write_json
+from idsam.config.fields import changed_fields
+from idsam.config.migrations import config_from_version_1
+from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.models.pretrained.backbone import Backbone
-from idsam.runs import checkpoints
-from idsam.runs.fields import changed_fields
-from idsam.runs.migrations import config_from_version_1
-from idsam.runs.settings import FREE_FIELDS, Settings
+from idsam.workdir import checkpoints
 
 log = logging.getLogger(__name__)
 

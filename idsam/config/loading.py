@@ -15,7 +15,7 @@ from ml_collections import ConfigDict, config_flags
 
 from idsam.common.errors import InputError
 from idsam.common.storage import read_json
-from idsam.runs.fields import (
+from idsam.config.fields import (
     as_config,
     as_record,
     check_field,
@@ -23,8 +23,8 @@ from idsam.runs.fields import (
     split_at_commas,
     with_fields,
 )
-from idsam.runs.migrations import config_from_version_1
-from idsam.runs.settings import Settings
+from idsam.config.migrations import config_from_version_1
+from idsam.config.settings import Settings
 
 ConfigLike: TypeAlias = ConfigDict | Mapping[str, Any]
 

@@ -13,9 +13,9 @@ from idsam.common.sizes import format_bytes
 from idsam.common.storage import FORMAT_VERSION, check_version
 from idsam.data.batches import place
 from idsam.rules.protocol import RuleState
-from idsam.runs import checkpoint_folders as folders
-from idsam.runs.checkpoint_folders import saved_steps
 from idsam.training.step import TrainState
+from idsam.workdir import checkpoint_folders as folders
+from idsam.workdir.checkpoint_folders import saved_steps
 
 _METADATA_BYTES = 10**6
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import idsam
+from idsam.analysis import layers
+from idsam.inference import probes
 from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
 from idsam.models.catalogue import first_variables
 from idsam.models.named_layers import layer_outputs
-from idsam.runs import probes
-from idsam.studies import layers
 from tests.helpers import stripes
 from tests.published import write_resnet
 

@@ -14,14 +14,14 @@ from scipy.special import entr
 from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
+from idsam.config.validation import check_seed
 from idsam.data.dataset import ReadOptions
 from idsam.data.preprocessing.protocol import Scaling
+from idsam.inference.exported import load_model
+from idsam.inference.intake import Intake
+from idsam.inference.trained import TrainedModel, classifier_of, intake_of
 from idsam.models.pretrained.transfer import trunk_of
-from idsam.runs.exported import load_model
 from idsam.runs.feature_cache import Extractor
-from idsam.runs.intake import Intake
-from idsam.runs.trained import TrainedModel, classifier_of, intake_of
-from idsam.runs.validation import check_seed
 from idsam.training.evaluation import Classifier
 
 log = logging.getLogger(__name__)

@@ -10,12 +10,12 @@ import numpy as np
 from idsam.common.arrays import Rows, row_size, scratch_file
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
+from idsam.config.validation import check_seed
 from idsam.data.dataset import ReadOptions
 from idsam.dimension.estimators import check_method
 from idsam.dimension.neighbourhoods import find_neighbourhoods
+from idsam.inference.probes import Probe, open_probe
 from idsam.neighbours.knn import TooFewPointsError
-from idsam.runs.probes import Probe, open_probe
-from idsam.runs.validation import check_seed
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from typing import Any
 import filelock
 
 from idsam.common.errors import InputError
-from idsam.runs.fields import as_text
-from idsam.runs.settings import FREE_FIELDS
+from idsam.config.fields import as_text
+from idsam.config.settings import FREE_FIELDS
 
 _MAX_NAME_LENGTH = 120
 # What a directory may hold, and the files that show it.

@@ -1,6 +1,7 @@
 """Every config field with its type and its default. docs/configs.md explains each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,12 @@ class Settings:
     def rule(self) -> str | None:
         """The rule that chooses the keep probability, unless that is given."""
         return self.dropout.rule if self.dropout.keep_prob is None else None
+
+    @property
+    def model_options(self) -> dict[str, Any]:
+        """Every keyword that a model might take."""
+        others = {"dtype": self.precision, "dropout_position": self.dropout.position}
+        return vars(self.model) | others
 
     @property
     def is_frozen(self) -> bool:

@@ -21,12 +21,12 @@ from idsam.data.padding import in_batches, read_padded
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.data.preprocessing.published import PublishedPixels
 from idsam.data.readers import sources
+from idsam.inference.exported import SUFFIX, load_model
+from idsam.inference.trained import TrainedModel, intake_of
 from idsam.models.named_layers import FEATURES, Layer, layer_outputs
 from idsam.models.pretrained.backbone import Backbone, find_backbone
 from idsam.models.pretrained.transfer import with_trunk
-from idsam.runs.exported import SUFFIX, load_model
 from idsam.runs.feature_cache import cached_features
-from idsam.runs.trained import TrainedModel, intake_of
 
 _BATCH_VALUES = 2**21  # Of the input.
 _MAX_BATCH_SIZE = 256

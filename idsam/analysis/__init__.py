@@ -1,0 +1,1 @@
+"""What idsam finds in data and in models: dimensions, layers and complexity."""

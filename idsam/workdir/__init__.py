@@ -1,0 +1,1 @@
+"""What a run stores: checkpoints, records, metrics and the lock."""
