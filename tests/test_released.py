@@ -1,4 +1,4 @@
-"""A program written against the first release keeps working. Additions are free."""
+"""A program written against a release keeps working. Additions are free."""
 
 import importlib
 import json
@@ -11,9 +11,11 @@ from idsam.cli.arguments import parse
 from tests.stored import interface
 
 RELEASED = json.loads(Path(interface.__file__).with_suffix(".json").read_text())
+REMOVED = {"data.reading"}  # CHANGELOG.md has the upgrade step of each.
 
 
 def assert_holds(current, released):
+    released = {name: value for name, value in released.items() if name not in REMOVED}
     assert {name: current.get(name, "is gone") for name in released} == released
 
 

@@ -28,7 +28,7 @@ from idsam.cli.arguments import parse
 CONFIGS = (
     *("cifar100_pyramidnet", "cifar100_wrn", "cifar10_pyramidnet", "cifar10_wrn"),
     *("cifar10_wrn_small", "custom", "gaussian_mlp", "imagenet_resnet152", "mnist_ensnet"),
-    *("mnist_ensnet_small", "quickstart", "svhn_wrn"),
+    *("mnist_ensnet_small", "pretrained", "quickstart", "svhn_wrn", "table"),
 )
 
 # Each command with only what it requires, which shows the defaults, and then with every flag.
@@ -37,12 +37,23 @@ COMMAND_LINES = (
     "estimate data --k=5,20 --json --plot=a.png --per-class --local=a.csv --anchors=7"
     " --max-samples=9 --repeats=2 --seed=3 --memory-budget=2GB --no-cache --image-size=16"
     " --labels=y --key=x --layout=grey --data-dir=sets",
+    "estimate data --method=twonn --metric=cosine --features=model --save-features=a.npy"
+    " --allow-code --encoding=cp1252 --decimal=, --identifier=id --ignore=a,b --numbers=c"
+    " --categories=d --scale=none",
+    "estimate data --methods=twonn,mle --reference=other",
     "train --config=custom",
     "train --config custom --workdir=run --distributed --coordinator=localhost:1234"
     " --num-processes=2 --process-id=1 --config.seed=1 --config.sam.rho 0.1",
     "predict run data",
     "predict run data --samples=4 --seed=3 --split=train --key=x --layout=grey --data-dir=sets",
+    "predict run data --allow-code --encoding=cp1252 --decimal=, --identifier=id",
+    "export run model.safetensors",
+    "layers model data",
+    "layers model data --k=5 --json --plot=a.png --max-samples=9 --seed=3 --memory-budget=2GB"
+    " --image-size=16 --allow-code --key=x --layout=grey --data-dir=sets --encoding=cp1252"
+    " --decimal=, --identifier=id",
     "sweep --config=custom --workdir=sweep",
+    "sweep --config=custom --workdir=sweep --vary=sam.rho=0,0.05 --vary=model.width=1,2",
     "sweep --config=custom --workdir=sweep --seeds=2 --scenarios=full,tenth --keep-probs=0.1,0.9"
     " --p-prime-as-drop --baseline-as-keep --shard=1/4 --plan-only --config.seed=1",
     "report sweep",
@@ -72,7 +83,7 @@ def parameters(function):
     return [
         ("*, " if each.kind is each.KEYWORD_ONLY else "") + str(each.replace(annotation=each.empty))
         for each in inspect.signature(function).parameters.values()
-        if each.name not in added_by_flax
+        if each.name not in added_by_flax and each.name[0] != "_"
     ]
 
 
@@ -98,8 +109,9 @@ def signatures():
 def returned_fields(name):
     """The fields of the record that a public function returns."""
     record = typing.get_type_hints(getattr(idsam, name))["return"]
+    record = (typing.get_args(record) or [record])[0]  # Of a list, its items.
     if dataclasses.is_dataclass(record):
-        return [field.name for field in dataclasses.fields(record)]
+        return [field.name for field in dataclasses.fields(record) if field.name[0] != "_"]
     return list(record._fields)
 
 
@@ -140,7 +152,10 @@ def _differences_from(defaults, name):
 if __name__ == "__main__":
     _check_that_the_lines_use_every_flag()
     defaults = config_fields(idsam.default_config())
-    returning = ("intrinsic_dimension", "measure_run", "predict", "report", "sharpness", "train")
+    returning = (
+        *("intrinsic_dimension", "layer_dimensions", "load_model", "measure_run", "predict"),
+        *("report", "sharpness", "train"),
+    )
     interface = {
         "names": {module.__name__: module.__all__ for module in (idsam, idsam.models)},
         "signatures": signatures(),

@@ -3,28 +3,21 @@
 It needs that release's private modules, so run it from this folder against a checkout of it:
 
     PYTHONPATH=CHECKOUT_OF_a372f3d python make_v1.py
-
-Training is deterministic, so a run that ignored its checkpoint and began again would reach the
-same losses. To rule that out, the stored runs start from other weights than their seed gives.
 """
 
 import contextlib
 import dataclasses
-import itertools
 import json
 import os
 import shutil
-import signal
 import tempfile
 from pathlib import Path
-from unittest import mock
 
-import jax
 import numpy as np
 from idsam.training.config import with_fields
+from making import losses, unrepeatable
 
 import idsam
-from idsam.training.step import Trainer
 from tests.helpers import TINY, stripes, write_folder
 
 HERE = Path(__file__).resolve().parent
@@ -94,26 +87,6 @@ def config_of(fields):
     return with_fields(idsam.default_config(), TINY | {"data.source": "data/stripes.npz"} | fields)
 
 
-@contextlib.contextmanager
-def unrepeatable(stop_after):
-    """Runs start from shrunken weights, and get a SIGTERM during their `stop_after`-th step."""
-    real_init, real_step, steps = Trainer.init, Trainer.step, itertools.count(1)
-
-    def init(*arguments):
-        state = real_init(*arguments)
-        params = jax.tree.map(lambda leaf: 0.7 * leaf, state.variables["params"])
-        return state._replace(variables={**state.variables, "params": params})
-
-    def step(*arguments):
-        if next(steps) == stop_after:
-            signal.raise_signal(signal.SIGTERM)
-        return real_step(*arguments)
-
-    patched = mock.patch.multiple(Trainer, init=init, step=step)
-    with patched, contextlib.suppress(KeyboardInterrupt):
-        yield
-
-
 def store():
     write_data()
     for name, (fields, stop_after) in RUNS.items():
@@ -131,11 +104,6 @@ def store():
         (folder / "report.html").unlink()
     for note in Path().rglob("commit_success.txt"):  # Orbax notes the absolute path in these.
         note.write_text(note.read_text().replace(f"{Path.cwd()}/", ""))
-
-
-def losses(workdir):
-    lines = map(json.loads, Path(workdir, "metrics.jsonl").read_text().splitlines())
-    return [line["loss"] for line in lines if "loss" in line]
 
 
 def carry_on_run(name):
