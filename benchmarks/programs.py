@@ -22,7 +22,8 @@ from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Supply
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.neighbours import kernels, ring, slabs
+from idsam.neighbours import rounding
+from idsam.neighbours.device import ring, shards
 from idsam.rules.auto import AutoDropout
 from idsam.runs.assembly import build_trainer
 from idsam.training.devices import plan_placement
@@ -43,38 +44,38 @@ class Program(NamedTuple):
 
 
 def search(card: Card, count: int, features: int, dtype: Any, num_devices: int = 1) -> Program:
-    mesh, chunks = Mesh(devices_of(card, num_devices), (ring.AXIS,)), kernels.chunk_shape(features)
-    shapes = slabs.Shapes(count, count, features * np.dtype(dtype).itemsize, K, is_one_set=True)
-    room = int(slabs.USABLE_SHARE * JAX_SHARE * card.memory_gb * 10**9)
-    layout = slabs.plan_layout(shapes, num_devices, room, _HOST_BYTES)
-    assert layout is not None
+    mesh, chunks = Mesh(devices_of(card, num_devices), (ring.AXIS,)), rounding.chunk_shape(features)
+    shapes = shards.Shapes(count, count, features * np.dtype(dtype).itemsize, K, is_one_set=True)
+    room = int(shards.USABLE_SHARE * JAX_SHARE * card.memory_gb * 10**9)
+    plan = shards.plan_shards(shapes, num_devices, room, _HOST_BYTES)
+    assert plan is not None
 
     def array(tiles: int, *rest: int, dtype: Any) -> jax.ShapeDtypeStruct:
-        shape = (num_devices * tiles, layout.tile_rows, *rest)
-        return jax.ShapeDtypeStruct(shape, dtype, sharding=slabs.by_tile(mesh))
+        shape = (num_devices * tiles, plan.tile_rows, *rest)
+        return jax.ShapeDtypeStruct(shape, dtype, sharding=shards.by_tile(mesh))
 
-    queries, candidates = (
-        ring.Slab(
+    queries, database = (
+        ring.Shard(
             array(tiles, *chunks, dtype=dtype),
-            array(tiles, chunks[0], dtype=kernels.accumulator(np.zeros((), dtype))),
+            array(tiles, chunks[0], dtype=rounding.accumulator(np.zeros((), dtype))),
             array(tiles, dtype=np.int32),
             array(tiles, dtype=np.float32),
         )
-        for tiles in (layout.query_tiles, layout.candidate_tiles)
+        for tiles in (plan.query_tiles, plan.database_tiles)
     )
     kinds = np.float32, np.int32, np.int32
-    best = ring.Proposals(
-        *(array(layout.query_tiles, shapes.num_proposals, dtype=kind) for kind in kinds)
+    best = ring.Candidates(
+        *(array(plan.query_tiles, shapes.num_candidates, dtype=kind) for kind in kinds)
     )
-    asking, answering = (-(-count // slab.ids.size) for slab in (queries, candidates))
-    slab_bytes = layout.candidate_tiles * layout.tile_rows * shapes.row_bytes
+    asking, answering = (-(-count // shard.ids.size) for shard in (queries, database))
+    shard_bytes = plan.database_tiles * plan.tile_rows * shapes.row_bytes
     is_resident = answering == 1
     return Program(
-        ring.meet.lower(mesh, best, queries, candidates),
+        ring.top_k.lower(mesh, best, queries, database),
         dispatches=asking * answering,
         uploaded_bytes=(1 if is_resident else 1 + asking) * count * shapes.row_bytes,
-        # One resident slab serves as both arguments. Behind a streamed one, the next arrives.
-        bytes_beside=-slab_bytes if is_resident else 2 * slab_bytes,
+        # One resident shard serves as both arguments. Behind a streamed one, the next arrives.
+        bytes_beside=-shard_bytes if is_resident else 2 * shard_bytes,
     )
 
 

@@ -17,7 +17,9 @@ from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Supply
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.neighbours import kernels, ring
+from idsam.neighbours import rounding
+from idsam.neighbours.cpu import kernels
+from idsam.neighbours.device import ring
 from idsam.runs.assembly import build_trainer
 from tests.helpers import ROOT, python
 
@@ -51,17 +53,17 @@ def test_a_request_for_float64_is_noticed(platform):
 @PLATFORMS
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
 def test_the_search(platform, dtype, x64):
-    ids, wide = np.zeros((2, 1024), np.int32), kernels.accumulator(dtype(0))
+    ids, wide = np.zeros((2, 1024), np.int32), rounding.accumulator(dtype(0))
     values, norms = np.zeros((2, 1024, 2, 40), dtype), np.zeros((2, 1024, 2), wide)
-    slab = ring.Slab(values, norms, ids, ids.astype(np.float32))
-    best = ring.Proposals(*(np.zeros((2, 1024, 32), kind) for kind in ("f4", "i4", "i4")))
-    meet = functools.partial(ring.meet, Mesh(jax.devices()[:1], (ring.AXIS,)))
+    shard = ring.Shard(values, norms, ids, ids.astype(np.float32))
+    best = ring.Candidates(*(np.zeros((2, 1024, 32), kind) for kind in ("f4", "i4", "i4")))
+    compare = functools.partial(ring.top_k, Mesh(jax.devices()[:1], (ring.AXIS,)))
     # Queries with many close calls take the tiled search's two programs.
     side = kernels.Side(values[0], *np.zeros((3, 1024), np.float32))
     screen = functools.partial(kernels.screen, seed_rank=6)
     pairs = np.zeros((2, 3, 8), np.int32)
     for text in (
-        lowered(meet, platform, best, slab, slab),
+        lowered(compare, platform, best, shard, shard),
         lowered(screen, platform, side, side, np.float32(0)),
         lowered(kernels.pair_distances, platform, pairs, 2, *values),
     ):

@@ -23,3 +23,7 @@ def memory_budget_bytes(budget: int | str | None) -> int:
 
 def format_bytes(count: float) -> str:
     return filesize.decimal(round(count))
+
+
+def rounded_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

@@ -7,7 +7,7 @@ import numpy as np
 
 from idsam.common.arrays import Rows, blocks
 from idsam.neighbours.points import spaced_sample
-from idsam.neighbours.task import Answer, Solver, Task, joined
+from idsam.neighbours.problem import Answer, Problem, Solver, joined
 
 # A sample this large shows any set of copies that is large enough to slow the search.
 _SAMPLE_ROWS = 512
@@ -24,24 +24,24 @@ def row_digests(array: Rows, rows: np.ndarray, rounded_to: type | None = None) -
     return digests
 
 
-def solve_without_surplus(task: Task, solve: Solver) -> Answer:
+def solve_without_surplus(problem: Problem, solve: Solver) -> Answer:
     """Search only the first k + 1 copies of a point: ties go by index, so no later one is found."""
-    sample = spaced_sample(task.space, task.candidates, _SAMPLE_ROWS)
-    if len(np.unique(row_digests(task.space, sample))) == len(sample):
-        return solve(task)
-    digests = row_digests(task.space, task.candidates)
+    sample = spaced_sample(problem.space, problem.database, _SAMPLE_ROWS)
+    if len(np.unique(row_digests(problem.space, sample))) == len(sample):
+        return solve(problem)
+    digests = row_digests(problem.space, problem.database)
     order = np.argsort(digests, kind="stable")
-    grouped, digests = task.candidates[order], digests[order]
+    grouped, digests = problem.database[order], digests[order]
     group_starts = np.searchsorted(digests, digests)
-    is_surplus = np.arange(len(grouped)) - group_starts > task.k
+    is_surplus = np.arange(len(grouped)) - group_starts > problem.k
 
     # A surplus copy's own neighbours are the first k copies.
-    is_settled = is_surplus & np.isin(grouped, task.queries)
-    firsts = grouped[group_starts[is_settled, None] + np.arange(task.k)]
+    is_settled = is_surplus & np.isin(grouped, problem.queries)
+    firsts = grouped[group_starts[is_settled, None] + np.arange(problem.k)]
     settled = Answer(grouped[is_settled], np.zeros(firsts.shape), firsts)
     rest = dataclasses.replace(
-        task,
-        queries=np.setdiff1d(task.queries, settled.queries, assume_unique=True),
-        candidates=np.sort(grouped[~is_surplus]),
+        problem,
+        queries=np.setdiff1d(problem.queries, settled.queries, assume_unique=True),
+        database=np.sort(grouped[~is_surplus]),
     )
-    return joined(task, [settled, solve(rest)] if len(rest.queries) else [settled])
+    return joined(problem, [settled, solve(rest)] if len(rest.queries) else [settled])

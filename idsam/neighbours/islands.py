@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from idsam.common.arrays import blocks
 from idsam.neighbours.points import choose_encoding, spaced_sample
-from idsam.neighbours.task import Answer, Solver, Task, joined, nearest_listed
+from idsam.neighbours.problem import Answer, Problem, Solver, joined, nearest_listed
 
 # Everything else is this many times as far from an island's middle as its own farthest point.
 # Above 3, the triangle inequality keeps every neighbour on the island.
@@ -31,44 +31,46 @@ class Pivot(NamedTuple):
     spacing: float  # The distance to its nearest different point in a small sample.
 
 
-def solve_by_island(task: Task, solve: Solver) -> Answer:
-    islands = _islands(task)
+def solve_by_island(problem: Problem, solve: Solver) -> Answer:
+    islands = _islands(problem)
     if (first := next(islands, None)) is None:
-        return solve(task)
-    return joined(task, _answers(task, itertools.chain([first], islands), solve))
+        return solve(problem)
+    return joined(problem, _answers(problem, itertools.chain([first], islands), solve))
 
 
-def _answers(task: Task, islands: Iterator[np.ndarray], solve: Solver) -> Iterator[Answer]:
-    remaining = task.queries
+def _answers(problem: Problem, islands: Iterator[np.ndarray], solve: Solver) -> Iterator[Answer]:
+    remaining = problem.queries
     for island in islands:
         queries = np.intersect1d(remaining, island)
-        candidates = np.intersect1d(task.candidates, island)
-        if len(queries) and len(candidates) > task.k:
-            encoding = choose_encoding(task.space, island)
-            yield solve(Task(task.space, encoding, queries, candidates, task.k))
+        database = np.intersect1d(problem.database, island)
+        if len(queries) and len(database) > problem.k:
+            encoding = choose_encoding(problem.space, island)
+            yield solve(Problem(problem.space, encoding, queries, database, problem.k))
             remaining = np.setdiff1d(remaining, queries, assume_unique=True)
     if len(remaining) > _FEW_QUERIES:
-        yield solve(dataclasses.replace(task, queries=remaining))
+        yield solve(dataclasses.replace(problem, queries=remaining))
     else:
-        yield from (nearest_listed(task, one, task.candidates[None]) for one in remaining[:, None])
+        yield from (
+            nearest_listed(problem, one, problem.database[None]) for one in remaining[:, None]
+        )
 
 
-def _islands(task: Task) -> Iterator[np.ndarray]:
+def _islands(problem: Problem) -> Iterator[np.ndarray]:
     """The members of one island after another, until no more are found."""
-    if task.encoding.is_exact:
+    if problem.encoding.is_exact:
         return
-    members = unplaced = task.members
-    smallest = max(task.k + 1, int(len(members) * _SMALLEST_SHARE))
+    members = unplaced = problem.members
+    smallest = max(problem.k + 1, int(len(members) * _SMALLEST_SHARE))
     while len(unplaced) >= smallest:
-        island = _island_around(_pivot(task, unplaced), task, members, smallest)
+        island = _island_around(_pivot(problem, unplaced), problem, members, smallest)
         if island is None:
             return
         yield island
         unplaced = np.setdiff1d(unplaced, island, assume_unique=True)
 
 
-def _pivot(task: Task, ids: np.ndarray) -> Pivot:
-    sample = task.space[spaced_sample(task.space, ids, _SAMPLE_ROWS)].astype(np.float64)
+def _pivot(problem: Problem, ids: np.ndarray) -> Pivot:
+    sample = problem.space[spaced_sample(problem.space, ids, _SAMPLE_ROWS)].astype(np.float64)
     distances = cdist(sample, sample)
     # The point with the closest few neighbours is unlikely to be in a small group.
     densest = np.sort(distances, axis=1)[:, :4].sum(axis=1).argmin()
@@ -77,12 +79,12 @@ def _pivot(task: Task, ids: np.ndarray) -> Pivot:
 
 
 def _island_around(
-    pivot: Pivot, task: Task, members: np.ndarray, smallest: int
+    pivot: Pivot, problem: Problem, members: np.ndarray, smallest: int
 ) -> np.ndarray | None:
-    if task.encoding.spread < _ISOLATION * pivot.spacing:  # No feature has room for a gap.
+    if problem.encoding.spread < _ISOLATION * pivot.spacing:  # No feature has room for a gap.
         return None
     reaches = np.empty(len(members))
-    for place, block in blocks(task.space, members, "Looking for gaps"):
+    for place, block in blocks(problem.space, members, "Looking for gaps"):
         reaches[place] = cdist(block, pivot.point[None])[:, 0]
     ascending = np.sort(reaches)[smallest - 1 :]
     before_gaps = ascending[:-1][ascending[1:] > _ISOLATION * ascending[:-1]]

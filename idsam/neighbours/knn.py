@@ -11,11 +11,11 @@ from idsam.common.sizes import memory_budget_bytes
 from idsam.data.in_memory import as_rows
 from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached
 from idsam.neighbours.copies import row_digests
+from idsam.neighbours.cpu.tiling import plan_tiling
 from idsam.neighbours.paths import Effort, solve
 from idsam.neighbours.points import choose_encoding
+from idsam.neighbours.problem import Problem
 from idsam.neighbours.spaces import METRICS, Selection, Space, check_rows, space_of
-from idsam.neighbours.task import Task
-from idsam.neighbours.tiling import plan_tiling
 
 
 class TooFewPointsError(InputError):
@@ -90,11 +90,11 @@ def knn(
 
 
 def search_rows(
-    space: Space, queries: np.ndarray, num_candidates: int, k: int, effort: Effort
+    space: Space, queries: np.ndarray, database_size: int, k: int, effort: Effort
 ) -> tuple[np.ndarray, np.ndarray]:
     """The squared distances and indices of the queries' neighbours among a space's first points."""
     encoding = choose_encoding(space, np.arange(len(space)))
-    answer = solve(Task(space, encoding, queries, np.arange(num_candidates), k), effort)
+    answer = solve(Problem(space, encoding, queries, np.arange(database_size), k), effort)
     return answer.squared, answer.indices
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from idsam.common.arrays import blocks
 from idsam.common.errors import InputError
-from idsam.neighbours import kernels
+from idsam.neighbours import rounding
 from idsam.neighbours.spaces import LARGEST_EXACT_INTEGER, Space
 
 # Beyond these the square of a difference leaves float64.
 _SPREAD_RANGE = (1e-140, 1e140)
 _SAMPLE_VALUES = 2**21
 _BLOCK_BYTES = 2**23
-_HANDICAP_STEPS = 2**12  # Few enough for float32 to hold each exactly.
+_TIE_BREAK_STEPS = 2**12  # Few enough for float32 to hold each exactly.
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,16 @@ class Points:
 
     @property
     def chunk_shape(self) -> tuple[int, int]:
-        return kernels.chunk_shape(self.num_features)
+        return rounding.chunk_shape(self.num_features)
 
-    def handicaps(self, ids: np.ndarray) -> np.ndarray:
+    def tie_breaks(self, ids: np.ndarray) -> np.ndarray:
         """Fractions that grow with the index.
 
         Added to whole-number distances, they let a bound rule out the ties that would lose.
         """
         if not self.encoding.is_exact:
             return np.zeros(len(ids))
-        return ids.astype(np.int64) * _HANDICAP_STEPS // len(self) / _HANDICAP_STEPS
+        return ids.astype(np.int64) * _TIE_BREAK_STEPS // len(self) / _TIE_BREAK_STEPS
 
     def tile(self, ids: np.ndarray, num_rows: int) -> np.ndarray:
         """Some points as (rows, chunks, width), padded with zeros."""

@@ -11,6 +11,7 @@ import numpy as np
 from idsam.common.arrays import Rows, blocks, is_mapped, materialise, row_size, take
 from idsam.common.columnar import is_columnar
 from idsam.common.errors import InputError
+from idsam.neighbours.angles import squared_chords
 
 METRICS = ("euclidean", "cosine")
 LARGEST_EXACT_INTEGER = 2**53  # In float64.
@@ -67,16 +68,21 @@ class Space:
     def squared_distances(self, ids_a: np.ndarray, ids_b: np.ndarray) -> np.ndarray:
         """Between paired points, in float64. Every path of the search puts points in this order."""
         squared = np.empty(len(ids_a))
-        step = max(1, _CACHED_VALUES // self.shape[1])
-        for start in range(0, len(ids_a), step):
-            part = slice(start, start + step)
-            squared[part] = self._measure(ids_a[part], ids_b[part])
+        for part in self._batches(np.arange(len(ids_a))):
+            difference = self[ids_a[part]].astype(np.float64, copy=False)
+            difference -= self[ids_b[part]]
+            squared[part] = np.einsum("nd,nd->n", difference, difference)
+        return self.with_exact_ties(ids_a, ids_b, squared)
+
+    def with_exact_ties(
+        self, ids_a: np.ndarray, ids_b: np.ndarray, squared: np.ndarray
+    ) -> np.ndarray:
+        """Mends the ties that making the points has broken. Rows as they are have none."""
         return squared
 
-    def _measure(self, ids_a: np.ndarray, ids_b: np.ndarray) -> np.ndarray:
-        difference = self[ids_a].astype(np.float64, copy=False)
-        difference -= self[ids_b]
-        return _dot(difference, difference)
+    def _batches(self, pairs: np.ndarray) -> Iterator[np.ndarray]:
+        step = max(1, _CACHED_VALUES // self.shape[1])
+        return (pairs[start : start + step] for start in range(0, len(pairs), step))
 
     def _rows(self, ids: np.ndarray) -> np.ndarray:
         if len(self._parts) == 1:
@@ -95,12 +101,11 @@ class Directions(Space):
     def __init__(self, *parts: Selection) -> None:
         super().__init__(*parts)
         self.dtype = np.dtype(np.float64)
-        peaks, lengths, self._is_whole = [], [], True
+        peaks, lengths = [], []
         for block in _flat_blocks(parts):
             # Dividing by the largest value first cannot overflow, and makes multiples equal.
             peaks.append(np.abs(block).max(axis=1, keepdims=True))
             lengths.append(np.linalg.norm(block / peaks[-1], axis=1, keepdims=True))
-            self._is_whole = self._is_whole and bool((block == np.rint(block)).all())
         self._peaks, self._lengths = np.concatenate(peaks), np.concatenate(lengths)
 
     def __getitem__(self, ids: np.ndarray, /) -> np.ndarray:
@@ -108,15 +113,16 @@ class Directions(Space):
         directions /= self._lengths[ids]
         return directions
 
-    def _measure(self, ids_a: np.ndarray, ids_b: np.ndarray) -> np.ndarray:
-        if not self._is_whole:
-            return super()._measure(ids_a, ids_b)
-        a, b = self._rows(ids_a).astype(np.float64), self._rows(ids_b).astype(np.float64)
-        with np.errstate(over="ignore", invalid="ignore"):  # Such pairs are measured below.
-            norms = _dot(a, a) * _dot(b, b)
-            squared = _squared_chords(_dot(a, b), norms)
-        is_rounded = norms >= LARGEST_EXACT_INTEGER
-        squared[is_rounded] = super()._measure(ids_a[is_rounded], ids_b[is_rounded])
+    def with_exact_ties(
+        self, ids_a: np.ndarray, ids_b: np.ndarray, squared: np.ndarray
+    ) -> np.ndarray:
+        """Unit vectors are rounded, so a point's close calls are measured from the rows."""
+        order = np.lexsort((squared, ids_a))
+        gaps, rounding = np.diff(np.sqrt(squared[order])), (self.shape[1] + 16) * 2.0**-51
+        is_close = (np.diff(ids_a[order]) == 0) & (gaps <= rounding)
+        close = np.union1d(order[:-1][is_close], order[1:][is_close])
+        for part in self._batches(close[squared[close] > 0]):
+            squared[part] = squared_chords(self._rows(ids_a[part]), self._rows(ids_b[part]))
         return squared
 
 
@@ -144,22 +150,7 @@ def check_rows(selection: Selection, metric: str, row_numbers: np.ndarray) -> No
             )
 
 
-def _squared_chords(products: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """2 - 2 cos, from exact integers a.b and |a|^2 |b|^2.
-
-    Each ratio is rounded once, so equal angles give equal floats, and a tie stays a tie.
-    """
-    cosines = np.sign(products) * np.sqrt(products**2 / norms)
-    squared_sines = (norms - products**2) / norms
-    # For a small angle, this form of 1 - cos loses no digits.
-    return 2 * np.where(cosines > 0, squared_sines / (1 + np.abs(cosines)), 1 - cosines)
-
-
 def _flat_blocks(parts: tuple[Selection, ...]) -> Iterator[np.ndarray]:
     for part in parts:
         for _, block in blocks(part.array, part.rows, "Measuring lengths"):
             yield block.reshape(len(block), -1).astype(np.float64, copy=False)
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("nd,nd->n", a, b)

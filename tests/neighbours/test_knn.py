@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.neighbours import kernels
+from idsam.neighbours.cpu import kernels
 from tests.helpers import brute_force, python
 
 EVERY_PATH = pytest.mark.parametrize("path", ["pruned", "dense", "tree", "device"])

@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import idsam
-from idsam.neighbours import kernels, knn, sketch
+from idsam.neighbours import knn
+from idsam.neighbours.cpu import kernels, sketch
 
 PATHS = ("pruned", "dense", "tree", "device")
 METRICS = ("euclidean", "cosine")
@@ -18,10 +19,14 @@ FEATURES = 12  # One width and one tile size, so that the kernels are compiled o
 TILES = {"block_size": 32}
 
 
+def exactly(value):
+    return int(value) if value == int(value) else Fraction(value)
+
+
 def oracle(x, k, reference=None, metric="euclidean"):
     """Distances and indices, put in order by Python's unbounded integers and fractions."""
     rows, others = (
-        np.array([[int(value) for value in row] for row in each], object)
+        np.array([[exactly(value) for value in row] for row in each.tolist()], object)
         for each in (x, x if reference is None else reference)
     )
     products = rows @ others.T
@@ -122,6 +127,14 @@ def test_the_cosine_of_floats_ignores_their_lengths(path):
     distances, indices = idsam.knn(x * lengths, 4, metric="cosine", path=path, **TILES)
     np.testing.assert_array_equal(indices, expected.argsort(axis=1)[:, :4])
     np.testing.assert_allclose(distances, np.sort(expected, axis=1)[:, :4], rtol=1e-12)
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("levels", [[0, 0, 0, 0.1, np.pi], [-0.3, 0.3], [0, 3**20, 5**13]])
+def test_exact_ties_under_the_cosine_go_by_index(levels, path):
+    x = np.random.default_rng(0).choice(levels, (40, FEATURES))
+    x[:, 0] = levels[-1]
+    assert_exact(x, 9, metric="cosine", path=path, **TILES)
 
 
 def test_a_small_angle_keeps_its_digits():

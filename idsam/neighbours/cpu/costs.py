@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from idsam.neighbours.cpu.sketch import shortened, squared_distances
 from idsam.neighbours.points import Points
-from idsam.neighbours.sketch import shortened, squared_distances
 
 _WIDTHS = (16, 32, 48, 64, 96, 128, 192)  # Each one that is used takes a compilation.
 _LONE_PAIR_OVERHEAD = 2500

@@ -1,8 +1,4 @@
-"""The tiled search's compiled programs.
-
-A tile is an array of (rows, chunks, width): its features are cut into chunks so that no sum
-overflows int32, and so that float32 rounding grows with the width alone.
-"""
+"""The tiled search's compiled programs. A tile is an array of (rows, chunks, width)."""
 
 import functools
 import math
@@ -14,12 +10,8 @@ import numpy as np
 from jax import lax
 
 from idsam.common.cpu_tuning import WHOLE_SUMS, tuned_jit
+from idsam.neighbours.rounding import UNDERFLOW, accumulator, rounding_margin
 
-MAX_WIDTH = 32_768  # 255**2 * MAX_WIDTH < 2**31
-# Twice float32's unit roundoff, since matrix units may truncate where a CPU rounds.
-ROUNDOFF = 2.0**-23
-# Covers whatever underflows, in a world where every value lies within [-1, 1].
-UNDERFLOW = 2.0**-90
 NO_LIMIT = float(np.finfo(np.float32).max)
 
 
@@ -29,27 +21,7 @@ class Side(NamedTuple):
     tile: Any
     norms: Any  # Squared, and infinite for padding so that it is near nothing.
     limits: Any  # A row wants no point whose squared distance is above its limit.
-    handicaps: Any  # What each row adds to its squared distance from the row that asks.
-
-
-def chunk_shape(num_features: int) -> tuple[int, int]:
-    chunks = math.ceil(num_features / MAX_WIDTH)
-    # Matrix units want round widths.
-    return chunks, num_features if chunks == 1 else 32 * math.ceil(num_features / chunks / 32)
-
-
-def rounding_margin(dtype: Any, chunks: int, width: int) -> float:
-    """Bounds the error of |x|^2 + |y|^2 - 2 x.y as a share of |x|^2 + |y|^2.
-
-    A sum of w products errs by at most w roundoffs of |x||y|, once in the product and once in the
-    norms. Integer sums are exact. The 16 covers the conversion to float32 and the last few steps.
-    """
-    rounded_terms = 0 if dtype == np.int8 else width
-    return 2 * (rounded_terms + chunks + 16) * ROUNDOFF
-
-
-def accumulator(values: Any) -> Any:
-    return jnp.int32 if jnp.issubdtype(values.dtype, jnp.integer) else jnp.float32
+    tie_breaks: Any  # What each row adds to its squared distance from the row that asks.
 
 
 @functools.partial(jax.jit, static_argnames="seed_rank")
@@ -60,11 +32,11 @@ def screen(a: Side, b: Side, margin: Any, *, seed_rank: int = 0) -> jax.Array:
     """
     norms, products, limits = a.norms[:, None] + b.norms, _products(a, b), a.limits
     if 0 < seed_rank <= len(b.tile):
-        upper = norms * (1 + margin) - 2 * products + b.handicaps
+        upper = norms * (1 + margin) - 2 * products + b.tie_breaks
         # A slice in place of this minimum would make XLA sort whole rows.
         ranked = -lax.top_k(-upper, seed_rank)[0].min(axis=1)
         limits = jnp.minimum(limits, ranked + UNDERFLOW)
-    wanted_up_to = jnp.maximum(limits[:, None] - b.handicaps, b.limits - a.handicaps[:, None])
+    wanted_up_to = jnp.maximum(limits[:, None] - b.tie_breaks, b.limits - a.tie_breaks[:, None])
     return norms * (1 - margin) - 2 * products <= wanted_up_to
 
 

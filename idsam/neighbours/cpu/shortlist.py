@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idsam.neighbours import kernels
+from idsam.neighbours import rounding
 from idsam.neighbours.points import Points
 
 _ROOM = 2  # So many times the answer's own size may wait for a decision.
@@ -23,7 +23,7 @@ class Offers(NamedTuple):
 class Shortlist:
     """Bounds decide what stays. Only what is left in the end is measured in float64.
 
-    The bounds are in the devices' units, and include the points' handicaps.
+    The bounds are in the devices' units, and include the points' tie-breaks.
     """
 
     def __init__(self, points: Points, queries: np.ndarray, k: int, lengths: np.ndarray) -> None:
@@ -31,7 +31,7 @@ class Shortlist:
         self._points, self._queries, self._k = points, queries, k
         # Encoding moves a point by less than a roundoff of its length. The margin covers the
         # amount by which a neighbour is longer than the query.
-        self._blurs = 2 * kernels.ROUNDOFF * lengths + np.sqrt(kernels.UNDERFLOW)
+        self._blurs = 2 * rounding.ROUNDOFF * lengths + np.sqrt(rounding.UNDERFLOW)
         self._uppers = np.full((len(queries), k), np.inf)  # Each query's lowest, ascending.
         self._waiting: list[Offers] = []
         self._num_waiting = 0
@@ -55,8 +55,8 @@ class Shortlist:
 
     def _bounds(self, offers: Offers, sign: int) -> np.ndarray:
         if self._points.encoding.is_exact:
-            return offers.rough + self._points.handicaps(offers.indices)
-        margin = kernels.rounding_margin(np.float32, *self._points.chunk_shape)
+            return offers.rough + self._points.tie_breaks(offers.indices)
+        margin = rounding.rounding_margin(np.float32, *self._points.chunk_shape)
         distances = np.sqrt(offers.rough * (1 + sign * margin)) + sign * self._blurs[offers.rows]
         return np.maximum(distances, 0) ** 2
 

@@ -12,25 +12,25 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from idsam.common.progress import progress
-from idsam.neighbours import costs, kernels
+from idsam.neighbours.cpu import costs, kernels
+from idsam.neighbours.cpu.shortlist import Offers, Shortlist
+from idsam.neighbours.cpu.sketch import Sketches
+from idsam.neighbours.cpu.tiles import Tiles
+from idsam.neighbours.cpu.tiling import Tiling, local_tiles, schedule, stages
 from idsam.neighbours.points import Points
-from idsam.neighbours.shortlist import Offers, Shortlist
-from idsam.neighbours.sketch import Sketches
-from idsam.neighbours.tiles import Tiles
-from idsam.neighbours.tiling import Tiling, local_tiles, schedule, stages
 
 _PAIRS_AT_ONCE = 2**17
-_SAMPLED_MEETINGS, _SAMPLED_ROWS = 12, 96
+_SAMPLED_TILE_PAIRS, _SAMPLED_ROWS = 12, 96
 
 
-class Search:
-    """One search for the `k` neighbours of `queries` among `candidates`, as in a `Task`."""
+class TiledSearch:
+    """One search for the `k` neighbours of `queries` among `database`, as in a `Problem`."""
 
     def __init__(
         self,
         points: Points,
         queries: np.ndarray,
-        candidates: np.ndarray,
+        database: np.ndarray,
         k: int,
         tiling: Tiling,
         sketches: Sketches | None,
@@ -38,8 +38,8 @@ class Search:
         self._points, self._queries, self._k = points, queries, k
         self._tiling, self._sketches = tiling, sketches
         # The queries' tiles come first. The other points only ever answer.
-        others = np.setdiff1d(candidates, queries, assume_unique=True)
-        self._queries_answer = len(others) < len(candidates)
+        others = np.setdiff1d(database, queries, assume_unique=True)
+        self._queries_answer = len(others) < len(database)
         self._ids = list(local_tiles(queries, sketches, tiling.tile_rows))
         self._num_query_tiles = len(self._ids)
         if len(others):
@@ -58,9 +58,9 @@ class Search:
             with progress(None, "Searching", total=len(openings) + len(rest), unit="tile") as bar:
                 for _ in pool.map(self._open, *openings.T.tolist()):
                     bar.update()
-                for meetings in stages(rest):
-                    meet = functools.partial(self._meet, width=self._best_width(meetings))
-                    for _ in pool.map(meet, *meetings.T.tolist()):
+                for tile_pairs in stages(rest):
+                    compare = functools.partial(self._compare, width=self._best_width(tile_pairs))
+                    for _ in pool.map(compare, *tile_pairs.T.tolist()):
                         bar.update()
             return self._results(pool)
         finally:
@@ -68,7 +68,7 @@ class Search:
             self._tiles.release()
 
     def _open(self, a: int, b: int) -> None:
-        """A tile's first meeting, in which no limit is known yet."""
+        """A tile's first pairing, in which no limit is known yet."""
         ids, is_exact = self._ids[a], self._points.encoding.is_exact
         lengths = np.zeros(len(ids)) if is_exact else np.sqrt(self._tiles.norms(a)[: len(ids)])
         self._shortlists[a] = Shortlist(self._points, ids, self._k, lengths)
@@ -78,7 +78,7 @@ class Search:
         if width:  # The sketches' nearest give limits, but need not be the points' nearest.
             self._measure(a, b, np.setdiff1d(self._screen(a, b, width), seeds, assume_unique=True))
 
-    def _meet(self, a: int, b: int, *, width: int | None) -> None:
+    def _compare(self, a: int, b: int, *, width: int | None) -> None:
         self._measure(a, b, self._screen(a, b, width))
 
     def _screen(self, a: int, b: int, width: int | None) -> np.ndarray:
@@ -89,12 +89,12 @@ class Search:
         is_cheaper = len(pairs) * costs.lone_pair_cost(self._points) <= dense_cost
         return pairs if is_cheaper else self._marked(a, b, None)
 
-    def _best_width(self, meetings: np.ndarray) -> int | None:
-        """The sketches' cheapest width for these meetings, or None for the points themselves."""
+    def _best_width(self, tile_pairs: np.ndarray) -> int | None:
+        """The sketches' cheapest width for these tile pairs, or None for the points themselves."""
         if self._sketches is None:
             return None
         rng, total = np.random.default_rng(0), collections.Counter[int | None]()
-        for a, b in rng.choice(meetings, _SAMPLED_MEETINGS).tolist():
+        for a, b in rng.choice(tile_pairs, _SAMPLED_TILE_PAIRS).tolist():
             rows_a, rows_b = (rng.integers(len(self._ids[n]), size=_SAMPLED_ROWS) for n in (a, b))
             limits_a, limits_b = self._limits(a, True), self._limits(b, self._is_mutual(a, b))
             limits = np.maximum.outer(limits_a[rows_a], limits_b[rows_b])

@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from idsam.neighbours import kernels
+from idsam.neighbours import rounding
+from idsam.neighbours.cpu import kernels
+from idsam.neighbours.cpu.sketch import Sketches, shortened
+from idsam.neighbours.cpu.tiling import Tiling
 from idsam.neighbours.points import Points
-from idsam.neighbours.sketch import Sketches, shortened
-from idsam.neighbours.tiling import Tiling
 
 
 class Tiles:
@@ -31,10 +32,10 @@ class Tiles:
             self._sketched(tile, width) if width else (self.full(tile), self.norms(tile))
         )
         # High enough to survive rounding to float32.
-        limits = np.minimum(limits * (1 + kernels.ROUNDOFF) + kernels.UNDERFLOW, kernels.NO_LIMIT)
-        handicaps = self._points.handicaps(self._ids[tile])
+        limits = np.minimum(limits * (1 + rounding.ROUNDOFF) + rounding.UNDERFLOW, kernels.NO_LIMIT)
+        tie_breaks = self._points.tie_breaks(self._ids[tile])
         return kernels.Side(
-            values, norms, self._padded(limits, -np.inf), self._padded(handicaps, 0)
+            values, norms, self._padded(limits, -np.inf), self._padded(tie_breaks, 0)
         )
 
     def release(self) -> None:

@@ -11,23 +11,23 @@ from idsam.neighbours.spaces import Space
 
 
 @dataclass(frozen=True)
-class Task:
-    """For each query, find the `k` nearest candidates other than itself; ties go by index.
+class Problem:
+    """For each query, find the `k` nearest other points of the database; ties go by index.
 
-    Queries and candidates are sorted, distinct points of `space`. Either every query is a
-    candidate, or none is.
+    The queries and the database are sorted, distinct points of `space`. Either every query is in
+    the database, or none is.
     """
 
     space: Space
     encoding: Encoding
     queries: np.ndarray
-    candidates: np.ndarray
+    database: np.ndarray
     k: int
 
     @property
     def members(self) -> np.ndarray:
         is_member = np.zeros(len(self.space), bool)
-        is_member[self.queries] = is_member[self.candidates] = True
+        is_member[self.queries] = is_member[self.database] = True
         return np.flatnonzero(is_member)
 
 
@@ -40,23 +40,23 @@ class Answer(NamedTuple):
         return Answer(self.queries[is_kept], self.squared[is_kept], self.indices[is_kept])
 
 
-Solver = Callable[[Task], Answer]
+Solver = Callable[[Problem], Answer]
 
 
-def joined(task: Task, parts: Iterable[Answer]) -> Answer:
+def joined(problem: Problem, parts: Iterable[Answer]) -> Answer:
     """The whole answer, from answers to some of the queries each."""
-    shape = (len(task.queries), task.k)
-    whole = Answer(task.queries, np.empty(shape), np.empty(shape, np.int64))
+    shape = (len(problem.queries), problem.k)
+    whole = Answer(problem.queries, np.empty(shape), np.empty(shape, np.int64))
     for part in parts:
-        places = np.searchsorted(task.queries, part.queries)
+        places = np.searchsorted(problem.queries, part.queries)
         whole.squared[places], whole.indices[places] = part.squared, part.indices
     return whole
 
 
-def nearest_listed(task: Task, queries: np.ndarray, listed: np.ndarray) -> Answer:
-    """Each query's nearest among the candidates in its own row of `listed`."""
+def nearest_listed(problem: Problem, queries: np.ndarray, listed: np.ndarray) -> Answer:
+    """Each query's nearest among the points in its own row of `listed`."""
     asked = np.repeat(queries, listed.shape[1])
-    squared = task.space.squared_distances(asked, listed.ravel()).reshape(listed.shape)
+    squared = problem.space.squared_distances(asked, listed.ravel()).reshape(listed.shape)
     squared[listed == queries[:, None]] = np.inf
-    order = np.lexsort((listed, squared))[:, : task.k]
+    order = np.lexsort((listed, squared))[:, : problem.k]
     return Answer(queries, *(np.take_along_axis(each, order, 1) for each in (squared, listed)))

@@ -1,7 +1,7 @@
 """The accelerator's search: one compiled loop, in which the running top-k never leaves the device.
 
-Each device holds a share of the queries and a share of the candidates. It meets its candidates,
-hands them to the next device, and so meets them all.
+Each device holds a share of the queries and a share of the database. It searches its share,
+hands it to the next device, and so searches them all.
 """
 
 import functools
@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
-from idsam.neighbours.kernels import accumulator, rounding_margin
+from idsam.neighbours.rounding import accumulator, rounding_margin
 
 AXIS = "devices"
 NO_POINT = -1
@@ -24,53 +24,53 @@ GROUP = 16  # So many columns are represented by their minimum.
 _FAR = np.float32(np.inf)
 
 
-class Slab(NamedTuple):
+class Shard(NamedTuple):
     """Points on the devices. Every array starts with (tiles, rows), and is split by tile."""
 
     values: Any  # Each row is (chunks, width).
-    norms: Any  # Squared, by chunk. Working them out in `meet` makes XLA copy the whole slab.
+    norms: Any  # Squared, by chunk. Working them out in `top_k` makes XLA copy the whole shard.
     ids: Any  # NO_POINT for padding.
-    handicaps: Any
+    tie_breaks: Any
 
 
-class Proposals(NamedTuple):
-    """For each query, the candidates with the lowest bounds, ascending."""
+class Candidates(NamedTuple):
+    """For each query, the points with the lowest bounds, ascending."""
 
-    bounds: Any  # Below the squared distance plus the handicap, whatever the rounding.
+    bounds: Any  # Below the squared distance plus the tie-break, whatever the rounding.
     ids: Any
     residues: Any  # For int8, the exact squared distance modulo 2**32.
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
-def meet(mesh: Mesh, best: Proposals, queries: Slab, candidates: Slab) -> Proposals:
-    """`best`, after every query has met every candidate but itself."""
+def top_k(mesh: Mesh, best: Candidates, queries: Shard, database: Shard) -> Candidates:
+    """`best`, after every query has met every point but itself."""
     onward = [(device, (device + 1) % mesh.size) for device in range(mesh.size)]
 
-    def on_one_device(best: Proposals, asking: Slab, answering: Slab) -> Proposals:
-        def take_turn(_: Any, carried: tuple[Proposals, Slab]) -> tuple[Proposals, Slab]:
+    def on_one_device(best: Candidates, asking: Shard, answering: Shard) -> Candidates:
+        def take_turn(_: Any, carried: tuple[Candidates, Shard]) -> tuple[Candidates, Shard]:
             best, answering = carried
-            return _meet_all(best, asking, answering), lax.ppermute(answering, AXIS, onward)
+            return _scan_shard(best, asking, answering), lax.ppermute(answering, AXIS, onward)
 
         if mesh.size > 1:
             best, answering = lax.fori_loop(1, mesh.size, take_turn, (best, answering))
-        return _meet_all(best, asking, answering)
+        return _scan_shard(best, asking, answering)
 
     split = PartitionSpec(AXIS)
     sharded = jax.shard_map(
         on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False
     )
-    return sharded(best, queries, candidates)
+    return sharded(best, queries, database)
 
 
-def _meet_all(best: Proposals, asking: Slab, answering: Slab) -> Proposals:
-    def for_one_tile(start: tuple[Proposals, Slab]) -> Proposals:
+def _scan_shard(best: Candidates, asking: Shard, answering: Shard) -> Candidates:
+    def for_one_tile(start: tuple[Candidates, Shard]) -> Candidates:
         best, a = start
-        return lax.scan(lambda best, b: (_meet_tile(best, a, b), None), best, answering)[0]
+        return lax.scan(lambda best, b: (_scan_tile_pair(best, a, b), None), best, answering)[0]
 
     return lax.map(for_one_tile, (best, asking))
 
 
-def _meet_tile(best: Proposals, a: Slab, b: Slab) -> Proposals:
+def _scan_tile_pair(best: Candidates, a: Shard, b: Shard) -> Candidates:
     """`a` and `b` are one tile each."""
     count = best.bounds.shape[1]
     rounded, wrapped = _products(a.values, b.values)
@@ -80,7 +80,7 @@ def _meet_tile(best: Proposals, a: Slab, b: Slab) -> Proposals:
     def bounds_of(products: jax.Array, columns: Any) -> jax.Array:
         bounds = (norms_a[:, None] + norms_b[columns]) * (1 - margin) - 2 * products
         is_other = (b.ids[columns] != NO_POINT) & (b.ids[columns] != a.ids[:, None])
-        return jnp.where(is_other, bounds + b.handicaps[columns], _FAR)
+        return jnp.where(is_other, bounds + b.tie_breaks[columns], _FAR)
 
     columns = _promising_columns(bounds_of(rounded, slice(None)), count)
     residues = jnp.zeros(columns.shape, jnp.int32)
@@ -88,10 +88,10 @@ def _meet_tile(best: Proposals, a: Slab, b: Slab) -> Proposals:
         whole_a, whole_b = (tile.norms.sum(axis=1, dtype=jnp.int32) for tile in (a, b))
         residues = whole_a[:, None] + whole_b[columns] - 2 * _at(wrapped, columns)
     # Working these few bounds out again spares the whole matrix of them a trip through memory.
-    offered = Proposals(bounds_of(_at(rounded, columns), columns), b.ids[columns], residues)
+    offered = Candidates(bounds_of(_at(rounded, columns), columns), b.ids[columns], residues)
     both = jax.tree.map(lambda old, new: jnp.concatenate([old, new], axis=1), best, offered)
     bounds, places = _lowest(both.bounds, count)
-    return Proposals(bounds, _at(both.ids, places), _at(both.residues, places))
+    return Candidates(bounds, _at(both.ids, places), _at(both.residues, places))
 
 
 def _products(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array | None]:

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.neighbours import paths, ring, slabs
+from idsam.neighbours.cpu import solver
+from idsam.neighbours.device import ring, shards
 from tests.helpers import brute_force, child_environment, free_address, python
 
 RNG = np.random.default_rng(0)
@@ -17,14 +18,14 @@ PIXELS = RNG.integers(256, size=(700, 40), dtype=np.uint8)
 FLOATS = RNG.normal(1000, 1, (700, 40)).astype(np.float32)
 
 
-def search(x, k, layout=None, **options):
+def search(x, k, plan=None, **options):
     """Checks the answer, and that the devices gave it. Returns the uploads and the dispatches."""
-    plan = (lambda *_: layout) if layout else slabs.plan_layout
+    planner = (lambda *_: plan) if plan else shards.plan_shards
     with (
-        mock.patch.object(slabs, "plan_layout", plan),
-        mock.patch.object(slabs, "upload", wraps=slabs.upload) as upload,
-        mock.patch.object(ring, "meet", wraps=ring.meet) as meet,
-        mock.patch.object(paths, "Search", side_effect=AssertionError("The host searched")),
+        mock.patch.object(shards, "plan_shards", planner),
+        mock.patch.object(shards, "upload", wraps=shards.upload) as upload,
+        mock.patch.object(ring, "top_k", wraps=ring.top_k) as meet,
+        mock.patch.object(solver, "TiledSearch", side_effect=AssertionError("The host searched")),
     ):
         distances, indices = idsam.knn(x, k, path="device", **options)
     expected = brute_force(x, k)
@@ -37,8 +38,8 @@ def check_resident_and_streamed():
     for x in (PIXELS, FLOATS):
         assert search(x, 5, block_size=64) == (1, 1)
         per_device = 4 // jax.local_device_count()
-        # 512 queries and 256 candidates at a time. Each of the two slabs of queries meets three.
-        assert search(x, 5, slabs.Layout(64, 2 * per_device, per_device)) == (3, 6)
+        # 512 queries and 256 database at a time. Each of the two shards of queries meets three.
+        assert search(x, 5, shards.ShardPlan(64, 2 * per_device, per_device)) == (3, 6)
 
 
 def test_data_that_fits_is_uploaded_once_and_other_data_is_streamed():
@@ -46,7 +47,7 @@ def test_data_that_fits_is_uploaded_once_and_other_data_is_streamed():
 
 
 def test_the_same_on_four_devices():
-    code = "from tests.neighbours.test_accelerator import *; check_resident_and_streamed()"
+    code = "from tests.neighbours.test_device import *; check_resident_and_streamed()"
     assert python("-c", code, JAX_NUM_CPU_DEVICES=4).returncode == 0
 
 
@@ -62,9 +63,9 @@ def test_squared_distances_beyond_32_bits():
     search(x, 3)
 
 
-def test_close_calls_that_outnumber_the_proposals_go_to_the_host():
+def test_close_calls_that_outnumber_the_candidates_go_to_the_host():
     x = np.vstack([np.eye(40) / 3, FLOATS[:100] - 999])  # The first 40 are all equally far apart.
-    with mock.patch.object(paths, "Search", wraps=paths.Search) as on_host:
+    with mock.patch.object(solver, "TiledSearch", wraps=solver.TiledSearch) as on_host:
         indices = idsam.knn(x, 5, path="device")[1]
     assert on_host.called
     np.testing.assert_array_equal(indices, brute_force(x, 5)[1])
@@ -74,8 +75,8 @@ def test_the_budget_is_that_of_the_fullest_device():
     def device(in_use):
         return mock.Mock(memory_stats=lambda: {"bytes_limit": 1000, "bytes_in_use": in_use})
 
-    assert slabs.free_bytes([device(100), device(500)]) == 300
-    assert slabs.free_bytes(jax.devices("cpu")) is None
+    assert shards.free_bytes([device(100), device(500)]) == 300
+    assert shards.free_bytes(jax.devices("cpu")) is None
 
 
 def check_as_one_of_two_hosts(address, number):
@@ -89,7 +90,7 @@ def check_as_one_of_two_hosts(address, number):
 
 
 def test_two_processes_share_one_search():
-    code = "from tests.neighbours.test_accelerator import *; check_as_one_of_two_hosts({!r}, {})"
+    code = "from tests.neighbours.test_device import *; check_as_one_of_two_hosts({!r}, {})"
     address, environment = free_address(), child_environment(JAX_NUM_CPU_DEVICES=2)
     commands = ([sys.executable, "-c", code.format(address, number)] for number in (0, 1))
     hosts = [subprocess.Popen(command, env=environment) for command in commands]

@@ -8,20 +8,20 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from idsam.common.errors import InputError
-from idsam.common.sizes import format_bytes
-from idsam.neighbours.sketch import Sketches, num_directions
+from idsam.common.sizes import format_bytes, rounded_up
+from idsam.neighbours.cpu.sketch import Sketches, num_directions
 
 _MAX_TILE_ROWS = 2048
 _MIN_TILE_ROWS = 32
 _ROUND_TILE_ROWS = 128  # Round sizes are compiled less often.
 _ORDERING_DIRECTIONS = 32
-_STAGE_MEETINGS = (48, 2048)  # The fewest that repay a choice, and the most.
+_STAGE_TILE_PAIRS = (48, 2048)  # The fewest that repay a choice, and the most.
 
 
 @dataclass(frozen=True)
 class Tiling:
     tile_rows: int
-    is_resident: bool  # All tiles stay in memory; otherwise they are read again for each meeting.
+    is_resident: bool  # All tiles stay in memory; otherwise they are read again for each tile pair.
     basis_rows: int  # How many points the basis may be fitted on.
     directions: int  # Of the longest sketch.
 
@@ -63,10 +63,6 @@ def plan_tiling(
     return Tiling(rows, is_resident, 2 * rows, directions)
 
 
-def rounded_up(count: int, multiple: int) -> int:
-    return math.ceil(count / multiple) * multiple
-
-
 def local_tiles(ids: np.ndarray, sketches: Sketches | None, size: int) -> Iterator[np.ndarray]:
     """Cut `ids` into tiles of nearby points, by repeated splits across the widest direction."""
     if len(ids) <= size:
@@ -91,7 +87,7 @@ def schedule(
     sketches: Sketches | None,
     tiling: Tiling,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of tiles: the meeting that opens each of the first `num_asking`, then all the others.
+    """Pairs of tiles: the pair that opens each of the first `num_asking`, then all the others.
 
     Near tiles meet first, so limits tighten early.
     """
@@ -113,7 +109,9 @@ def schedule(
     return np.column_stack([asking, partners]), np.column_stack([a, b])[order]
 
 
-def stages(meetings: np.ndarray) -> list[np.ndarray]:
-    """Runs of meetings that are alike enough to be screened in the same way."""
-    count = max(len(meetings) // _STAGE_MEETINGS[1], min(8, len(meetings) // _STAGE_MEETINGS[0]))
-    return np.array_split(meetings, max(1, count)) if len(meetings) else []
+def stages(tile_pairs: np.ndarray) -> list[np.ndarray]:
+    """Runs of tile pairs that are alike enough to be screened in the same way."""
+    count = max(
+        len(tile_pairs) // _STAGE_TILE_PAIRS[1], min(8, len(tile_pairs) // _STAGE_TILE_PAIRS[0])
+    )
+    return np.array_split(tile_pairs, max(1, count)) if len(tile_pairs) else []
