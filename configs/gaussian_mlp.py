@@ -36,7 +36,7 @@ def get_config() -> ConfigDict:
             "layout": placeholder(str),
             "image_size": placeholder(int),
             "dir": placeholder(str),
-            "reading": placeholder(int),
+            "groups": placeholder(str),
             "scale": placeholder(str),
             "ignore": (),
             "numbers": (),

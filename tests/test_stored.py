@@ -13,11 +13,14 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.config.loading import settings_of
-from idsam.runs.preparation import prepare_run
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "v1.json").read_text())
+MISREAD = {
+    "split_folders": "took test_set, training_set for the classes, not flat, upright",
+    "twelve_bits": "cut the pictures to 8 bits",
+    "unlabelled_test": "took -1, 0, 1 for the classes, not 0, 1",
+}
 
 
 def close_to(value):
@@ -44,10 +47,12 @@ def read_csv(path):
 def test_a_run_predicts_the_same(name):
     unpack(name)
     expected = EXPECTED["runs"][name]
-    found = idsam.predict(name, idsam.load_config(f"{name}/config.json").data.source)
-    assert list(found.class_names) == expected["class_names"]
-    assert list(found.names) == expected["names"]
-    assert found.probabilities == close_to(np.array(expected["probabilities"]))
+    idsam.export(name, "model.safetensors")
+    for model in (name, idsam.load_model("model.safetensors", allow_code=True)):
+        found = idsam.predict(model, idsam.load_config(f"{name}/config.json").data.source)
+        assert list(found.class_names) == expected["class_names"]
+        assert list(found.names) == expected["names"]
+        assert found.probabilities == close_to(np.array(expected["probabilities"]))
 
 
 def test_a_run_with_a_stray_float_predicts_as_it_was_scored():
@@ -61,7 +66,7 @@ def test_a_run_with_a_stray_float_predicts_as_it_was_scored():
     assert loss == close_to(EXPECTED["runs"]["stray_float"]["summary"]["test_loss"])
 
 
-@pytest.mark.parametrize("name", EXPECTED["runs"])
+@pytest.mark.parametrize("name", sorted(EXPECTED["runs"].keys() - MISREAD.keys()))
 def test_a_run_resumes_to_the_same_losses(name):
     unpack(name)
     expected = EXPECTED["runs"][name]
@@ -72,42 +77,24 @@ def test_a_run_resumes_to_the_same_losses(name):
     assert summary.num_examples == expected["num_examples"]
 
 
-@pytest.mark.parametrize(
-    ("name", "difference"),
-    [
-        ("unlabelled_test", "the test label -1 is a class"),
-        ("split_folders", "of the classes test_set, training_set, and in a new run"),
-        ("twelve_bits", "bit depth"),
-        ("stray_float", "a new run would take 0..1"),
-    ],
-)
-def test_a_run_whose_data_now_reads_otherwise_says_how(name, difference, caplog):
+@pytest.mark.parametrize("name", MISREAD)
+def test_training_on_from_a_misreading_is_refused_with_the_cause(name):
     unpack(name)
-    prepare_run(settings_of(idsam.load_config(f"{name}/config.json")), Path(name))
-    [warning] = (
-        line for line in caplog.messages if "data.reading=1" in line and difference in line
-    )
-    assert warning.startswith("This work keeps the reading that it began with")
-
-
-def test_a_run_resumes_by_the_command_that_began_it():
-    """That command's config has no `data.reading`."""
-    unpack("unlabelled_test")
-    config = idsam.load_config("unlabelled_test/config.json")
-    config.data.reading = None
-    idsam.train(config, "unlabelled_test")
-    assert losses("unlabelled_test") == close_to(EXPECTED["runs"]["unlabelled_test"]["losses"])
+    before = Path(name, "config.json").read_bytes()
+    with pytest.raises(idsam.InputError, match=MISREAD[name]):
+        idsam.train(idsam.load_config(f"{name}/config.json"), name)
+    assert Path(name, "config.json").read_bytes() == before
 
 
 def test_a_checkpoint_that_was_saved_under_brackets_opens():
     """There, the first release left out the step that merges the processes' parts."""
-    unpack("unlabelled_test")
-    for manifest in Path("unlabelled_test/checkpoints").glob("*/*/manifest.ocdbt"):
+    unpack("stray_float")
+    for manifest in Path("stray_float/checkpoints").glob("*/*/manifest.ocdbt"):
         manifest.unlink()
         shutil.rmtree(manifest.with_name("d"))
-    workdir = Path("unlabelled_test").rename("run [lr=0.1]")
+    workdir = Path("stray_float").rename("run [lr=0.1]")
     idsam.train(idsam.load_config(workdir / "config.json"), workdir)
-    assert losses(workdir) == close_to(EXPECTED["runs"]["unlabelled_test"]["losses"])
+    assert losses(workdir) == close_to(EXPECTED["runs"]["stray_float"]["losses"])
 
 
 def test_a_run_has_the_same_measures():
@@ -117,8 +104,14 @@ def test_a_run_has_the_same_measures():
     assert {name: found[name] for name in expected} == close_to(expected)
 
 
-@pytest.mark.parametrize("name", EXPECTED["sweeps"])
-def test_a_sweep_goes_on_with_the_same_arms_and_losses(name):
+def test_a_sweep_on_misread_data_is_not_carried_on():
+    unpack("sweep_twelve_bits")
+    with pytest.raises(idsam.InputError, match="other data"):
+        idsam.sweep(idsam.load_config("sweep_twelve_bits/base_config.json"), "sweep_twelve_bits")
+
+
+def test_a_sweep_goes_on_with_the_same_arms_and_losses():
+    name = "sweep_finished"
     unpack(name)
     expected = EXPECTED["sweeps"][name]
     idsam.sweep(idsam.load_config(f"{name}/base_config.json"), name, seeds=expected["seeds"])

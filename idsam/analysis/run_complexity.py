@@ -37,7 +37,8 @@ def measure_run(
     if source is None and settings.data.source is None:
         raise InputError("The run's data came from memory. Save it, and name it with --source.")
     moved = {"data.source": source} if source else {}
-    data = load_run_data(with_overrides(settings, moved), backbone=resolved.backbone)
+    settings = with_overrides(settings, moved)
+    data = load_run_data(settings, backbone=resolved.backbone, classes=resolved.class_names)
     check_same_data(folder, resolved, data)
     trained = load_trained(folder)
     preprocessor = intake_of(trained).preprocessor

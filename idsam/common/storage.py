@@ -6,14 +6,17 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import platformdirs
 
 from idsam.common.errors import InputError
 
-FORMAT_VERSION = 2  # Of runs, checkpoints, sweeps and complexity studies.
+FORMAT_VERSION = 3  # Of runs, checkpoints, sweeps and complexity studies.
 CACHE_VERSION = 1
+
+# By version, the step that brings a record to the next one. A version may need none.
+Migrations = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]
 
 
 class DamagedError(InputError):
@@ -46,9 +49,7 @@ def write_json(path: Path, record: Mapping[str, Any]) -> None:
         file.write(f"{text}\n".encode())
 
 
-def read_json(
-    path: Path, from_version_1: Callable[[dict[str, Any]], dict[str, Any]] = dict
-) -> dict[str, Any]:
+def read_json(path: Path, migrations: Migrations | None = None) -> dict[str, Any]:
     """The record that `write_json` stored, less its version, in today's form."""
     try:
         record = json.loads(path.read_bytes())
@@ -59,7 +60,15 @@ def read_json(
         ) from error
     version = record.pop("format_version", None) if isinstance(record, dict) else None
     check_version(version, path)
-    return from_version_1(record) if version == 1 else record
+    return migrated(record, cast(int, version), migrations or {})
+
+
+def migrated(record: dict[str, Any], version: int, migrations: Migrations) -> dict[str, Any]:
+    """A record of that version, after each step from there on."""
+    for step in sorted(migrations):
+        if step >= version:
+            record = migrations[step](record)
+    return record
 
 
 def check_version(version: object, path: Path, newest: int = FORMAT_VERSION) -> None:

@@ -23,7 +23,7 @@ from idsam.config.fields import (
     split_at_commas,
     with_fields,
 )
-from idsam.config.migrations import config_from_version_1
+from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.config.settings import Settings
 
 ConfigLike: TypeAlias = ConfigDict | Mapping[str, Any]
@@ -75,7 +75,7 @@ def load_config(name: str | os.PathLike[str]) -> ConfigDict:
         )
     if path.suffix == ".py":
         return _run_config_file(path)
-    fields = read_json(path, from_version_1=config_from_version_1)
+    fields = read_json(path, CONFIG_MIGRATIONS)
     fields.pop("resolved", None)
     return complete(fields)
 

@@ -12,10 +12,10 @@ class DataSettings:
     labels: str | None = None
     test_labels: str | None = None
     unlabelled: tuple[str, ...] = ()
+    groups: str | None = None
     layout: str | None = None
     dir: str | None = None
     extra_split: str | None = None
-    reading: int | None = None
     image_size: int | None = None
     max_image_size: int | None = None
     scale: str | None = None

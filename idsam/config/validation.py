@@ -7,7 +7,6 @@ from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.config.fields import flatten
 from idsam.config.settings import Settings
-from idsam.data.dataset import READING
 from idsam.data.images.policies import POLICIES
 from idsam.dimension.estimators import check_method
 from idsam.models.catalogue import find_model
@@ -21,7 +20,6 @@ SCENARIOS = ("full", "tenth")
 _CHOICES = {
     "scenario": SCENARIOS,
     "precision": ("float32", "bfloat16"),
-    "data.reading": range(1, READING + 1),
     "data.scale": ("standard", "none"),
     "augment.autoaugment": ("none", *POLICIES),
     "optimizer.name": OPTIMIZERS,

@@ -6,9 +6,6 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 
-# How files are understood. A stored run keeps the reading that it began with.
-READING = 2
-
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -22,7 +19,8 @@ class ReadOptions:
     extra_split: str | None = None  # A TFDS split to append to the training split.
     with_labels: bool = True
     test_labels: str | None = None  # As `labels`, for the test split of an array file.
-    reading: int = READING
+    groups: str | None = None  # As `labels`, for the group that each example belongs to.
+    classes: tuple[str, ...] = ()  # A stored model's. They are classes, whatever their names.
     # For tables. The tuples hold column names.
     ignore: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
@@ -40,6 +38,8 @@ class Split:
     labels: np.ndarray | None = None  # As the source gives them: numbers or text.
     names: tuple[str, ...] | None = None  # File names, or a table's identifiers.
     names_header: str | None = None  # The column that the identifiers come from.
+    groups: np.ndarray | None = None  # An integer for each row. A negative one means no group.
+    group_names: np.ndarray | None = None  # What the source calls each of those integers.
 
     def __len__(self) -> int:
         return len(self.examples)

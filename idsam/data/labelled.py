@@ -42,9 +42,8 @@ def read_labelled(
         raise InputError(f"{name} has no labels. {_how_to_label(dataset.train)}")
     test = _read_test(test_source, dataset, options) if test_source else dataset.test
     pairs = [(s.examples, s.labels) for s in (dataset.train, test) if s and s.labels is not None]
-    if options.reading == 1:
-        rows = [np.arange(len(labels)) for _, labels in pairs]
-        _warn_of_minus_one([labels for _, labels in pairs])
+    if "-1" in options.classes:
+        rows = [np.flatnonzero(~np.isin(y.astype(str), list(unlabelled))) for _, y in pairs]
     else:
         rows = labelled_rows([labels for _, labels in pairs], unlabelled)
     if not len(rows[0]):
@@ -55,8 +54,7 @@ def read_labelled(
     _check_classes(splits, class_names)
     if len(splits) == 2:
         _check_shapes(*splits)
-        if options.reading != 1:
-            check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
+        check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
     return Labelled(splits, class_names, dataset.num_extra)
 
 
@@ -91,15 +89,6 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
     if training.test:
         log.info("data.test_source takes the place of the data's own test split")
     return split
-
-
-def _warn_of_minus_one(labels: list[np.ndarray]) -> None:
-    has_it = ["-1" in np.unique(each).astype(str) for each in labels]
-    if has_it == [False, True]:
-        log.warning(
-            "This work keeps the reading that it began with (data.reading=1), in which the test "
-            "label -1 is a class. A new run would leave those rows out as unlabelled."
-        )
 
 
 def _check_classes(splits: list[Examples], class_names: tuple[str, ...]) -> None:

@@ -13,10 +13,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from idsam.common.errors import InputError
-from idsam.common.storage import check_version, replacing
+from idsam.common.storage import check_version, migrated, replacing
 from idsam.common.version import VERSION
 from idsam.config.fields import flatten
 from idsam.config.loading import with_overrides
+from idsam.config.migrations import EXPORT_MIGRATIONS
 from idsam.config.settings import Settings
 from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.inference.intake import Intake
@@ -27,13 +28,13 @@ from idsam.models.pretrained.hub import Origin
 from idsam.runs.assembly import build_model
 from idsam.workdir.folder import local_folder
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 SUFFIX = ".safetensors"
 
 _FORMAT = "idsam"
 # The config fields that a prediction depends on. The rest, such as paths, stays private.
 _ARCHITECTURE = ("model.", "precision", "dropout.position", "eval.batch_size")
-_READING = ("data.reading", "data.layout", "data.ignore", "augment.random_resized_crop")
+_READING = ("data.layout", "data.ignore", "augment.random_resized_crop")
 
 
 def export(workdir: str | os.PathLike[str], file: str | os.PathLike[str]) -> None:
@@ -116,11 +117,11 @@ def _checked_metadata(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
         raise InputError(
             f"{path} was not written by `idsam export`. For a pretrained model, name its folder."
         )
-    check_version(int(metadata["format_version"]), path, EXPORT_VERSION)
-    return {
-        name: json.loads(metadata[name])
-        for name in ("architecture", "class_names", "preprocessing")
-    }
+    version = int(metadata["format_version"])
+    check_version(version, path, EXPORT_VERSION)
+    names = ("architecture", "class_names", "preprocessing")
+    records = {name: json.loads(metadata[name]) for name in names}
+    return migrated(records, version, EXPORT_MIGRATIONS)
 
 
 def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) -> TrainedModel:
@@ -142,6 +143,6 @@ def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) 
             f"{wrong[0]} in {path} has another shape than {type(module).__name__} needs."
         )
     preprocessor = from_record(preprocessing["preprocessor"])
-    intake = Intake(settings, example_shape, preprocessor, backbone)
+    intake = Intake(settings, example_shape, preprocessor, backbone, class_names)
     variables = unflatten_dict(arrays, sep="/")
     return TrainedModel(module, variables, class_names, architecture["keep_prob"], intake)

@@ -30,6 +30,7 @@ class Intake:
     example_shape: tuple[int, ...]
     preprocessor: Preprocessor
     backbone: Backbone | None
+    class_names: tuple[str, ...]
 
     def read(self, source: Any, given: ReadOptions = UNLABELLED, split: str | None = None) -> Split:
         """`given` is what the caller says of this source. By default, a test split is taken."""
@@ -44,7 +45,7 @@ class Intake:
 def _as_in_training(given: ReadOptions, intake: Intake) -> ReadOptions:
     """What the run knows of its data's form, added to what the caller says of this source."""
     trained, shape = read_options(intake.settings.data), intake.example_shape
-    options = dataclasses.replace(given, reading=trained.reading)
+    options = dataclasses.replace(given, classes=intake.class_names)
     if len(shape) == 3:
         height, width, channels = shape
         return dataclasses.replace(options, picture_shape=(height, width, channels))

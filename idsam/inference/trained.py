@@ -91,8 +91,9 @@ def load_trained(folder: Path) -> TrainedModel:
     else:
         variables = checkpoints.restore_variables(folder, step, like)
     keep_prob = last_keep_prob(resolved, dropout.keep_prob) if dropout else resolved.keep_prob
-    intake = Intake(settings, example_shape, from_record(resolved.preprocessor), backbone)
-    return TrainedModel(module, variables, tuple(resolved.class_names), keep_prob, intake)
+    class_names, preprocessor = tuple(resolved.class_names), from_record(resolved.preprocessor)
+    intake = Intake(settings, example_shape, preprocessor, backbone, class_names)
+    return TrainedModel(module, variables, class_names, keep_prob, intake)
 
 
 def _local_placement() -> Placement:

@@ -16,7 +16,7 @@ from idsam.models.catalogue import find_model
 from idsam.rules.protocol import Reviewing, Trial
 from idsam.runs.assembly import batch_size_for, build_model, build_trainer
 from idsam.runs.idle_settings import warn_of_idle_settings
-from idsam.runs.resolving import announce_dropout, check_same_data, resolve, with_reading
+from idsam.runs.resolving import announce_dropout, check_same_data, resolve
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.training.feed import Feed, plan_opening
 from idsam.training.step import RunInputs, Trainer
@@ -48,7 +48,7 @@ def prepare_run(
 
     `trial` trains at one keep probability. Only the `search` rule needs it.
     """
-    settings, stored = _check_against_folder(settings, folder)
+    stored = _check_against_folder(settings, folder)
     data = load_run_data(settings, in_memory, stored.backbone if stored else None)
     if warn_of_idle:
         warn_of_idle_settings(settings, data)
@@ -98,7 +98,7 @@ def checked_trainer(settings: Settings, data: RunData) -> Trainer:
     return build_trainer(settings, num_classes, len(data.train), data.backbone)
 
 
-def _check_against_folder(settings: Settings, folder: Path) -> tuple[Settings, Resolved | None]:
+def _check_against_folder(settings: Settings, folder: Path) -> Resolved | None:
     stored = records.read_config(folder)
     if stored is None:
         in_the_way = [name for name in _OUTPUTS if (folder / name).exists()]
@@ -107,10 +107,9 @@ def _check_against_folder(settings: Settings, folder: Path) -> tuple[Settings, R
                 f"{folder} holds a {in_the_way[0]} that belongs to no run, and training would "
                 "replace it. Choose another --workdir."
             )
-        return with_reading(settings, None), None
+        return None
     fields, resolved = stored
     earlier = settings_of(fields)
-    settings = with_reading(settings, earlier)
     overridden = set() if earlier.rule else {"dropout.rule"}
     records.check_same_settings(folder, earlier, settings, FREE_FIELDS | overridden)
-    return settings, resolved
+    return resolved

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from idsam.common.errors import InputError
+from idsam.common.phrases import listed
 from idsam.common.storage import cache_directory
 from idsam.config.settings import Settings
-from idsam.data.dataset import READING
 from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.dimension.estimators import METHODS
@@ -26,12 +27,6 @@ from idsam.workdir.records import Resolved
 log = logging.getLogger(__name__)
 
 _DECODER_LEVELS = 0.25  # How far two JPEG libraries may move a set's mean, out of 255.
-
-
-def with_reading(settings: Settings, stored: Settings | None) -> Settings:
-    """Unless `data.reading` is set, stored work keeps its own, and new work gets the newest."""
-    reading = settings.data.reading or (stored and stored.data.reading) or READING
-    return dataclasses.replace(settings, data=dataclasses.replace(settings.data, reading=reading))
 
 
 def resolve(
@@ -124,7 +119,7 @@ def check_same_data(workdir: Path, stored: Resolved, data: RunData) -> None:
     if data.fingerprints.match(stored.data_fingerprint, stored.files_fingerprint):
         return
     if not _is_decoded_otherwise(stored, data):
-        raise other_data(workdir)
+        raise _misread(workdir, stored, data) or other_data(workdir)
     log.warning(
         "The pictures decode to other pixels than when %s was started. Their classes and "
         "statistics agree, as they would under another JPEG library, so the run goes on",
@@ -132,9 +127,29 @@ def check_same_data(workdir: Path, stored: Resolved, data: RunData) -> None:
     )
 
 
+def _misread(workdir: Path, stored: Resolved, data: RunData) -> InputError | None:
+    """The refusal for a run of format 1, whose data may be the same and yet read otherwise."""
+    if stored.preprocessor["kind"] != "byte_pixels":
+        return None
+    if stored.class_names != list(data.class_names):
+        cause = (
+            f"it took {listed(stored.class_names)} for the classes, not {listed(data.class_names)}"
+        )
+    elif data.fingerprints.files is None:
+        return None
+    elif data.train.source.dtype != np.uint8:
+        cause = "it cut the pictures to 8 bits"
+    else:
+        cause = "it passed over colour profiles, some orientations and some file types"
+    return InputError(
+        f"{workdir} was started on other data, or the first release misread this data: {cause}. "
+        "Its model still predicts and exports. To train, choose another --workdir."
+    )
+
+
 def _is_decoded_otherwise(stored: Resolved, data: RunData) -> bool:
     """Format 1 holds no digest of the files, so this is all that it has to go by."""
-    if stored.files_fingerprint or data.reading != 1 or not data.fingerprints.is_lossy:
+    if stored.files_fingerprint or not data.fingerprints.is_lossy:
         return False
     if (stored.class_names, stored.example_shape) != (
         list(data.class_names),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +13,10 @@ from idsam.common.columnar import is_columnar
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
 from idsam.config.settings import DataSettings, Settings
-from idsam.data import legacy
 from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
-from idsam.data.dataset import READING, ReadOptions
+from idsam.data.dataset import ReadOptions
 from idsam.data.images import pictures
-from idsam.data.images.value_range import settle_range
 from idsam.data.labelled import read_labelled
 from idsam.data.preprocessing.catalogue import fit_preprocessor
 from idsam.data.preprocessing.protocol import Preprocessor, Scaling
@@ -41,7 +40,6 @@ class RunData:
     id_rows: np.ndarray  # The rows of `train.source` that give the intrinsic dimension.
     class_names: tuple[str, ...]
     fingerprints: Fingerprints
-    reading: int
     backbone: Backbone | None = None  # The pretrained model that the pictures are framed for.
 
     @property
@@ -57,23 +55,14 @@ class RunData:
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in splits.items() if split}
 
-    @property
-    def _keeps_first_range(self) -> bool:
-        return self.reading == 1 and not self.is_tabular and not self.backbone
-
     def fit(self, scale: str | None) -> Preprocessor:
         if self.backbone:
             published = self.backbone.mean, self.backbone.std
             return PublishedPixels.fit(self.train.source, self.train.rows, *published)
-        if self._keeps_first_range:
-            return legacy.fit_pixels(self.train.source, self.train.rows)
         return fit_preprocessor(self.train.source, self.train.rows, scale)
 
     def prepared(self, preprocessor: Preprocessor) -> "RunData":
         """The same splits, in the form that the ID and the model take."""
-        if self._keeps_first_range:
-            _warn_of_other_range(self.train, preprocessor)
-            return self
         training_source = preprocessor.prepare(self.train.source, "the training data")
 
         def prepare(split: Examples) -> Examples:
@@ -100,18 +89,22 @@ class RunData:
 def read_options(data: DataSettings) -> ReadOptions:
     shared = {field.name for field in dataclasses.fields(ReadOptions)} & vars(data).keys()
     options = {name: getattr(data, name) for name in shared}
-    options["reading"] = data.reading or READING
     return ReadOptions(**options, data_dir=data.dir)
 
 
 def load_run_data(
-    settings: Settings, in_memory: Any = None, backbone: Backbone | None = None
+    settings: Settings,
+    in_memory: Any = None,
+    backbone: Backbone | None = None,
+    classes: Sequence[str] = (),
 ) -> RunData:
     """The splits as they are read, from `in_memory` or else from `data.source`.
 
-    `backbone` is the one that stored work began from, whatever the hub has now.
+    `backbone` is the one that stored work began from, whatever the hub has now. `classes` are
+    a stored model's, where the data is to be read for that model.
     """
-    data, options = settings.data, read_options(settings.data)
+    data = settings.data
+    options = dataclasses.replace(read_options(data), classes=tuple(classes))
     if settings.model.pretrained:
         backbone = backbone or find_backbone(settings.model.pretrained, data.image_size)
         options = dataclasses.replace(
@@ -119,11 +112,6 @@ def load_run_data(
         )
     source = data.source if in_memory is None else in_memory
     labelled = read_labelled(source, options, data.test_source, data.unlabelled)
-    if options.reading == 1 and isinstance(source, str):
-        for difference in legacy.differences(source, options):
-            log.warning(
-                "This work keeps the reading that it began with (data.reading=1). %s", difference
-            )
     if backbone:
         whole = [_framed(split, backbone) for split in labelled.splits]
         fingerprints = undecoded_fingerprints(labelled.splits)
@@ -148,14 +136,7 @@ def load_run_data(
     id_rows = train.rows if settings.id.scope == "subset" else id_rows
     id_rows = id_rows[id_rows < len(train.source) - labelled.num_extra]
     run_data = RunData(
-        train,
-        validation,
-        test,
-        id_rows,
-        labelled.class_names,
-        fingerprints,
-        options.reading,
-        backbone,
+        train, validation, test, id_rows, labelled.class_names, fingerprints, backbone
     )
     log_counts(labelled.class_names, {name: s.labels for name, s in run_data.splits.items()})
     return run_data
@@ -169,16 +150,6 @@ def hold_out(examples: Examples, share: float, seed: int | list[int]) -> tuple[E
             "data.test_fraction or data.validation_fraction."
         )
     return examples.subset(held), examples.subset(rest)
-
-
-def _warn_of_other_range(train: Examples, kept: Any) -> None:
-    settled = settle_range(train.source, train.rows)
-    if not np.allclose(kept.value_range, settled):
-        log.warning(
-            "This work keeps the reading that it began with (data.reading=1), in which the values "
-            "run over %s; a new run would take %s.",
-            *(kept.value_range, settled),
-        )
 
 
 def _framed(examples: Examples, backbone: Backbone) -> Examples:

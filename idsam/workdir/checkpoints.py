@@ -10,7 +10,8 @@ import orbax.checkpoint as ocp
 
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes
-from idsam.common.storage import FORMAT_VERSION, check_version
+from idsam.common.storage import FORMAT_VERSION, check_version, migrated
+from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.data.batches import place
 from idsam.rules.protocol import RuleState
 from idsam.training.step import TrainState
@@ -74,7 +75,9 @@ def read_notes(workdir: Path, step: int) -> Notes:
     if version == 1:
         return Notes()
     notes = _read(workdir, step, run=ocp.args.JsonRestore())["run"]
-    return Notes(RuleState(*notes["dropout"]), notes["config"])
+    return Notes(
+        RuleState(*notes["dropout"]), migrated(notes["config"], version, CONFIG_MIGRATIONS)
+    )
 
 
 def _write_and_read_back(folder: Path, state: TrainState, config: dict[str, Any]) -> None:

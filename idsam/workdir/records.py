@@ -10,7 +10,7 @@ from typing import Any
 from idsam.common.errors import InputError
 from idsam.common.storage import DamagedError, read_json, write_json
 from idsam.config.fields import changed_fields
-from idsam.config.migrations import config_from_version_1
+from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.models.pretrained.backbone import Backbone
 from idsam.workdir import checkpoints
@@ -83,7 +83,7 @@ def read_config(workdir: Path) -> tuple[dict[str, Any], Resolved] | None:
     """The fields and findings of the run in `workdir`, if one has begun there."""
     path = workdir / "config.json"
     try:
-        fields = read_json(path, from_version_1=config_from_version_1)
+        fields = read_json(path, CONFIG_MIGRATIONS)
     except (FileNotFoundError, NotADirectoryError, DamagedError) as error:
         steps = checkpoints.saved_steps(workdir)
         if not steps and (not path.exists() or _is_blank(path)):

@@ -91,8 +91,8 @@ def test_a_file_runs_no_code_unless_allowed(own_model, command, stripes_file, mo
 def test_the_metadata_is_plain_and_versioned(own_model):
     with safe_open(FILE, "numpy") as file:
         assert json.loads(file.metadata()["class_names"]) == ["0", "1"]
-        assert file.metadata()["format_version"] == "1"
-    rewrite_metadata(lambda old: old | {"format_version": "2"})
+        assert file.metadata()["format_version"] == "2"
+    rewrite_metadata(lambda old: old | {"format_version": "3"})
     with pytest.raises(idsam.InputError, match="Upgrade idsam"):
         idsam.load_model(FILE)
     rewrite_metadata(lambda old: {"format": "pt"})

@@ -12,7 +12,7 @@ import idsam
 from idsam.data.dataset import ReadOptions
 from idsam.data.readers.sources import read
 from idsam.workdir.history import read_history
-from tests.helpers import stripes, write_folder
+from tests.helpers import stripes
 
 X, Y = stripes(32)
 X_TEST, Y_TEST = stripes(24, seed=1)
@@ -118,17 +118,6 @@ def test_a_folder_resumes_under_another_jpeg_library_but_not_on_other_files(tiny
     Image.fromarray(X_TEST[0]).save("f/0/0.jpg")
     with pytest.raises(idsam.InputError, match="other data"):
         idsam.train(tiny({"data.source": "f", "max_steps": 3}), "run")
-
-
-def test_a_run_of_the_first_reading_keeps_it_and_names_the_difference(tiny, caplog):
-    for name in ("training_set", "test_set"):
-        write_folder(Path("f", name), X[::2], Y[::2].astype(str))
-    idsam.train(tiny({"data.source": "f", "data.reading": 1, "max_steps": 1}), "run")
-    caplog.clear()
-    assert idsam.train(tiny({"data.source": "f", "max_steps": 2}), "run").steps == 2
-    assert "of the classes test_set, training_set, and in a new run 16 pictures" in caplog.text
-    stored = json.loads(Path("run/config.json").read_text())
-    assert stored["resolved"]["class_names"] == ["test_set", "training_set"]
 
 
 def test_estimate_and_training_treat_a_far_outlier_alike(tiny, command):

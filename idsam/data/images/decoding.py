@@ -35,7 +35,6 @@ class Header:
     shape: Shape  # Once upright.
     dtype: np.dtype
     orientation: int  # EXIF's number, from 1 to 8.
-    has_profile: bool = False
 
 
 def read_header(file: File, name: str) -> Header:
@@ -53,10 +52,10 @@ def read_header(file: File, name: str) -> Header:
         orientation = _orientation(picture, stream)
         shape = _turned((height, width, 1 if is_grey else 3), orientation)
         dtype = np.dtype(np.uint16) if is_deep_png or deep.is_deep_ppm(picture) else _dtype(picture)
-        return Header(shape, dtype, orientation, bool(picture.info.get("icc_profile")))
+        return Header(shape, dtype, orientation)
 
 
-def decode(file: File, name: str) -> Picture:
+def decode(file: File, name: str, in_srgb: bool = True) -> Picture:
     """A picture upright and opaque on white. 8-bit ones are in sRGB; others keep their numbers."""
     with opened(file, name) as stream:
         if tiff := deep.deep_tiff(stream):
@@ -71,7 +70,7 @@ def decode(file: File, name: str) -> Picture:
             return _upright(np.atleast_3d(np.asarray(picture, dtype)), orientation)
         if picture.format == "TIFF" and ExifTags.Base.Orientation in picture.getexif():
             orientation = 1  # Pillow turns it while loading.
-        shown = _as_shown(picture)
+        shown = _as_shown(picture, picture.info.get("icc_profile") if in_srgb else None)
         if orientation == 1:
             return shown
         return Image.fromarray(_upright(np.asarray(shown), orientation))
@@ -134,10 +133,9 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return np.ascontiguousarray(pixels)
 
 
-def _as_shown(picture: Image.Image) -> Image.Image:
+def _as_shown(picture: Image.Image, profile: object) -> Image.Image:
     """Grey or RGB, through its colour profile, and with white behind what is transparent."""
     mode = "L" if picture.mode in GREY_MODES else "RGB"
-    profile = picture.info.get("icc_profile")
     alpha = None
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from idsam.common.arrays import Rows
+from idsam.data.preprocessing.byte_pixels import BytePixels
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Preprocessor
@@ -13,6 +14,7 @@ from idsam.data.preprocessing.published import PublishedPixels
 
 PREPROCESSORS: dict[str, type[Preprocessor]] = {
     "pixels": Pixels,
+    "byte_pixels": BytePixels,
     "columns": Columns,
     "published_pixels": PublishedPixels,
 }

@@ -44,7 +44,7 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
         others = f" or one of the arrays {', '.join(keys)}"
         return array(name) if name in keys else _label_file(name, others)
 
-    if is_npz and set(keys) >= _SPARSE_KEYS and options.key is None and options.reading > 1:
+    if is_npz and set(keys) >= _SPARSE_KEYS and options.key is None:
         rows, found = binary.read_sparse(path), labels(options.labels)
         flat = None if found is None else flatten_labels(found, len(rows), path)
         return Dataset(Split(rows, flat))
@@ -61,7 +61,7 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
         return Dataset(train)
 
     test_labels = options.test_labels or first(_TEST_KEYS[test_key.lower()])
-    is_chosen = options.with_labels and options.labels not in (None, usual) and options.reading > 1
+    is_chosen = options.with_labels and options.labels not in (None, usual)
     if is_chosen and not options.test_labels:
         counterpart = first(_test_names(str(options.labels).lower()))
         # Labels under an unusual name are the usual ones if the file has no others.
@@ -129,7 +129,7 @@ def read_idx(path: Path, options: ReadOptions) -> Dataset:
     if test is None:
         return Dataset(train)
     tested = split(test, options.test_labels)
-    is_chosen = options.labels and not options.test_labels and options.reading > 1
+    is_chosen = options.labels and not options.test_labels
     if is_chosen and tested.labels is not None:
         usual = split(path, None).labels
         is_usual = usual is None or _are_equal(train.labels, usual, path)

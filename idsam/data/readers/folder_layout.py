@@ -45,9 +45,10 @@ def find_layout(root: Folder, options: ReadOptions) -> Layout:
         raise InputError(
             f"{root.path} holds no pictures. idsam reads: {' '.join(sorted(SUFFIXES))}."
         )
-    if options.layout == "classes":
-        return _as_classes(root, with_labels)
     top = _unwrapped(root)
+    names = {each.name for each in top.subfolders}
+    if options.layout == "classes" or (names and names <= set(options.classes)):
+        return _as_classes(root, with_labels)
     if train := _training_folder(top):
         return _as_splits(root, top, train, with_labels)
     if not with_labels:

@@ -7,7 +7,6 @@ import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.common.phrases import listed
-from idsam.data import legacy
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images.decoding import Header, Shape
 from idsam.data.images.picture_files import from_files, read_headers
@@ -21,8 +20,6 @@ log = logging.getLogger(__name__)
 
 
 def read_folder(root: Path, options: ReadOptions) -> Dataset:
-    if options.reading == 1:
-        return legacy.read_pictures(root, options)
     if options.layout not in (None, "classes"):
         log.warning("The layout %r is for arrays, and does nothing for a folder", options.layout)
     tree = Folder(root)
@@ -43,8 +40,6 @@ def read_folder(root: Path, options: ReadOptions) -> Dataset:
 
 
 def read_picture(path: Path, options: ReadOptions) -> Dataset:
-    if options.reading == 1:
-        return legacy.read_pictures(path, options)
     headers = read_headers([path])
     pictures = from_files([path], headers, common_shape([headers[0].shape], options))
     return Dataset(Split(pictures, names=(spelling(path.name),)))

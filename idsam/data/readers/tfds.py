@@ -10,7 +10,6 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.common.storage import CACHE_VERSION, cache_directory, replacing
-from idsam.data import legacy
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images import decoding
 from idsam.data.images.pictures import Pictures, common_shape
@@ -31,21 +30,19 @@ def read_tfds(name: str, options: ReadOptions) -> Dataset:
     test = next(
         (each for each in held_out if _records(builder, each)[0].get("label", 0) >= 0), None
     )
-    if options.reading > 1:  # A run of the first release goes on with whatever it was given.
-        _check_extra_split(name, options.extra_split, unused=splits.keys() - {"train", test})
-    extra = options.extra_split if options.extra_split in splits else None
+    _check_extra_split(name, options.extra_split, unused=splits.keys() - {"train", test})
+    extra = options.extra_split
     train = _records(builder, f"train+{extra}" if extra else "train")
     sample = np.linspace(0, len(train) - 1, min(len(train), _SHAPE_SAMPLE), dtype=int).tolist()
-    decoder = legacy if options.reading == 1 else decoding
     headers = [
-        decoder.read_header(io.BytesIO(train[row]["image"]), f"{name}[{row}]") for row in sample
+        decoding.read_header(io.BytesIO(train[row]["image"]), f"{name}[{row}]") for row in sample
     ]
     shape = common_shape([header.shape for header in headers], options)
     has_labels = options.with_labels and "label" in features
 
     def split(records: Any) -> Split:
         def picture(row: int) -> Any:
-            return decoder.decode(io.BytesIO(records[row]["image"]), f"{name}[{row}]")
+            return decoding.decode(io.BytesIO(records[row]["image"]), f"{name}[{row}]")
 
         labels = _labels(builder, records) if has_labels else None
         return Split(Pictures(picture, len(records), shape, dtype=headers[0].dtype), labels)

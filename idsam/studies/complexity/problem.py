@@ -61,10 +61,7 @@ def gaussians(settings: StudySettings, dimensions: int, num_seeds: int) -> Probl
 
 def from_source(settings: StudySettings) -> Problem:
     """The user's examples, read as for training, then flattened and standardised."""
-    shared = vars(settings.data).keys() & vars(DataSettings()).keys()
-    fields = {name: getattr(settings.data, name) for name in shared}
-    # With no memory on the device, no picture is decoded before the size is checked.
-    as_run = Settings(data=DataSettings(**fields, device_memory="1B"))
+    as_run = _as_run(settings)
     validate(as_run)
     data = load_run_data(as_run)
     has_own_units = is_table(data.train.source) or (data.is_tabular and settings.data.scale)
@@ -84,15 +81,21 @@ def from_source(settings: StudySettings) -> Problem:
         x, test_x = (x - mean) / spread, (test_x - mean) / spread
     y, seeds = data.train.labels, range(settings.num_seeds)
     orders = np.stack([_balanced_order(y, [settings.seed, seed]) for seed in seeds])
-    fingerprints = _first_fingerprints(as_run.data) if data.reading == 1 else data.fingerprints
-    return Problem(x, y, orders, test_x, test.labels, None, fingerprints)
+    return Problem(x, y, orders, test_x, test.labels, None, data.fingerprints)
 
 
-def _first_fingerprints(data: DataSettings) -> Fingerprints:
-    """As format 1 has them: of the whole splits, flattened."""
+def flat_fingerprint(settings: StudySettings) -> str:
+    """The fingerprint that a study of format 1 holds: that of the whole splits, flattened."""
+    data = _as_run(settings).data
     splits = read_labelled(data.source, read_options(data)).splits
-    digests = (fingerprint(_flat(split), split.labels, from_pictures=False) for split in splits)
-    return Fingerprints("".join(digests))
+    return "".join(fingerprint(_flat(each), each.labels, from_pictures=False) for each in splits)
+
+
+def _as_run(settings: StudySettings) -> Settings:
+    shared = vars(settings.data).keys() & vars(DataSettings()).keys()
+    fields = {name: getattr(settings.data, name) for name in shared}
+    # With no memory on the device, no picture is decoded before the size is checked.
+    return Settings(data=DataSettings(**fields, device_memory="1B"))
 
 
 def _check_fits(num_examples: int, num_features: int, remedy: str) -> None:

@@ -30,7 +30,7 @@ class StudyData:
     layout: str | None
     image_size: int | None
     dir: str | None
-    reading: int | None
+    groups: str | None
     scale: str | None
     ignore: tuple[str, ...]
     numbers: tuple[str, ...]

@@ -16,13 +16,12 @@ from idsam.common.compilation import cached_compilation
 from idsam.common.progress import progress
 from idsam.common.storage import read_json, write_json
 from idsam.config.loading import ConfigLike
-from idsam.config.migrations import config_from_version_1
-from idsam.data.dataset import READING
+from idsam.config.migrations import STUDY_MIGRATIONS
 from idsam.models import MLP
 from idsam.runs.fingerprints import other_data
 from idsam.studies.complexity.nets import train_nets
 from idsam.studies.complexity.pages import SURFACE_EXTENT, write_study_page
-from idsam.studies.complexity.problem import Problem, from_source, gaussians
+from idsam.studies.complexity.problem import Problem, flat_fingerprint, from_source, gaussians
 from idsam.studies.complexity.settings import StudySettings, study_settings
 from idsam.workdir.folder import check_holds_no_other, exclusive, local_folder
 from idsam.workdir.records import check_same_settings
@@ -49,7 +48,7 @@ def complexity_study(config: ConfigLike, workdir: str | os.PathLike[str]) -> dic
     settings, folder = study_settings(config), local_folder(workdir)
     check_holds_no_other(folder, "a complexity study")
     with exclusive(folder), cached_compilation():
-        settings, problem = _begin(settings, folder)
+        problem = _begin(settings, folder)
         cells = _cells(settings, problem.orders.shape[1], with_surfaces=not settings.data.source)
         found = _run_cells(cells, problem, settings, folder)
         result = {
@@ -63,35 +62,27 @@ def complexity_study(config: ConfigLike, workdir: str | os.PathLike[str]) -> dic
     return result
 
 
-def _begin(settings: StudySettings, folder: Path) -> tuple[StudySettings, Problem]:
+def _begin(settings: StudySettings, folder: Path) -> Problem:
     """Read the data, check all against what the directory holds, and only then write to it."""
     path = folder / "study.json"
-    stored = read_json(path, from_version_1=_with_first_reading) if path.exists() else None
-    earlier = study_settings(stored["config"]) if stored else None
-    reading = settings.data.reading or (earlier and earlier.data.reading) or READING
-    data = dataclasses.replace(settings.data, reading=reading)
-    settings = dataclasses.replace(settings, data=data)
-    if earlier:
-        check_same_settings(folder, earlier, settings)
-    if data.source:
+    stored = read_json(path, STUDY_MIGRATIONS) if path.exists() else None
+    if stored:
+        check_same_settings(folder, study_settings(stored["config"]), settings)
+    if settings.data.source:
         problem = from_source(settings)
     else:
-        problem = gaussians(settings, data.dimensions, settings.num_seeds)
-    if stored and not problem.fingerprints.match(
-        stored["data_fingerprint"], stored["files_fingerprint"]
-    ):
-        raise other_data(folder)
+        problem = gaussians(settings, settings.data.dimensions, settings.num_seeds)
+    if stored:
+        content, files = stored["data_fingerprint"], stored["files_fingerprint"]
+        if not problem.fingerprints.match(content, files) and content != flat_fingerprint(settings):
+            raise other_data(folder)
     record = {
         "config": dataclasses.asdict(settings),
         "data_fingerprint": problem.fingerprints.content,
         "files_fingerprint": problem.fingerprints.files,
     }
     write_json(path, record)
-    return settings, problem
-
-
-def _with_first_reading(record: dict[str, Any]) -> dict[str, Any]:
-    return record | {"config": config_from_version_1(record["config"]), "files_fingerprint": None}
+    return problem
 
 
 def _cells(settings: StudySettings, available: int, with_surfaces: bool) -> list[Cell]:

@@ -57,7 +57,7 @@ def read_base(sweep: Path) -> Settings | None:
 def read_plan(sweep: Path) -> Plan | None:
     if not (sweep / "sweep.json").exists():
         return None
-    record = read_json(sweep / "sweep.json", from_version_1=_with_named_arms)
+    record = read_json(sweep / "sweep.json", {1: _with_named_arms})
     return Plan(
         record["data_fingerprint"],
         tuple(Dimension(**each) for each in record["dimensions"]),

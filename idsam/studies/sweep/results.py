@@ -7,6 +7,7 @@ from typing import Any
 
 from idsam.common.errors import InputError
 from idsam.common.storage import read_json
+from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.studies.sweep.arms import Arm, Dimension
 from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_plan
 from idsam.workdir import records
@@ -80,7 +81,7 @@ class Results:
 
 def read_results(folder: Path) -> Results:
     if plan := read_plan(folder):
-        config = read_json(folder / BASE_CONFIG)
+        config = read_json(folder / BASE_CONFIG, CONFIG_MIGRATIONS)
         outcomes = [
             _outcome(arm.workdir(folder, seed), arm, seed, config) for arm, seed in plan.runs
         ]

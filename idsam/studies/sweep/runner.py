@@ -14,7 +14,6 @@ from idsam.common.progress import progress
 from idsam.config.loading import ConfigLike, settings_of, with_overrides
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
-from idsam.runs.resolving import with_reading
 from idsam.runs.train import check_not_past, train_in
 from idsam.runs.trials import with_validation_split
 from idsam.studies.sweep.arms import Arm
@@ -75,7 +74,8 @@ def sweep(
             "--baseline-as-keep. For rates, add --vary=dropout.keep_prob=1,0.7,0.5."
         )
     _check_options(given, seeds, scenarios, keep_probs, shard)
-    base = _checked_against(folder, _base_settings(given, varied), tuple(varied))
+    base = _base_settings(given, varied)
+    _check_against(folder, base, tuple(varied))
     optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
     without = [family for family, is_wanted in optional.items() if not is_wanted]
     grid = (*map(float, keep_probs), *_own_keep_prob(given))
@@ -137,11 +137,10 @@ def _own_keep_prob(given: Settings) -> list[float]:
     return [] if own is None or math.isclose(own, baseline) else [own]
 
 
-def _checked_against(folder: Path, base: Settings, varied: tuple[str, ...]) -> Settings:
-    """`base` with its reading settled, if the directory can take it."""
+def _check_against(folder: Path, base: Settings, varied: tuple[str, ...]) -> None:
+    """Refuse a sweep that the directory cannot take."""
     check_holds_no_other(folder, "a sweep")
     stored = read_base(folder)
-    base = with_reading(base, stored)
     plan = read_plan(folder)
     if plan and set(plan.varied) != set(varied):
         fields = ", ".join(plan.varied) or "the keep probability, without --vary"
@@ -150,13 +149,12 @@ def _checked_against(folder: Path, base: Settings, varied: tuple[str, ...]) -> S
         records.check_same_settings(folder, stored, base, _FREE_FIELDS)
     for arm, seed in plan.runs if plan else ():
         check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
-    return base
 
 
 def _store(folder: Path, base: Settings, plan: Plan) -> Plan:
     """Add `plan` to the stored one. Shards that start together take turns."""
     with exclusive(folder, ".plan.lock", wait=True):
-        _checked_against(folder, base, plan.varied)
+        _check_against(folder, base, plan.varied)
         stored = read_plan(folder)
         plan = stored.joined(plan) if stored else plan
         write_plan(folder, base, plan)

@@ -12,10 +12,10 @@ import tifffile
 import idsam
 from idsam import InputError
 from idsam.common.arrays import take
-from idsam.data import legacy
 from idsam.data.dataset import ReadOptions
 from idsam.data.images.augment import Augmentation, augment
 from idsam.data.images.pictures import Pictures, from_array
+from idsam.data.images.value_range import ValueRange
 from idsam.data.preprocessing.pixels import Pixels, without_far_outliers
 from idsam.data.readers.sources import read
 
@@ -143,6 +143,15 @@ def test_a_range_of_no_convention_is_refused_with_both(name, kind):
             fit(train).prepare(new, "The input")
 
 
+def fit_to_the_extremes(x):
+    """As format 1 was fitted: the very lowest and highest value settle the range."""
+    low, high = float(x.min()), float(x.max())
+    if low >= 0 and high <= 255:
+        low, high = 0.0, 1.0 if high <= 1 else 255.0
+    value_range = ValueRange(low, high if high > low else low + 255)
+    return Pixels.in_range(x, np.arange(len(x)), value_range, ValueRange(-np.inf, np.inf))
+
+
 CLEAN = {
     "dark": lambda x: x // 16,
     "masks": lambda x: x // 128,
@@ -160,7 +169,7 @@ CLEAN = {
 def test_clean_data_keeps_the_first_release_s_numbers(name, kind, caplog):
     x = (RANGES | CLEAN)[name](pictures(kind))
     pixels = fit(x)
-    assert pixels == legacy.fit_pixels(x, np.arange(len(x)))
+    assert pixels == fit_to_the_extremes(x)
     assert pixels.prepare(x, "The input") is x
     assert Pixels.from_record(json.loads(json.dumps(dataclasses.asdict(pixels)))) == pixels
     assert "WARNING" not in caplog.text
@@ -186,7 +195,7 @@ def test_a_record_of_the_first_release_leaves_its_own_data_alone(stray):
     x = pictures("strokes") / 255
     spotted = x.copy()
     spotted[0, 0, 0] = stray
-    pixels = legacy.fit_pixels(spotted, np.arange(len(x)))
+    pixels = fit_to_the_extremes(spotted)
     assert pixels.gain != 255
     for new in (x, spotted, x[1:2], x[1:2] / 20):
         assert pixels.prepare(new, "The input") is new

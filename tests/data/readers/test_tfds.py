@@ -97,7 +97,6 @@ def test_a_set_that_exists_as_tfrecords_is_left_alone(child_runs_here, monkeypat
 def test_an_extra_split_that_is_missing_or_in_use_is_refused(child_runs_here, extra):
     with pytest.raises(idsam.InputError, match=f"'{extra}'.* has extra, test"):
         read("idsam_stripes", ReadOptions(extra_split=extra))
-    assert len(read("idsam_stripes", ReadOptions(extra_split="exrta", reading=1)).train) == 40
 
 
 def test_a_tfds_that_does_not_load_is_named_with_its_cause(monkeypatch):
