@@ -10,6 +10,7 @@ import numpy as np
 from idsam.common.arrays import Rows, materialise
 from idsam.common.errors import InputError, check_choice
 from idsam.common.phrases import counted, quoted
+from idsam.data.array_likes import SparseRows
 from idsam.data.preprocessing.categories import with_categories
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.data.preprocessing.table_survey import survey_table
@@ -20,7 +21,6 @@ from idsam.data.preprocessing.units import (
     measure_units,
     scaled_numbers,
 )
-from idsam.data.sparse import SparseRows
 from idsam.data.tables.names import match, natural_order
 from idsam.data.tables.table import Table, is_table, option
 

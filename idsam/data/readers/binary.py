@@ -20,7 +20,7 @@ from tqdm.utils import CallbackIOWrapper
 from idsam.common.arrays import scratch_file
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
-from idsam.data.sparse import SparseRows
+from idsam.data.array_likes import SparseRows
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _TENSOR_TYPES = {

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from idsam.common.errors import InputError
+from idsam.data.array_likes import as_array, is_frame, to_numpy
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.in_memory import as_array, is_frame, to_numpy
 from idsam.data.labels import flatten_labels
 from idsam.data.readers.array_files import arrange
 

@@ -1,0 +1,104 @@
+"""Arrays as Python callers hold them: NumPy's, tensors, sparse matrices and lists."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from idsam.common.arrays import Rows, row_size
+from idsam.common.errors import InputError
+
+MAX_ROWS = 2**31 - 1
+MAX_FEATURES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """A SciPy matrix, whose rows are made dense when they are asked for."""
+
+    matrix: Any  # In compressed rows.
+
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        if matrix.ndim != 2 or matrix.dtype.kind not in "buif":
+            raise InputError(
+                f"The sparse data has shape {matrix.shape} and type {matrix.dtype}. It must be "
+                "rows of real numbers."
+            )
+        return cls(matrix.tocsr())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.matrix.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
+        return self.matrix[indices].toarray()
+
+
+def as_array(x: Any) -> Rows:
+    """An array, a tensor or a sparse matrix. Missing values, however marked, become NaN."""
+    if hasattr(x, "tocsr"):
+        return checked(SparseRows.of(x))
+    if hasattr(x, "detach") and getattr(x, "layout", None) and "sparse" in str(x.layout):
+        x = x.to_dense()
+    is_lazy = hasattr(x, "shape") and not hasattr(x, "__array__")
+    return checked(x if is_lazy else _from_objects(to_numpy(x)))
+
+
+def to_numpy(x: Any) -> np.ndarray:
+    if isinstance(x, list | tuple) and x and hasattr(x[0], "detach"):
+        x = [to_numpy(row) for row in x]
+    elif isinstance(x, list | tuple) and any(map(np.ma.is_masked, x)):
+        x = np.ma.array(x)
+    elif hasattr(x, "detach"):  # A torch tensor. NumPy lacks its smaller floats.
+        x = x.detach().cpu()
+        x = x.float() if x.is_floating_point() and x.element_size() < 4 else x
+    if np.ma.is_masked(x):
+        return x.astype(np.float64 if x.dtype.kind in "buif" else object).filled(np.nan)
+    try:
+        array = np.asarray(x)
+    except ValueError as error:
+        raise InputError("The data's rows differ in length. Give them all the same.") from error
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
+def is_frame(x: Any) -> bool:
+    """Whether `x` is a table of pandas, Polars or Arrow."""
+    kind = type(x)
+    return hasattr(kind, "columns") and (hasattr(x, "iloc") or hasattr(x, "__arrow_c_stream__"))
+
+
+def _from_objects(array: np.ndarray) -> np.ndarray:
+    """Python's numbers, or a vector in each place, as a column of embeddings has."""
+    if array.dtype != object or not array.ndim or not array.size:
+        return array
+    if array.ndim == 1 and np.ndim(array[0]):
+        return _from_objects(to_numpy(array.tolist()))
+    values = [np.nan if _is_marker(value) else value for value in array.flat]
+    is_real = all(isinstance(value, Real) for value in values)
+    return np.array(values, np.float64).reshape(array.shape) if is_real else array
+
+
+def checked(rows: Any) -> Rows:
+    if rows.dtype.kind not in "buif":
+        raise InputError(f"The data must be real numbers, but its type is {rows.dtype}.")
+    if not rows.shape or 0 in rows.shape:
+        raise InputError(f"The data has shape {rows.shape}; give an (n, ...) array with values.")
+    if len(rows) > MAX_ROWS or row_size(rows) > MAX_FEATURES:
+        raise InputError(
+            f"The data has {len(rows):,} rows of {row_size(rows):,} features; the limits are "
+            f"{MAX_ROWS:,} and {MAX_FEATURES:,}. Take a sample, or shrink the images."
+        )
+    return rows
+
+
+def _is_marker(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
