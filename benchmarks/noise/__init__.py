@@ -1,0 +1,1 @@
+"""The dimension of noisy data, against the truth and against other libraries."""
