@@ -19,7 +19,8 @@ from dadapy import Data
 from sklearn.neighbors import NearestNeighbors
 
 MAX_NEIGHBOURS = 400  # That ABIDE may choose. Its default of 100 would hold it back.
-CENTRES = 100  # For the two local methods that take seconds for a thousand points.
+# The slowest methods see a part: neighbourhoods for local PCA and ESS, and rows for FisherS.
+PCA_CENTRES, ESS_CENTRES, FISHER_ROWS = 100, 20, 1500
 
 
 def estimators(x: np.ndarray) -> dict[str, Callable[[], float]]:
@@ -38,7 +39,7 @@ def estimators(x: np.ndarray) -> dict[str, Callable[[], float]]:
 
     def neighbourhoods(size: int) -> list[np.ndarray]:
         """In their own axes, which changes no distance and saves time."""
-        centred = (x[rows] - x[rows].mean(axis=0) for rows in indices[:CENTRES, :size])
+        centred = (x[rows] - x[rows].mean(axis=0) for rows in indices[:PCA_CENTRES, :size])
         return [np.linalg.qr(points.T, mode="r").T for points in centred]
 
     def local_pca(version: str) -> Callable[[], float]:
@@ -49,12 +50,15 @@ def estimators(x: np.ndarray) -> dict[str, Callable[[], float]]:
         "ABIDE": abide,
         "MLE": from_neighbours(skdim.id.MLE, 20),
         "MOM": from_neighbours(skdim.id.MOM, 100),
-        "ESS": lambda: np.mean([skdim.id.ESS().fit_once(each).dimension_ for each in wide]),
+        "ESS": lambda: np.mean(
+            [skdim.id.ESS().fit_once(each).dimension_ for each in wide[:ESS_CENTRES]]
+        ),
+        "FisherS": lambda: skdim.id.FisherS().fit(x[:FISHER_ROWS]).dimension_,
         "lPCA, local": local_pca("FO"),
         "lPCA, local, by the largest gap": local_pca("maxgap"),
         **{
             name: lambda name=name: getattr(skdim.id, name)().fit(x).dimension_
-            for name in ("lPCA", "TwoNN", "CorrInt", "FisherS", "MiND_ML")
+            for name in ("lPCA", "TwoNN", "CorrInt", "MiND_ML")
         },
     }
 
