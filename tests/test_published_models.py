@@ -1,18 +1,17 @@
-"""The real pretrained models, against PyTorch and against the classes of real photos."""
+"""The real pretrained models, against transformers and timm."""
 
-import math
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 from PIL import Image
-from safetensors.numpy import load_file
 
+from idsam import InputError
 from idsam.data.images.decoding import decode
 from idsam.models.pretrained.backbone import find_backbone
-from tests.published import PROCESSOR
+from tests.helpers import ROOT, python
+from tests.published import PROCESSOR, write_resnet
 
 pytestmark = pytest.mark.slow
 
@@ -32,44 +31,58 @@ def photos():
     return Path(os.environ["IDSAM_TEST_PHOTOS"])
 
 
-def as_timm_prepares(picture):
-    """The published config: a short side of 224 / 0.95, and ImageNet's statistics."""
-    scale = math.floor(224 / 0.95) / min(picture.size)
-    scaled = picture.resize([int(side * scale + 1e-9) for side in picture.size], Image.BICUBIC)
-    left, top = (round((side - 224) / 2) for side in scaled.size)
-    pixels = np.asarray(scaled)[top : top + 224, left : left + 224] / 255
-    return ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "timm/resnet18.a1_in1k",
-        "timm/resnet50.a1_in1k",
-        "microsoft/resnet-50",
-        "facebook/dinov2-small",
-    ],
-)
-def test_features_are_those_of_pytorch(name, photos, torch, command):
+@pytest.mark.parametrize("name", ["microsoft/resnet-50", "facebook/dinov2-small"])
+def test_features_are_those_of_transformers(name, photos, torch, command):
     import transformers
-
-    from benchmarks.torch_features import torch_features
 
     assert command("estimate", photos, f"--features={name}", "--save-features=x.npz")[0] == 0
     ours, names = np.load("x.npz")["x"], np.load("x.npz")["names"]
     pictures = [decode(photos / each, each).convert("RGB") for each in names]
-    if name.startswith("timm/"):
-        images = torch.tensor(np.array(list(map(as_timm_prepares, pictures)), np.float32))
-        head = load_file(hf_hub_download(name, "model.safetensors"))
-        classes = (ours @ head["fc.weight"].T + head["fc.bias"]).argmax(axis=1)
-        # ImageNet's classes are in the order of the numbers that the files' names begin with.
-        assert classes[0] == 0
-        assert np.mean(np.diff(classes) > 0) > 0.8
-    else:
-        kind = "Bit" if "dinov2" in name else "ConvNext"
-        processor = getattr(transformers, f"{kind}ImageProcessorPil").from_pretrained(name)
-        images = processor(pictures, return_tensors="pt")["pixel_values"]
-    np.testing.assert_allclose(ours, torch_features(name)(images).numpy(), rtol=0, atol=1e-3)
+    kind = "Bit" if "dinov2" in name else "ConvNext"
+    processor = getattr(transformers, f"{kind}ImageProcessorPil").from_pretrained(name)
+    images = processor(pictures, return_tensors="pt")["pixel_values"]
+    theirs = transformers.AutoModel.from_pretrained(name).eval()(images).pooler_output.flatten(1)
+    np.testing.assert_allclose(ours, theirs.numpy(), rtol=0, atol=1e-3)
+
+
+def test_features_are_those_of_timm(photos, command):
+    if "IDSAM_TEST_TIMM" not in os.environ:
+        pytest.skip("IDSAM_TEST_TIMM must name a folder with timm and torchvision")
+    Path("photos").mkdir()
+    for file in sorted(photos.iterdir())[:8]:
+        decode(file, file.name).convert("RGB").save(f"photos/{file.stem}.png")
+    published = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
+    python(ROOT / "tests/timm_oracle.py", *published, PYTHONPATH=os.environ["IDSAM_TEST_TIMM"])
+    theirs = np.load("timm.npz")
+    for name in [*published, "squashed"]:
+        assert command("estimate", "photos", f"--features={name}", "--save-features=x.npy")[0] == 0
+        np.testing.assert_allclose(np.load("x.npy"), theirs[name], rtol=0, atol=1e-3)
+    variants = sorted(Path("variants").iterdir())
+    assert len(variants) == 6
+    for folder in variants:
+        with pytest.raises(InputError, match="cannot compute"):
+            find_backbone(str(folder))
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("ConvNext", {"size": {"shortest_edge": 384}, "do_normalize": False}),
+        ("ConvNext", {"size": {"shortest_edge": 32}, "do_rescale": False}),
+        ("Bit", {"size": {"height": 40, "width": 40}, "crop_size": 33, "rescale_factor": 0.01}),
+        ("Bit", {"size": {"shortest_edge": 40}, "crop_size": 33}),
+        ("ViT", {"size": {"height": 40, "width": 40}}),
+    ],
+)
+def test_pictures_are_prepared_as_transformers_prepares_them(kind, options):
+    transformers = pytest.importorskip("transformers")
+    theirs = getattr(transformers, f"{kind}ImageProcessorPil")(**PROCESSOR, **options)
+    theirs.save_pretrained(write_resnet("saved"))
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (61, 90, 3), np.uint8))
+    ours = find_backbone("saved")
+    pixels = (np.asarray(ours.framing(picture)) / 255 - ours.mean) / ours.std
+    expected = np.asarray(theirs(picture)["pixel_values"][0]).transpose(1, 2, 0)
+    np.testing.assert_allclose(pixels, expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("family", ["basic", "swiglu"])

@@ -3,14 +3,13 @@
 import hashlib
 import logging
 import os
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from idsam.common.cache import recall, remember
 from idsam.common.hosts import on_any_host
-from idsam.common.storage import replacing
 
 log = logging.getLogger(__name__)
 
@@ -39,33 +38,14 @@ def cached(
     is_needed_elsewhere = is_shared and on_any_host(found is None)[0]
     if found is None or is_needed_elsewhere:
         found = search()
-        _remember(file, *found)
+        remember(file, distances=found[0], indices=found[1].astype(np.int32))
     return found
 
 
 def _recall(file: Path, k: int) -> Neighbours | None:
-    if not file.exists():
-        return None
-    try:
-        with np.load(file) as stored:
-            distances, indices = stored["distances"], stored["indices"].astype(np.int64)
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        log.warning("The cached search %s is damaged (%s); searching again", file, error)
-        return None
-    if distances.shape[1] < k:
+    stored = recall(file, "distances", "indices")
+    if stored is None or stored[0].shape[1] < k:
         return None
     log.info("Using the cached search of this data")
-    return distances[:, :k], indices[:, :k]
-
-
-def _remember(file: Path, distances: np.ndarray, indices: np.ndarray) -> None:
-    try:
-        with replacing(file) as out:
-            np.savez(
-                out,
-                format_version=NEIGHBOURS_VERSION,
-                distances=distances,
-                indices=indices.astype(np.int32),
-            )
-    except OSError as error:  # The answer is worth more than its copy.
-        log.warning("The search could not be cached in %s: %s", file.parent, error)
+    distances, indices = stored
+    return distances[:, :k], indices[:, :k].astype(np.int64)

@@ -1,7 +1,6 @@
 """The compilation cache, as the next process meets it."""
 
-import os
-import time
+import warnings
 from pathlib import Path
 
 import jax
@@ -11,6 +10,8 @@ import pytest
 from idsam.common.compilation import cached_compilation
 from idsam.common.storage import write_json
 from tests.helpers import python
+
+pytestmark = pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="A CPU gets no cache there")
 
 # Prints how many programs were compiled, and how many were found in the cache.
 COUNTED_RUN = """
@@ -76,11 +77,25 @@ def test_a_broken_entry_or_folder_costs_only_time(monkeypatch):
         assert compile_something() == 2
 
 
-def test_entries_go_after_thirty_days():
-    Path("cache/compiled").mkdir(parents=True)
-    for days in (29, 31):
-        entry, then = Path(f"cache/compiled/{days}-cache"), time.time() - days * 24 * 3600
-        entry.touch()
-        os.utime(entry, (then, then))
+def test_a_torn_entry_is_replaced():
     with cached_compilation():
-        assert [entry.name for entry in Path("cache/compiled").iterdir()] == ["29-cache"]
+        compile_something()
+        [entry] = Path("cache/compiled").iterdir()
+        entry.write_bytes(entry.read_bytes()[:50])
+        compile_something()
+    assert entry.stat().st_size > 50
+
+
+def test_xla_writes_no_caches_of_its_own_and_other_warnings_pass():
+    with pytest.warns(UserWarning, match="something else"), cached_compilation():
+        assert jax.config.values["jax_persistent_cache_enable_xla_caches"] == "none"
+        warnings.warn("something else", stacklevel=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("process_count", lambda: 2), ("__version_info__", (0, 9, 2))]
+)
+def test_there_is_no_cache_where_it_is_unsafe(monkeypatch, name, value):
+    monkeypatch.setattr(jax, name, value)
+    with cached_compilation():
+        assert jax.config.values["jax_compilation_cache_dir"] is None

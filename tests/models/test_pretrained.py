@@ -121,31 +121,127 @@ def test_unchanged_weights_are_hashed_once(monkeypatch):
     assert find_backbone("tiny").sha256 != first.sha256
 
 
-class EmptyHub(http.server.BaseHTTPRequestHandler):
+def edited(path, changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"act_layer": "silu"},
+        {"block_args": {"attn_layer": "se"}},
+        {"layers": [3, 2, 2, 2]},
+        {"global_pool": "max"},
+        {"output_stride": 8},
+        {"invented_next_year": 1},
+    ],
+)
+def test_a_variant_of_timm_is_refused_by_its_setting(arguments):
+    harmless = {"drop_path_rate": 0.1, "output_stride": 32}
+    config = {"architecture": "resnet18", "model_args": harmless | arguments}
+    edited(write_resnet("tiny") / "config.json", config)
+    with pytest.raises(idsam.InputError, match=f"cannot compute: {next(iter(arguments))} is"):
+        find_backbone("tiny")
+
+
+def test_a_tensor_that_the_trunk_would_not_use_is_refused():
+    path, one = write_resnet("tiny") / "model.safetensors", np.ones(1, np.float32)
+    weights = load_file(path) | {"classifier.1.weight": one}
+    save_file(weights, path)
+    find_backbone("tiny")
+    save_file(weights | {"resnet.encoder.stages.0.layers.0.se.weight": one}, path)
+    with pytest.raises(idsam.InputError, match=r"no use for the tensors .*0\.se\.weight"):
+        find_backbone("tiny")
+
+
+def test_a_processor_that_does_not_rescale_normalise_or_crop_is_honoured():
+    path = write_resnet("tiny") / "preprocessor_config.json"
+    edited(path, {"do_rescale": False})
+    np.testing.assert_allclose(find_backbone("tiny").mean, np.array([0.4, 0.5, 0.6]) / 255)
+    edited(path, {"do_rescale": True, "do_normalize": False, "size": 384})
+    backbone = find_backbone("tiny")
+    assert (backbone.mean, backbone.std) == ([0, 0, 0], [1, 1, 1])
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 45), np.uint8))
+    assert backbone.framing(picture) == picture.resize((384, 384), Image.BICUBIC)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"do_resize": False},
+        {"do_center_crop": False},
+        {"crop_size": {"height": 16, "width": 12}},
+        {"image_processor_type": "DetrImageProcessor"},
+    ],
+)
+def test_a_processor_that_cannot_be_followed_is_refused(changes):
+    edited(write_dinov2("tiny") / "preprocessor_config.json", changes)
+    with pytest.raises(idsam.InputError, match="cannot compute"):
+        find_backbone("tiny")
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    """It has a model for each way to fail, and all are tiny ResNets until they do."""
+
     def do_HEAD(self):
-        self.send_response(404)
-        self.send_header("X-Error-Code", "RepoNotFound")
+        _, _, model, *_, name = self.path.split("?")[0].split("/")
+        is_weights, file = name == "model.safetensors", Path("tiny", name)
+        content = file.read_bytes() if file.exists() else b"{}"
+        status, code = 200, ""
+        if model == "unknown":
+            status, code = 401, "RepoNotFound"
+        elif model == "gated":
+            status, code = 401, "GatedRepo"
+        elif model.isdigit() and is_weights:
+            status = int(model)
+        elif (model, name) == ("sharded", "model.safetensors") or (
+            model == "pickled" and "model" in name
+        ):
+            status, code = 404, "EntryNotFound"
+        self.send_response(status)
+        headers = {"X-Error-Code": code, "X-Repo-Commit": "a" * 40, "Content-Length": len(content)}
+        for key, value in (headers | {"ETag": hashlib.sha1(name.encode()).hexdigest()}).items():
+            self.send_header(key, value)
         self.end_headers()
+        if self.command == "GET" and not is_weights:
+            self.wfile.write(content)
+
+    do_GET = do_HEAD
 
     def log_message(self, *_):
         pass
 
 
-@pytest.mark.parametrize(
-    ("offline", "message"), [(0, "is no folder, and no public model"), (1, "cannot be reached")]
-)
-def test_an_unknown_name_and_no_network_are_told_apart(offline, message, stripes_file):
-    with http.server.HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+FAILURES = {
+    "unknown": "is no folder, and no public model",
+    "gated": "is gated. Accept its terms on its page, and log in",
+    "503": "answered 503",
+    "429": "answered 429",
+    "sharded": "are sharded",
+    "pickled": "idsam loads only safetensors",
+    "dropped": "broke off",
+    "offline": "cannot be reached",
+}
+ASK_FOR_EACH = """
+import sys, time, huggingface_hub.constants, idsam
+from idsam.models.pretrained.backbone import find_backbone
+time.sleep = lambda _: None
+for model in sys.argv[1:]:
+    huggingface_hub.constants.HF_HUB_OFFLINE = model == "offline"
+    try:
+        find_backbone(f"some/{model}")
+    except idsam.InputError as error:
+        print(repr(str(error)))
+"""
+
+
+def test_a_failed_download_is_named_by_its_cause():
+    write_resnet("tiny")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-        done = python(
-            *("-m", "idsam", "layers", "some/model", stripes_file),
-            check=False,
-            HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}",
-            HF_HUB_OFFLINE=offline,
-            HF_HOME="hub",
-            NO_PROXY="127.0.0.1",
-        )
+        address = f"http://127.0.0.1:{hub.server_port}"
+        variables = {"HF_ENDPOINT": address, "HF_HOME": "hub", "NO_PROXY": "127.0.0.1"}
+        done = python("-c", ASK_FOR_EACH, *FAILURES, **variables)
         hub.shutdown()
-    assert done.returncode == 1
-    assert message in done.stderr.splitlines()[-1]
-    assert "Traceback" not in done.stderr
+    for message, cause in zip(done.stdout.splitlines(), FAILURES.values(), strict=True):
+        assert cause in message

@@ -15,8 +15,11 @@ class Framing:
     short_side: int  # What the picture is scaled to first.
     resample: int  # Pillow's number for the filter.
     rounds_to_even: bool = False  # Of an odd margin, timm rounds the half and transformers floors.
+    squashes: bool = False  # Whether the long side, too, is scaled to `short_side`.
 
     def __call__(self, image: Image.Image) -> Image.Image:
+        if self.squashes:
+            image = image.resize((self.short_side, self.short_side), self.resample)
         width, height = image.size
         short, longest = min(image.size), _MAX_ASPECT * min(image.size)
         if max(image.size) > longest:  # Scaled whole, a thin strip could fill the memory.

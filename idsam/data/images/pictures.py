@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _MIXED_SIZE_CAP = 224
 _UNIFORM_SIZE_CAP = 1024
-_LUMA = np.array([0.299, 0.587, 0.114])  # The weights of Pillow's conversion to grey.
+LUMA = np.array([0.299, 0.587, 0.114])  # The weights of Pillow's conversion to grey.
 _BICUBIC = Image.Resampling.BICUBIC
 
 Resize = Callable[[Image.Image], Image.Image]
@@ -172,6 +172,6 @@ def _fitted_array(picture: np.ndarray, channels: int, resize: Resize | None) -> 
         values = np.dstack([np.asarray(resize(Image.fromarray(plane))) for plane in planes])
         values = values.clip(picture.min(), picture.max())  # The filter overshoots at edges.
     if values.shape[2] != channels:
-        values = (values @ _LUMA)[..., None] if channels == 1 else values.repeat(channels, axis=2)
+        values = (values @ LUMA)[..., None] if channels == 1 else values.repeat(channels, axis=2)
     was_whole = picture.dtype.kind != "f" and values.dtype.kind == "f"
     return np.rint(values) if was_whole else values

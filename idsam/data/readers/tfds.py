@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from idsam.common.cache import recall, remember
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
-from idsam.common.storage import CACHE_VERSION, cache_directory, replacing
+from idsam.common.storage import CACHE_VERSION, cache_directory
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images import decoding
 from idsam.data.images.pictures import Pictures, common_shape
@@ -74,10 +75,10 @@ def _labels(builder: Any, records: Any) -> np.ndarray:
     """A split's labels. Finding them means reading every record, so they are cached."""
     stamp = (builder.data_path / "dataset_info.json").stat().mtime
     key = hashlib.sha256(f"{builder.data_dir} {stamp} {records.split}".encode()).hexdigest()
-    file = cache_directory() / f"labels-v{CACHE_VERSION}" / f"{key}.npy"
-    if not file.exists():
-        rows = progress(range(len(records)), "Reading labels", unit="row")
-        labels = np.array([records[row]["label"] for row in rows], np.int64)
-        with replacing(file) as out:
-            np.save(out, labels)
-    return np.load(file)
+    file = cache_directory() / f"labels-v{CACHE_VERSION}" / f"{key}.npz"
+    if stored := recall(file, "labels"):
+        return stored[0]
+    rows = progress(range(len(records)), "Reading labels", unit="row")
+    labels = np.array([records[row]["label"] for row in rows], np.int64)
+    remember(file, labels=labels)
+    return labels

@@ -1,9 +1,10 @@
 """A published model: what its configs say, and its weights as the variables of our module."""
 
+import contextlib
 import functools
 import hashlib
-import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +13,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import path_aware_map
-from PIL import Image
+from flax.traverse_util import flatten_dict, path_aware_map
 from safetensors import SafetensorError, safe_open
 
 from idsam.common.errors import InputError
+from idsam.common.phrases import listed
 from idsam.data.images.framing import Framing
 from idsam.models.pretrained import dinov2, resnet
 from idsam.models.pretrained.hub import WEIGHTS, Origin, find_origin
+from idsam.models.pretrained.processors import timm_processor, transformers_processor
+from idsam.models.pretrained.variants import UnsupportedVariant
+
+_NO_PART_OF_TRUNK = re.compile(r"^(fc|classifier)\.|\.(num_batches_tracked|mask_token)$")
 
 
 class Family(NamedTuple):
@@ -71,13 +76,21 @@ class Backbone:
                 f"The weights of {self.origin.name} are no longer those that this run began from. "
                 "Restore them, or train again in another --workdir."
             )
-        pictures = jnp.zeros((1, *self.picture_shape))
-        shapes = jax.eval_shape(self.trunk().init, jax.random.key(0), pictures)
-        try:
-            with safe_open(path, "numpy") as file:
-                return dict(path_aware_map(functools.partial(self._read, file), shapes))
-        except SafetensorError as error:
-            raise InputError(f"{path} does not hold the model's weights ({error}).") from error
+        with _opened(path) as file:
+            return dict(path_aware_map(functools.partial(self._read, file), self._shapes()))
+
+    def check_all_tensors_are_used(self) -> None:
+        """One that is left over belongs to a layer that our module lacks."""
+        family = FAMILIES[self.family]
+        used = {family.published_name(path[1:]) for path in flatten_dict(self._shapes())}
+        with _opened(self.origin.file(WEIGHTS)) as file:
+            names = {name.removeprefix(family.prefix) for name in file.keys()}  # noqa: SIM118
+        if unused := sorted(name for name in names - used if not _NO_PART_OF_TRUNK.search(name)):
+            raise UnsupportedVariant(f"it has no use for the tensors {listed(unused, 3)}")
+
+    def _shapes(self) -> Any:
+        pictures = jnp.zeros((1, self.framing.side, self.framing.side, 3))
+        return jax.eval_shape(self.trunk().init, jax.random.key(0), pictures)
 
     def _read(self, file: Any, path: tuple[str, ...], like: Any) -> np.ndarray:
         family = FAMILIES[self.family]
@@ -99,16 +112,31 @@ def find_backbone(name: str, side: int | None = None) -> Backbone:
     try:
         family, options = _architecture(name, config)
         if "pretrained_cfg" in config:
-            framing, mean, std = _timm_preprocessing(config["pretrained_cfg"])
+            framing, mean, std = timm_processor(config["pretrained_cfg"])
         else:
-            processor = origin.read("preprocessor_config.json")
-            framing, mean, std = _transformers_preprocessing(processor)
+            framing, mean, std = transformers_processor(origin.read("preprocessor_config.json"))
+        if side and side < (smallest := options.get("patch_size", 1)):
+            raise InputError(f"{name} needs pictures of at least {smallest} x {smallest} pixels.")
+        sha256, framing = _digest(origin.file(WEIGHTS)), framing.at(side or framing.side)
+        backbone = Backbone(origin, sha256, family, options, framing, mean, std)
+        backbone.check_all_tensors_are_used()
+    except UnsupportedVariant as error:
+        raise InputError(
+            f"{name} is a variant that idsam cannot compute: {error}. Take a plain model, such "
+            "as timm/resnet18.a1_in1k, or compute the features yourself and give those as the data."
+        ) from error
     except (KeyError, TypeError) as error:
         raise InputError(f"The config of {name} is incomplete or unusual ({error!r}).") from error
-    if side and side < (smallest := options.get("patch_size", 1)):
-        raise InputError(f"{name} needs pictures of at least {smallest} x {smallest} pixels.")
-    sha256 = _digest(origin.file(WEIGHTS))
-    return Backbone(origin, sha256, family, options, framing.at(side or framing.side), mean, std)
+    return backbone
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with safe_open(path, "numpy") as file:
+            yield file
+    except SafetensorError as error:
+        raise InputError(f"{path} does not hold the model's weights ({error}).") from error
 
 
 def _architecture(name: str, config: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -121,23 +149,6 @@ def _architecture(name: str, config: Mapping[str, Any]) -> tuple[str, dict[str, 
         "timm and microsoft, such as timm/resnet18.a1_in1k, and DINOv2, such as "
         "facebook/dinov2-small."
     )
-
-
-def _timm_preprocessing(config: Mapping[str, Any]) -> tuple[Framing, list[float], list[float]]:
-    side, resample = config["input_size"][-1], Image.Resampling[config["interpolation"].upper()]
-    framing = Framing(side, math.floor(side / config["crop_pct"]), int(resample), True)
-    return framing, config["mean"], config["std"]
-
-
-def _transformers_preprocessing(
-    config: Mapping[str, Any],
-) -> tuple[Framing, list[float], list[float]]:
-    size = config["size"] if isinstance(config["size"], int) else config["size"]["shortest_edge"]
-    if config.get("crop_pct"):
-        framing = Framing(size, int(size / config["crop_pct"]), config["resample"])
-    else:
-        framing = Framing(config["crop_size"]["height"], size, config["resample"])
-    return framing, config["image_mean"], config["image_std"]
 
 
 def _digest(path: Path) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.named_layers import Layer
+from idsam.models.pretrained.variants import require
 
 _PUBLISHED_NAMES = {
     **{name: f"attention.attention.{name}" for name in ("query", "key", "value")},
@@ -24,7 +25,7 @@ _PUBLISHED_NAMES = {
 }
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     num_heads: int
     mlp_ratio: float
     swiglu: bool
@@ -90,7 +91,8 @@ class Dinov2Trunk(nn.Module):
         x = x.astype(images.dtype)
         for number in range(self.depth):
             options = (self.num_heads, self.mlp_ratio, self.swiglu, self.epsilon)
-            x = Layer(name=f"block{number + 1}")(Block(*options, name=str(number))(x, keep_prob))
+            x = TransformerBlock(*options, name=str(number))(x, keep_prob)
+            x = Layer(name=f"block{number + 1}")(x)
         return nn.LayerNorm(self.epsilon, jnp.float32, name="layernorm")(x[:, 0])
 
 
@@ -117,9 +119,9 @@ def _bicubic(old: int, new: int) -> np.ndarray:
 
 
 def dinov2_options(config: Mapping[str, Any]) -> dict[str, Any] | None:
-    is_plain = config.get("hidden_act", "gelu") == "gelu" and config.get("qkv_bias", True)
-    if config.get("model_type") != "dinov2" or not is_plain:
+    if config.get("model_type") != "dinov2":
         return None
+    require(config, {"hidden_act": "gelu", "qkv_bias": True})
     return {
         "width": config["hidden_size"],
         "depth": config["num_hidden_layers"],

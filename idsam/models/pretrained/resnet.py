@@ -11,6 +11,7 @@ from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import conv
 from idsam.models.named_layers import Layer
 from idsam.models.pooling import max_pool
+from idsam.models.pretrained.variants import require
 
 _TIMM_DEPTHS = {
     "resnet18": (2, 2, 2, 2),
@@ -20,6 +21,12 @@ _TIMM_DEPTHS = {
     "resnet101": (3, 4, 23, 3),
     "resnet152": (3, 8, 36, 3),
     "resnet200": (3, 24, 36, 3),
+}
+# Of timm's `model_args`, those that change nothing in a trained trunk, and the others' defaults.
+_TIMM_HARMLESS = {"num_classes", "drop_rate", "drop_path_rate", "drop_block_rate", "zero_init_last"}
+_TIMM_DEFAULTS = {
+    **{"in_chans": 3, "output_stride": 32, "global_pool": "avg", "act_layer": "relu"},
+    **{"cardinality": 1, "base_width": 64, "stem_type": "", "avg_down": False},
 }
 _LEAVES = {
     **{"kernel": "weight", "scale": "weight", "bias": "bias"},
@@ -45,7 +52,7 @@ def _conv_and_norm(x: jax.Array, features: int, size: int, stride: int, name: st
     return FixedNorm(name=f"norm_{name}")(x)
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     features: int
     stride: int
     bottleneck: bool
@@ -77,7 +84,9 @@ class ResNetTrunk(nn.Module):
         for stage, (depth, width) in enumerate(zip(self.depths, self.widths, strict=True)):
             for block in range(depth):
                 stride = 2 if stage > 0 and block == 0 else 1
-                x = Block(width, stride, self.bottleneck, name=f"{stage}_{block}")(x, keep_prob)
+                x = ResidualBlock(width, stride, self.bottleneck, name=f"{stage}_{block}")(
+                    x, keep_prob
+                )
             x = Layer(name=f"stage{stage + 1}")(x)
         return x.mean(axis=(1, 2), dtype=jnp.float32)
 
@@ -88,16 +97,17 @@ def timm_options(config: Mapping[str, Any]) -> dict[str, Any] | None:
     bottleneck = config["architecture"] not in ("resnet18", "resnet34")
     widths = (256, 512, 1024, 2048) if bottleneck else (64, 128, 256, 512)
     depths = _TIMM_DEPTHS[config["architecture"]]
+    given = {"global_pool": config.get("global_pool", "avg"), **(config.get("model_args") or {})}
+    changing = {name: value for name, value in given.items() if name not in _TIMM_HARMLESS}
+    require(changing, dict.fromkeys(changing) | _TIMM_DEFAULTS | {"layers": list(depths)})
     return {"depths": depths, "widths": widths, "bottleneck": bottleneck}
 
 
 def transformers_options(config: Mapping[str, Any]) -> dict[str, Any] | None:
-    has_other_strides = any(
-        config.get(f"downsample_in_{at}") for at in ("first_stage", "bottleneck")
-    )
-    is_plain = config.get("hidden_act", "relu") == "relu" and not has_other_strides
-    if config.get("model_type") != "resnet" or not is_plain:
+    if config.get("model_type") != "resnet":
         return None
+    strides = {"downsample_in_first_stage": False, "downsample_in_bottleneck": False}
+    require(config, {"hidden_act": "relu", **strides})
     return {
         "depths": tuple(config["depths"]),
         "widths": tuple(config["hidden_sizes"]),
