@@ -220,14 +220,12 @@ FAILURES = {
     "sharded": "are sharded",
     "pickled": "idsam loads only safetensors",
     "dropped": "broke off",
-    "offline": "cannot be reached",
 }
 ASK_FOR_EACH = """
-import sys, time, huggingface_hub.constants, idsam
+import sys, time, idsam
 from idsam.models.pretrained.backbone import find_backbone
 time.sleep = lambda _: None
 for model in sys.argv[1:]:
-    huggingface_hub.constants.HF_HUB_OFFLINE = model == "offline"
     try:
         find_backbone(f"some/{model}")
     except idsam.InputError as error:
@@ -242,6 +240,8 @@ def test_a_failed_download_is_named_by_its_cause():
         address = f"http://127.0.0.1:{hub.server_port}"
         variables = {"HF_ENDPOINT": address, "HF_HOME": "hub", "NO_PROXY": "127.0.0.1"}
         done = python("-c", ASK_FOR_EACH, *FAILURES, **variables)
+        offline = python("-c", ASK_FOR_EACH, "offline", HF_HUB_OFFLINE=1, **variables)
         hub.shutdown()
+    assert "cannot be reached" in offline.stdout
     for message, cause in zip(done.stdout.splitlines(), FAILURES.values(), strict=True):
         assert cause in message
