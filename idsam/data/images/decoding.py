@@ -34,14 +34,13 @@ _PNG_TAIL_BYTES = 2**16
 class Header:
     shape: Shape  # Once upright.
     dtype: np.dtype
-    orientation: int  # EXIF's number, from 1 to 8.
 
 
 def read_header(file: File, name: str) -> Header:
     """What `decode` will give, found without decoding."""
     with opened(file, name) as stream:
-        if tiff := deep.deep_tiff(stream):
-            return Header(_turned(tiff.shape, tiff.orientation), tiff.dtype, tiff.orientation)
+        if (tiff := deep.deep_tiff(stream)) is not None:
+            return Header(_turned(deep.tiff_shape(tiff), deep.tiff_orientation(tiff)), tiff.dtype)
         picture = Image.open(stream)
         is_deep_png = deep.is_deep_png(stream)
         is_grey = deep.is_grey_png(stream) if is_deep_png else picture.mode in GREY_MODES
@@ -49,17 +48,16 @@ def read_header(file: File, name: str) -> Header:
         if picture.format == "TIFF":  # Pillow has turned its size, but not by XMP's word.
             tags = picture.getexif()
             width, height = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-        orientation = _orientation(picture, stream)
-        shape = _turned((height, width, 1 if is_grey else 3), orientation)
+        shape = _turned((height, width, 1 if is_grey else 3), _orientation(picture, stream))
         dtype = np.dtype(np.uint16) if is_deep_png or deep.is_deep_ppm(picture) else _dtype(picture)
-        return Header(shape, dtype, orientation)
+        return Header(shape, dtype)
 
 
 def decode(file: File, name: str, in_srgb: bool = True) -> Picture:
     """A picture upright and opaque on white. 8-bit ones are in sRGB; others keep their numbers."""
     with opened(file, name) as stream:
-        if tiff := deep.deep_tiff(stream):
-            return _upright(deep.decode_tiff(stream, tiff), tiff.orientation)
+        if (tiff := deep.deep_tiff(stream)) is not None:
+            return _upright(deep.decode_tiff(tiff), deep.tiff_orientation(tiff))
         picture = Image.open(stream)
         orientation = _orientation(picture, stream)
         if deep.is_deep_png(stream):

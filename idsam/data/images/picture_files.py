@@ -1,27 +1,70 @@
 """Picture files of any kinds, as rows of one type and one value range."""
 
 import logging
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
+from idsam.data.dataset import ReadOptions
 from idsam.data.images.decoding import Header, Picture, Shape, decode, read_header
-from idsam.data.images.pictures import Pictures, can_convert_channels
+from idsam.data.images.pictures import Pictures, can_convert_channels, common_shape
 from idsam.data.images.value_range import BYTE, DEEP, ValueRange, measure_extent, settle_range
 
 log = logging.getLogger(__name__)
 
 
-def read_headers(paths: Sequence[Path]) -> list[Header]:
-    return [read_header(path, str(path)) for path in progress(paths, "Listing", unit="file")]
+class _Files:
+    """Once one file fails, all are tried, so that one message names every broken one."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths, self._lock = paths, threading.Lock()
+
+    def read(self, reader: Callable[[Path, str], Any], path: Path) -> Any:
+        try:
+            return reader(path, str(path))
+        except InputError as error:
+            with self._lock:
+                raise InputError("\n".join(self._failures) or error) from error
+
+    @cached_property
+    def _failures(self) -> list[str]:
+        messages = []
+        for path in progress(self._paths, "Looking for broken files", unit="file"):
+            try:
+                decode(path, str(path))
+            except InputError as error:
+                messages.append(str(error))
+        return messages
 
 
-def from_files(paths: Sequence[Path], headers: Sequence[Header], shape: Shape) -> Pictures:
+def from_files(splits: Sequence[Sequence[Path]], options: ReadOptions) -> list[Pictures]:
+    """Each split's pictures, in the shape that suits those of the first."""
+    files = _Files([path for paths in splits for path in paths])
+    headers = [
+        [files.read(read_header, path) for path in progress(paths, "Listing", unit="file")]
+        for paths in splits
+    ]
+    shape = common_shape([header.shape for header in headers[0]], options)
+    return [_of_one_type(files, *split, shape) for split in zip(splits, headers, strict=True)]
+
+
+def _of_one_type(
+    files: _Files, paths: Sequence[Path], headers: Sequence[Header], shape: Shape
+) -> Pictures:
     """Files of one type keep their numbers. In a mixture, the commonest type's range rules."""
+
+    def as_stored(some: Sequence[Path], dtype: np.dtype) -> Pictures:
+        return Pictures(
+            lambda row: files.read(decode, some[row]), len(some), shape, paths=some, dtype=dtype
+        )
+
     by_type = defaultdict(list)
     for path, header in zip(paths, headers, strict=True):
         if not can_convert_channels(header.shape[2], shape[2]):
@@ -31,16 +74,16 @@ def from_files(paths: Sequence[Path], headers: Sequence[Header], shape: Shape) -
             )
         by_type[header.dtype].append(path)
     if len(by_type) == 1:
-        return _as_stored(paths, shape, headers[0].dtype)
+        return as_stored(paths, headers[0].dtype)
 
-    ranges = {dtype: _range(_as_stored(each, shape, dtype)) for dtype, each in by_type.items()}
+    ranges = {dtype: _range(as_stored(each, dtype)) for dtype, each in by_type.items()}
     commonest = max(by_type, key=lambda dtype: (len(by_type[dtype]), -dtype.itemsize))
     target = ranges[commonest]
     kinds = (f"{len(by_type[dtype])} of {dtype} in {ranges[dtype]}" for dtype in by_type)
     log.info("Pictures of several kinds are scaled to %s: %s", target, ", ".join(kinds))
 
     def picture(row: int) -> Picture:
-        stored, dtype = decode(paths[row], str(paths[row])), headers[row].dtype
+        stored, dtype = files.read(decode, paths[row]), headers[row].dtype
         if dtype == commonest:
             return stored
         values = ranges[dtype].convert(np.atleast_3d(np.asarray(stored)), target)
@@ -49,13 +92,6 @@ def from_files(paths: Sequence[Path], headers: Sequence[Header], shape: Shape) -
         return values.astype(commonest)
 
     return Pictures(picture, len(paths), shape, paths=paths, dtype=commonest)
-
-
-def _as_stored(paths: Sequence[Path], shape: Shape, dtype: np.dtype) -> Pictures:
-    def picture(row: int) -> Picture:
-        return decode(paths[row], str(paths[row]))
-
-    return Pictures(picture, len(paths), shape, paths=paths, dtype=dtype)
 
 
 def _range(pictures: Pictures) -> ValueRange:

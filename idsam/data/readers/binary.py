@@ -1,8 +1,8 @@
 """Arrays from .npy, .npz, safetensors and IDX files, in no more memory than a small one needs."""
 
 import gzip
-import json
 import math
+import re
 import shutil
 import struct
 import zipfile
@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-import safetensors
 from numpy.lib import format as npy
+from safetensors import SafetensorError, safe_open
 from tqdm.utils import CallbackIOWrapper
 
 from idsam.common.arrays import scratch_file
@@ -29,6 +29,7 @@ _TENSOR_TYPES = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "UI" for size in (1, 2, 4, 8)},
     **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
+_FORMAT_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, SafetensorError)
 _MAX_UNPACKED_IN_MEMORY = 2**27
 _MAX_DEFLATE_RATIO = 1032
 
@@ -88,27 +89,28 @@ def read_sparse(path: Path) -> SparseRows:
 
 
 def safetensors_keys(path: Path) -> list[str]:
-    with _naming(path):
-        try:
-            with safetensors.safe_open(path, "numpy") as file:
-                return file.keys()
-        except safetensors.SafetensorError as error:
-            raise ValueError(error) from error
+    with _naming(path), safe_open(path, "numpy") as file:
+        return file.keys()
 
 
 def read_tensor(path: Path, key: str) -> np.ndarray:
     """One of `safetensors_keys`. The library would copy it into memory, so it is mapped here."""
-    with _naming(f"{path} (array {key})"), path.open("rb") as file:
-        (length,) = struct.unpack("<Q", file.read(8))
-        entry = json.loads(file.read(length))[key]
-        if entry["dtype"] not in _TENSOR_TYPES:
-            raise InputError(f"Its type is {entry['dtype']}. Save it with 16 bits or more.")
-        header = _Header(tuple(entry["shape"]), False, np.dtype(_TENSOR_TYPES[entry["dtype"]]))
-        start, end = entry["data_offsets"]
-        array = _map(path, 8 + length + start, header, end - start)
-    if entry["dtype"] == "BF16":  # The upper half of a float32.
+    with _naming(f"{path} (array {key})"), safe_open(path, "numpy") as file:
+        names = file.offset_keys()
+        tensor, *_ = rest = [file.get_slice(name) for name in names[names.index(key) :]]
+        if (kind := tensor.get_dtype()) not in _TENSOR_TYPES:
+            raise InputError(f"Its type is {kind}. Save it with 16 bits or more.")
+        # The format allows no gaps, so this tensor and those after it are the end of the file.
+        size = sum(math.prod(each.get_shape()) * _bits(each.get_dtype()) for each in rest) // 8
+        header = _Header(tuple(tensor.get_shape()), False, np.dtype(_TENSOR_TYPES[kind]))
+        array = _map(path, path.stat().st_size - size, header, size)
+    if kind == "BF16":  # The upper half of a float32.
         return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
     return array
+
+
+def _bits(tensor_type: str) -> int:
+    return 8 if tensor_type == "BOOL" else int(re.findall(r"\d+", tensor_type)[0])
 
 
 @contextmanager
@@ -118,7 +120,7 @@ def _naming(source: Path | str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, struct.error) as error:
+    except (OSError, EOFError, ValueError, *_FORMAT_ERRORS) as error:
         raise InputError(
             f"{source} cannot be read ({error}). If it is cut short or damaged, copy it again."
         ) from error

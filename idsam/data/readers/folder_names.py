@@ -1,58 +1,33 @@
 """What a folder's name says about its content."""
 
 import re
-from enum import IntEnum
 
-
-class Role(IntEnum):
-    """The held-out ones are in the order in which they are wanted as the test split."""
-
-    TRAIN = 1
-    TEST = 2
-    VALIDATION = 3
-    UNLABELLED = 4
-
-
+TRAIN, TEST, VALIDATION, UNLABELLED = ROLES = ("train", "test", "validation", "unlabelled")
 _WORDS_OF = {
-    Role.TRAIN: "train training trainval",
-    Role.TEST: "test testing",
-    Role.VALIDATION: "val valid validate validation dev eval evaluation holdout heldout",
-    Role.UNLABELLED: "unlabeled unlabelled pred predict prediction predictions inference",
+    TRAIN: "train training trainval",
+    TEST: "test testing",
+    VALIDATION: "val valid validate validation dev eval evaluation holdout heldout",
+    UNLABELLED: "unlabeled unlabelled pred predict prediction predictions inference",
 }
-_ROLES = {word: role for role, words in _WORDS_OF.items() for word in words.split()}
-_IMAGES = {"image", "images", "img", "imgs", "jpg", "jpeg", "png", "photos", "pictures"}
-_FILLERS = _IMAGES | {"set", "data", "dataset", "split", "folder", "dir"}
+_ROLE_OF = {word: role for role, words in _WORDS_OF.items() for word in words.split()}
+_FILLERS = {"image", "images", "img", "imgs", "jpg", "jpeg", "png", "photos", "pictures"}
+_FILLERS |= {"set", "data", "dataset", "split", "folder", "dir"}
 _ANNOTATIONS = {"annotation", "annotations", "mask", "masks", "label", "labels", "trimaps"}
 _ANNOTATIONS |= {"segmentation", "segmentations", "gt", "meta", "thumbnails"}
-_GLUED = re.compile(f"({'|'.join(_ROLES)})({'|'.join(_FILLERS)})")
+# Unlike "train", "valid" or "dev", these are hardly ever the whole name of a class.
+_NO_CLASSES = {"test", "testing", "val", "validation", "images", *_WORDS_OF[UNLABELLED].split()}
+_GLUED = re.compile(rf"\b({'|'.join(_ROLE_OF)})({'|'.join(_FILLERS)})\b")
 
 
-def words(name: str) -> list[str]:
-    """`Final_Test`, `finalTest2` and `final testset` all hold "final" and "test"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower()
-    found: list[str] = []
-    for word in re.findall(r"[^\W\d_]+", spaced):
-        glued = _GLUED.fullmatch(word)
-        found += glued.groups() if glued else [word]
-    return found
-
-
-def split_role(name: str) -> Role | None:
-    """The split that a name speaks of. `train_test` speaks of two, and so names none."""
-    roles = {_ROLES[word] for word in words(name) if word in _ROLES}
-    if roles == {Role.TRAIN, Role.VALIDATION}:
-        return Role.TRAIN
-    return roles.pop() if len(roles) == 1 else None
-
-
-def subject(name: str) -> list[str]:
-    """What is left without the split's word: `seg_train` and `seg_test` share it."""
-    return [word for word in words(name) if word not in _ROLES and word not in _FILLERS]
-
-
-def holds_images(name: str) -> bool:
-    return bool(words(name)) and _FILLERS.issuperset(words(name))
-
-
-def holds_annotations(name: str) -> bool:
-    return not _ANNOTATIONS.isdisjoint(words(name))
+class Name:
+    def __init__(self, name: str) -> None:
+        # `Final_Test`, `finalTest2` and `final testset` all hold "final" and "test".
+        spaced = re.sub(r"[\W\d_]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+        words = set(_GLUED.sub(r"\1 \2", spaced.lower()).split())
+        roles = {_ROLE_OF[word] for word in words & _ROLE_OF.keys()}
+        roles -= {VALIDATION} if TRAIN in roles else set()
+        self.role = roles.pop() if len(roles) == 1 else None  # `train_test` names no split.
+        self.subject = words - _ROLE_OF.keys() - _FILLERS  # `seg_train` and `seg_test` share it.
+        self.is_container = bool(self.role or (words and words <= _FILLERS))
+        self.is_annotation = bool(words & _ANNOTATIONS)
+        self.is_no_class = bool(words & _NO_CLASSES) and not self.subject

@@ -2,22 +2,18 @@
 
 import os
 import unicodedata
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from idsam.common.errors import InputError
-from idsam.data.readers.folder_names import holds_annotations, holds_images, split_role
+from idsam.data.readers.folder_names import Name
 
 SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png"}
     | {".jp2", ".jpe", ".pbm", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 )
-
-
-def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
 
 
 def spelling(path: Path | str) -> str:
@@ -30,6 +26,7 @@ class Folder:
 
     def __init__(self, path: Path, above: tuple[Path, ...] = ()) -> None:
         self.path, self.name = path, spelling(path.name)
+        self.meaning = Name(self.name)
         self.real_path = path.resolve()
         self._chain = (*above, self.real_path)
 
@@ -37,7 +34,7 @@ class Folder:
     def _entries(self) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(self.path) as entries:
-                visible = [entry for entry in entries if is_visible(entry.name)]
+                visible = [each for each in entries if not each.name.startswith((".", "__MACOSX"))]
         except OSError as error:
             raise InputError(
                 f"{self.path} cannot be listed ({error.strerror}). Make it readable, or move it."
@@ -56,54 +53,35 @@ class Folder:
     def children(self) -> list["Folder"]:
         """Every subfolder, with or without pictures."""
         found = [Folder(self.path / e.name, self._chain) for e in self._entries if _is_folder(e)]
-        return [child for child in found if not self._lies_in(child)]
+        return [c for c in found if not any(up.is_relative_to(c.real_path) for up in self._chain)]
 
     @cached_property
     def with_pictures(self) -> list["Folder"]:
         return [c for c in self.children if any(each.loose_pictures for each in c.walk())]
 
     @cached_property
-    def annotations(self) -> list["Folder"]:
-        """Subfolders such as `masks`, where all the others are named as images or as splits."""
-        marked = [child for child in self.children if holds_annotations(child.name)]
-        if not marked:
-            return []
-        rest = [child for child in self.with_pictures if child not in marked]
-        if rest and all(holds_images(each.name) or split_role(each.name) for each in rest):
-            return [child for child in marked if child in self.with_pictures]
-        return []
-
-    @cached_property
     def subfolders(self) -> list["Folder"]:
-        """Those that hold examples."""
-        return [child for child in self.with_pictures if child not in self.annotations]
+        """Those that hold examples: `masks` is a class beside `cat`, but not beside `images`."""
+        rest = [child for child in self.with_pictures if not child.meaning.is_annotation]
+        are_examples = rest and all(child.meaning.is_container for child in rest)
+        return rest if are_examples else self.with_pictures
 
-    def walk(self, skip_annotations: bool = False) -> Iterator["Folder"]:
+    def walk(self, only_examples: bool = False) -> Iterator["Folder"]:
         """This folder and all below it, each once. Links come last, so real names are used."""
         seen, pending, links = set(), deque([self]), deque[Folder]()
         while pending or links:
             folder = (pending or links).popleft()
-            if folder.real_path in seen:
-                continue
-            seen.add(folder.real_path)
-            yield folder
-            for child in folder.children:
-                if not (skip_annotations and child in folder.annotations):
+            if folder.real_path not in seen:
+                seen.add(folder.real_path)
+                yield folder
+                for child in folder.subfolders if only_examples else folder.children:
                     (links if child.path.is_symlink() else pending).append(child)
 
     @cached_property
     def pictures(self) -> list[Path]:
         """All examples in and below it, in an order that is the same on every machine."""
-        folders = self.walk(skip_annotations=True)
+        folders = self.walk(only_examples=True)
         return sorted((file for each in folders for file in each.loose_pictures), key=spelling)
-
-    def other_files(self) -> Counter[str]:
-        """How many files of each suffix are no pictures."""
-        suffixes = (file.suffix.lower() for folder in self.walk() for file in folder.files)
-        return Counter(suffix or "no suffix" for suffix in suffixes if suffix not in SUFFIXES)
-
-    def _lies_in(self, other: "Folder") -> bool:
-        return any(path.is_relative_to(other.real_path) for path in self._chain)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

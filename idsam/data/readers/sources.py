@@ -54,7 +54,7 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
     if suffix == ".npy":
         return array_files.read_npy(path, options)
     if suffix in folders.SUFFIXES:
-        return folders.read_picture(path, options)
+        return folders.read_pictures([path], [path.name], options)
     if binary.is_idx(path):
         return array_files.read_idx(path, options)
     if is_table_file(path):

@@ -274,3 +274,16 @@ def test_missing_values_and_odd_channels_name_the_file():
     tifffile.imwrite("f/bands.tif", np.ones((8, 8, 2), "u2"), planarconfig="contig")
     with pytest.raises(InputError, match=r"bands\.tif has 2 channels"):
         opened("f")
+
+
+@pytest.mark.parametrize("shares", [(0.8, 0.8, 0.8), (0, 0.8, 0.05)])
+def test_all_broken_pictures_are_named_at_once(shares):
+    broken = [Path("f/train/a/1.jpg"), Path("f/train/b/1.jpg"), Path("f/test/a/1.jpg")]
+    for path, share in zip(broken, shares, strict=True):
+        path.parent.mkdir(parents=True)
+        Image.fromarray(stripes(1, side=80)[0][0]).save(path.with_stem("0"))
+        content = path.with_stem("0").read_bytes()
+        path.write_bytes(content[: int(share * len(content))])
+    with pytest.raises(InputError) as error:
+        shown("f")
+    assert [line.split()[0] for line in str(error.value).splitlines()] == list(map(str, broken))

@@ -145,7 +145,9 @@ ARCHIVES = {
 def test_archives_as_they_unpack(name):
     spec, train, test = ARCHIVES[name]
     dataset = opened(build("root", spec))
-    assert (counts(dataset.train), counts(dataset.test)) == (train, test)
+    # A test split without labels is only for `predict`.
+    tested = opened("root", with_labels=False).test if isinstance(test, int) else dataset.test
+    assert (counts(dataset.train), counts(tested)) == (train, test)
 
 
 @pytest.mark.parametrize(
@@ -194,14 +196,16 @@ def test_the_log_names_the_splits_and_what_is_left_out(caplog):
     assert (counts(dataset.train), counts(dataset.test)) == (TRAIN, TEST)
     assert "training split is root/training_set: 6" in caplog.text
     assert "test split is root/test_set: 4" in caplog.text
-    assert "Not using the folders root/val" in caplog.text
-    assert "root/0.png, root/test_set/0.jpg" in caplog.text
+    left_out = caplog.text.partition("Left out: ")[2]
+    assert all(
+        f"1 of the pictures in {at}" in left_out for at in ("root,", "root/test_set", "root/val/a")
+    )
 
 
 def test_the_log_names_merged_subfolders_and_folders_without_pictures(caplog):
     build("root", "pets/{cat,dog}/2.png docs/1.png scans/3.dcm")
     assert counts(opened("root").train) == {"docs": 1, "pets": 4}
-    assert "count as one class: pets (cat, dog)" in caplog.text
+    assert "are no classes: pets" in caplog.text
     assert "no pictures in root/scans" in caplog.text
 
 
@@ -210,7 +214,7 @@ def test_a_stray_picture_is_skipped_but_kept_for_prediction(caplog):
     Image.new("RGB", (50, 20)).save("root/preview.png")
     split = opened("root").train
     assert (counts(split), split.examples.shape[1:]) == (TRAIN, (8, 8, 3))
-    assert "root/preview.png" in caplog.text
+    assert "Left out: 1 of the pictures in root" in caplog.text
     assert "preview.png" in opened("root", with_labels=False).train.names
 
 
