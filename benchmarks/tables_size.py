@@ -44,7 +44,7 @@ def with_pandas(path: Path) -> Callable[[], tuple[int, ...]]:
 def reading(path: Path) -> Callable[[], tuple[int, ...]]:
     from idsam.data.dataset import ReadOptions
     from idsam.data.preprocessing.columns import Columns
-    from idsam.data.tables.splits import read_table
+    from idsam.data.tables.reading import read_table
 
     def job() -> tuple[int, ...]:
         table = read_table(path, ReadOptions(labels="label")).examples

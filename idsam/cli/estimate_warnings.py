@@ -44,8 +44,9 @@ def _by_column(examples: Rows, numbers: list[str]) -> Iterator[tuple[str, FillVa
     if not is_table(examples):
         yield from ((f"column{found.feature + 1}", found) for found in fill_values_in(examples))
         return
-    for name, position in zip(numbers, examples.positions(numbers, "numbers"), strict=True):
-        yield from ((name, found) for found in fill_values_in(examples.parse(position).values))
+    for name in numbers:
+        values = examples.columns[name].numbers.values
+        yield from ((name, found) for found in fill_values_in(values))
 
 
 def warn_of_dominant_columns(rows: Rows, names: list[str] | None) -> list[str]:

@@ -25,6 +25,8 @@ class DataSettings:
     identifier: str | None = None
     encoding: str | None = None
     decimal: str | None = None
+    missing: tuple[str, ...] = ()
+    mark_missing: bool = True
     fraction: float = 1.0
     train_size: int | None = None
     test_fraction: float = 0.2

@@ -28,6 +28,12 @@ class ReadOptions:
     identifier: str | None = None  # The column that names the rows.
     encoding: str | None = None
     decimal: str | None = None
+    missing: tuple[str, ...] = ()  # Values that mean "missing", in place of the usual ones.
+    kinds: dict[str, str] | None = None  # What the training table's columns were found to be.
+
+    @property
+    def is_for_prediction(self) -> bool:
+        return bool(self.classes) and not self.with_labels
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
 from idsam.data.array_likes import as_array, checked, is_frame
 from idsam.data.dataset import ReadOptions
-from idsam.data.tables.kinds import is_identifier_name
+from idsam.data.tables.kinds import ID_NAME, INDEX_NAME
 from idsam.data.tables.table import is_table
 
 log = logging.getLogger(__name__)
@@ -40,11 +40,15 @@ def _from_path(path: str | os.PathLike[str]) -> Rows:
     if not is_table(examples):
         return checked(examples)
     columns = Columns.fit(examples, np.arange(len(examples)), "none")
-    for position in examples.positions(columns.numbers or (), "numbers"):
-        if (is_missing := np.isnan(examples.parse(position).values)).any():
+    for name in columns.numbers or ():
+        is_missing = np.isnan(examples.columns[name].numbers.values)
+        if is_missing.any() or any(name in found["columns"] for found in columns.fill_values):
+            where = f", first in {examples.place(int(is_missing.argmax()))}" * bool(
+                is_missing.any()
+            )
             raise InputError(
-                f"{examples.place(int(is_missing.argmax()))} has no value in the column "
-                f"{examples.names[position]!r}. Fill it in, or use `idsam estimate`, which does."
+                f"{path} lacks values in the column {name!r}{where}. Fill them in, or use "
+                "`idsam estimate`, which does."
             )
     return checked(columns.features(examples, examples.source, np.float64).rows)
 
@@ -55,7 +59,10 @@ def _from_frame(frame: Any) -> np.ndarray:
     if (is_missing := frame.isna().to_numpy(bool)).any():
         raise _missing_value(is_missing)
     for position, name in enumerate(frame.columns):
-        if is_identifier_name(str(name)) and frame.iloc[:, position].is_unique:
+        is_named = (
+            name == "index" or ID_NAME.fullmatch(str(name)) or INDEX_NAME.fullmatch(str(name))
+        )
+        if is_named and frame.iloc[:, position].is_unique:
             log.warning("The column %r is measured too, though it may be an identifier", name)
     array = np.asarray(frame)
     if array.dtype.kind in "buif":

@@ -8,8 +8,8 @@ import numpy as np
 
 from idsam.common.phrases import counted, quoted
 from idsam.data.tables.kinds import MAX_CATEGORIES
-from idsam.data.tables.names import loose, natural_order
-from idsam.data.tables.table import Table, Texts
+from idsam.data.tables.names import loose, natural_order, spellings
+from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -37,25 +37,28 @@ class _OneHotRows:
         return block
 
 
-def choose_levels(counts: dict[str, int]) -> list[str]:
+def choose_levels(name: str, counts: dict[str, int]) -> list[str]:
     """The most frequent values. Missing, which is "", counts as one."""
+    for value, usual in spellings(counts)[:1]:
+        log.warning("The column %r has both %r and %r, which are kept apart", name, usual, value)
+    if len(counts) > MAX_CATEGORIES:
+        message = "The column %r has %d categories. Only the %d most frequent are told apart"
+        log.warning(message, name, len(counts), MAX_CATEGORIES)
     by_frequency = sorted(counts, key=lambda value: (-counts[value], value))
     return sorted(by_frequency[:MAX_CATEGORIES], key=natural_order)
 
 
-def with_categories(
-    numbers: np.ndarray, table: Table, positions: list[int], levels: list[list[str]]
-) -> _OneHotRows:
-    """`numbers`, followed by the columns at `positions`. An unseen category is all zeros."""
-    ones = np.empty((len(table), len(positions)), np.int32)
+def with_categories(numbers: np.ndarray, table: Table, levels: dict[str, list[str]]) -> _OneHotRows:
+    """`numbers`, followed by the columns that have `levels`. An unseen category is all zeros."""
+    ones = np.empty((len(table), len(levels)), np.int32)
     width, unseen = numbers.shape[1], {}
-    for number, (position, known) in enumerate(zip(positions, levels, strict=True)):
-        texts = table.cells(position).texts()
-        codes = _level_codes(texts, known)
+    for number, (name, known) in enumerate(levels.items()):
+        texts = table.columns[name].texts
+        codes = _level_codes(texts.values, known)[texts.codes]
         ones[:, number] = np.where(codes < 0, -1, width + codes)
         width += len(known)
         if (codes < 0).any():
-            unseen[table.names[position]] = texts.counts(codes < 0)
+            unseen[name] = texts.counts(codes < 0)
     if unseen:
         column, values = next(iter(unseen.items()))
         log.warning(
@@ -70,22 +73,22 @@ def with_categories(
     return _OneHotRows(numbers, ones, (len(table), width))
 
 
-def _level_codes(texts: Texts, levels: list[str]) -> np.ndarray:
-    """Each row's position in `levels`, or -1.
+def _level_codes(values: list[str], levels: list[str]) -> np.ndarray:
+    """Each value's position in `levels`, or -1.
 
     Another file may write 1 for 01, or TRUE for true. So a new spelling is taken for the one level
     that it is like, unless the file has that level too.
     """
     exact = {level: position for position, level in enumerate(levels)}
     likenesses = [_likeness(level) for level in levels]
-    present = set(texts.values)
+    present = set(values)
     alike = {
         likeness: position
         for position, likeness in enumerate(likenesses)
         if likenesses.count(likeness) == 1 and levels[position] not in present
     }
-    codes = [exact[v] if v in exact else alike.get(_likeness(v), -1) for v in texts.values]
-    return np.array(codes, np.int32)[texts.codes]
+    codes = [exact[v] if v in exact else alike.get(_likeness(v), -1) for v in values]
+    return np.array(codes, np.int32)
 
 
 def _likeness(value: str) -> str:

@@ -2,29 +2,24 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from idsam.common.arrays import Rows, materialise
-from idsam.common.errors import InputError, check_choice
+from idsam.common.errors import InputError, ask, check_choice
 from idsam.common.phrases import counted, quoted
 from idsam.data.array_likes import SparseRows
-from idsam.data.preprocessing.categories import with_categories
+from idsam.data.dataset import ReadOptions
+from idsam.data.preprocessing.categories import choose_levels, with_categories
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.table_survey import survey_table
-from idsam.data.preprocessing.units import (
-    ScaledRows,
-    Units,
-    count_missing,
-    measure_units,
-    scaled_numbers,
-)
-from idsam.data.tables.names import match, natural_order
-from idsam.data.tables.table import Table, is_table, option
-
-__all__ = ["SCALES", "Columns", "Features", "chosen_scale", "is_table"]
+from idsam.data.preprocessing.ranges import Ranges, misfits, speck_sizes, survey_numbers
+from idsam.data.preprocessing.units import ScaledRows, Units, count_missing, measure_units
+from idsam.data.tables.limits import max_table_bytes
+from idsam.data.tables.names import match, natural_order, option
+from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, WITH_UNITS, Table, is_table
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +36,8 @@ class Features(NamedTuple):
 class Columns:
     """Which columns are features, and how each is filled, scaled or coded.
 
-    The features are the numbers, then the categories, each sorted by name. So the order of a
-    file's columns changes nothing.
+    The features are the numbers, their marks of missing, and the categories, each sorted by name.
+    So the order of a file's columns changes nothing.
     """
 
     scale: str
@@ -58,32 +53,49 @@ class Columns:
     # The training file's notation, which settles 1,234 in a few rows that are written alike.
     separator: str | None = None
     decimal: str | None = None
+    # Runs of formats 1 and 2 have none of the rest.
+    marked: list[int] = field(default_factory=list)  # The numbers that have a mark of missing.
+    missing: list[str] = field(default_factory=list)  # As `data.missing`.
+    fill_values: list[dict[str, Any]] = field(default_factory=list)  # Those of the training rows.
+    # For each column of numbers: its least and greatest value, and what is a speck beside them.
+    ranges: list[list[float | None]] | None = None
 
     @classmethod
-    def fit(cls, examples: Rows, rows: np.ndarray, scale: str | None = None) -> Self:
+    def fit(
+        cls,
+        examples: Rows,
+        rows: np.ndarray,
+        scale: str | None = None,
+        missing: Sequence[str] = (),
+        mark_missing: bool = False,
+    ) -> Self:
+        """A table's kinds were read off whole columns. All else is learnt from `rows` alone."""
         scale = chosen_scale(scale, examples)
-        if not is_table(examples):
-            _check_flat(examples, "The data")
-            if scale == "standard":
-                count_missing(examples, rows, "The data", scale)
-            return cls(scale, *(part.tolist() for part in measure_units(examples, rows, scale)))
-        survey = survey_table(examples, rows, scale)
-        units = np.concatenate([np.empty((4, 0)), *survey.units], axis=1)
-        categories = [[name, *levels] for name, levels in survey.categories.items()]
-        categories.sort(key=lambda entry: natural_order(entry[0]))
-        fill, centre, spread, limit = units.tolist()
+        _check_flat(examples, "The data")
+        source, doubts, names, decisions = "The data", [], [], {}
+        if is_table(table := examples):
+            source, names, decisions = table.source, table.of_kind(NUMBER), _decisions(table, rows)
+            other_kinds = f" If it holds no numbers, see {option('categories')} and --ignore."
+            doubts = [*table.doubts, *(cell + other_kinds for cell in table.faulty_cells(names))]
+            examples = table.numbers(names)
+        survey = survey_numbers(examples, rows, missing, names)
+        ask(source, doubts + survey.doubts)
+        low, high, _ = survey.ranges
+        if np.isinf([low, high]).any():
+            count_missing(examples, survey.ranges, source, scale)  # It names the cell.
+        for found in survey.fill_values:
+            cells, where = counted(found["num_cells"], "cell"), quoted(found["columns"])
+            log.warning("%.7g means missing, in %s of %s", found["value"], cells, where)
+        units, has_gaps = measure_units(examples, rows, survey, scale)
+        ranges = np.array([low, high, speck_sizes(survey.ordered)])
+        fill, centre, spread, limit = (part.tolist() for part in units)
         return cls(
-            scale,
-            fill,
-            centre,
-            spread,
-            limit,
-            numbers=survey.numbers,
-            categories=categories,
-            left_out=survey.left_out,
-            identifier=examples.identifier,
-            separator=examples.separator,
-            decimal=examples.decimal,
+            *(scale, fill, centre, spread, limit),
+            **decisions,
+            marked=np.flatnonzero(has_gaps & mark_missing).tolist(),
+            missing=list(missing),
+            fill_values=survey.fill_values,
+            ranges=np.where(np.isnan(ranges), None, ranges).tolist(),  # type: ignore[call-overload]
         )
 
     @classmethod
@@ -95,44 +107,74 @@ class Columns:
         return Scaling()
 
     @property
-    def num_features(self) -> int:
-        return len(self.fill) + sum(len(levels) for _, *levels in self.categories)
-
-    @property
     def feature_columns(self) -> list[str]:
         """For each feature, the column that it comes from."""
-        names = self.numbers or [f"column{at + 1}" for at in range(len(self.fill))]
-        coded = [name for name, *levels in self.categories for _ in levels]
-        return [names[at] for at in self._order()] + coded
+        numbers = [self._name(at) for part in self._order() for at in part]
+        return numbers + [name for name, *levels in self.categories for _ in levels]
+
+    def read_options(self, options: ReadOptions) -> ReadOptions:
+        """The options under which a table is read as the training table was, with no guess."""
+        kinds = {name: kind for name, kind in self.left_out.items() if name == self.identifier}
+        kinds |= self.left_out | dict.fromkeys(self.numbers or (), NUMBER)
+        kinds |= {name: CATEGORY for name, *_ in self.categories}
+        return dataclasses.replace(options, kinds=kinds or None, missing=tuple(self.missing))
+
+    def check_range(self, examples: Rows, name: str, remedy: str) -> None:
+        """Refuse new rows with a whole column in other units, as far as its values show."""
+        ranges, specks = self._ranges()
+        found = misfits(self._numbers_of(examples, name), ranges, specks)
+        problems = [
+            f"{self._name(at)!r} runs from {least:.4g} to {most:.4g}, and in training from "
+            f"{ranges.low[at]:.4g} to {ranges.high[at]:.4g}"
+            for at, (least, most) in found.items()
+        ]
+        if problems:
+            more = f" (and {counted(len(found) - 3, 'more column')})" if len(found) > 3 else ""
+            raise InputError(f"{name}: {'; '.join(problems[:3])}{more}. Check the units. {remedy}")
 
     def prepare(self, examples: Rows, name: str) -> Rows:
         return self.features(examples, name).rows
 
     def features(self, examples: Rows, name: str, dtype: Any = np.float32) -> Features:
         """As `prepare`, with a count of what was filled. Large or sparse rows stay lazy."""
-        rows, num_filled = (
-            self._of_table(examples, np.dtype(dtype))
-            if is_table(examples)
-            else self._of_array(examples, name, np.dtype(dtype))
-        )
-        if num_filled:
+        numbers, (ranges, _) = self._numbers_of(examples, name), self._ranges()
+        if num_filled := count_missing(numbers, ranges, name, self.scale):
             log.info("%s: filled %s with the median", name, counted(num_filled, "missing number"))
-        size = len(rows) * self.num_features * rows.dtype.itemsize
-        is_lazy = size > _MAX_EAGER_BYTES or isinstance(examples, SparseRows)
-        if not is_lazy and not isinstance(rows, np.ndarray):
-            rows = materialise(rows, np.arange(len(rows)), size)
+        units = Units(*map(np.array, (self.fill, self.centre, self.spread, self.limit)))
+        rows: Rows = ScaledRows(numbers, ranges, units, *self._order(), np.dtype(dtype))
+        every_row = np.arange(len(rows))
+        if is_table(examples):
+            rows = scaled = materialise(rows, every_row, max_table_bytes())
+            if self.categories:
+                names = self._names_in(examples)[len(self.fill) :]
+                levels = {n: known for n, (_, *known) in zip(names, self.categories, strict=True)}
+                rows = with_categories(scaled, examples, levels)
+        size = len(rows) * rows.shape[1] * rows.dtype.itemsize
+        if size <= _MAX_EAGER_BYTES and not isinstance(examples, SparseRows):
+            rows = rows if isinstance(rows, np.ndarray) else materialise(rows, every_row, size)
         return Features(rows, num_filled)
 
-    def _order(self) -> np.ndarray:
-        """For each feature that is a number, its position in `numbers`."""
-        names, positions = self.numbers or [], range(len(self.fill))
-        ordered = sorted(positions, key=lambda at: natural_order(names[at])) if names else positions
-        return np.array(ordered, int)
+    def _name(self, at: int) -> str:
+        return self.numbers[at] if self.numbers else f"column{at + 1}"
 
-    def _units(self) -> Units:
-        return Units(*map(np.array, (self.fill, self.centre, self.spread, self.limit)))
+    def _order(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions in `numbers` of the features that are numbers, and of their marks."""
+        order = np.arange(len(self.fill))
+        if self.numbers:
+            order = np.array(sorted(order.tolist(), key=lambda at: natural_order(self._name(at))))
+        return order, order[np.isin(order, self.marked)]
 
-    def _of_array(self, examples: Rows, name: str, dtype: np.dtype) -> Features:
+    def _ranges(self) -> tuple[Ranges, np.ndarray]:
+        low, high, specks = np.array(self.ranges or np.full((3, len(self.fill)), np.nan), float)
+        return Ranges(low, high, self.missing), specks
+
+    def _numbers_of(self, examples: Rows, name: str) -> Rows:
+        if is_table(table := examples):
+            if self.decimal and not table.decimal and table.separator == self.separator:
+                table = table.with_notation(decimal=self.decimal)
+            names = self._names_in(table)[: len(self.fill)]
+            ask(table.source, list(table.faulty_cells(names)))
+            return table.numbers(names)
         _check_flat(examples, name)
         if self.categories or examples.shape[1] != len(self.fill):
             names = [*(self.numbers or ()), *(column for column, *_ in self.categories)]
@@ -142,43 +184,34 @@ class Columns:
             if examples.shape == (len(self.fill), 1) and not self.categories:
                 message += f" If it is one example, give it the shape (1, {len(self.fill)})."
             raise InputError(message)
-        num_filled = count_missing(examples, np.arange(len(examples)), name, self.scale)
-        rows = ScaledRows(examples, self._units(), self._order() if self.numbers else None, dtype)
-        return Features(rows, num_filled)
+        return examples
 
-    def _of_table(self, table: Table, dtype: np.dtype) -> Features:
-        if table.decimal is None and table.separator == self.separator:
-            table = dataclasses.replace(table, decimal=self.decimal)
-        positions, order = self._positions(table), self._order()
-        units = Units(*(part[order] for part in self._units()))
-        numbers, num_filled = scaled_numbers(table, [positions[at] for at in order], units, dtype)
-        if not self.categories:
-            return Features(numbers, num_filled)
-        levels = [levels for _, *levels in self.categories]
-        rows = with_categories(numbers, table, positions[len(order) :], levels)
-        return Features(rows, num_filled)
-
-    def _positions(self, table: Table) -> list[int]:
-        """Where the table has the numbers, and then the categories."""
+    def _names_in(self, table: Table) -> list[str]:
+        """What the table calls the numbers, and then the categories."""
+        present = [name for name, column in table.columns.items() if not column.is_opaque]
         if self.numbers is None:
-            roles = {table.labels, table.identifier, *table.declared.get("ignore", ())}
-            is_whole = len(table.names) == len(self.fill) and table.labels not in table.names
-            positions = [at for at, name in enumerate(table.names) if is_whole or name not in roles]
-            if len(positions) != len(self.fill):
+            unused = [*table.of_kind(LABELS, IGNORED), table.identifier]
+            is_whole = len(present) == len(self.fill) and not table.of_kind(LABELS)
+            names = [name for name in present if is_whole or name not in unused]
+            if len(names) != len(self.fill):
                 raise InputError(
-                    f"{table.source} has {counted(len(positions), 'column')} of features, and the "
+                    f"{table.source} has {counted(len(names), 'column')} of features, and the "
                     f"model takes {len(self.fill):,}, in the order of the array that it was fed."
                 )
-            return positions
+            return names
         wanted = [*self.numbers, *(name for name, *_ in self.categories)]
-        found = match(wanted, table.names)
-        if absent := [name for name, at in zip(wanted, found, strict=True) if at is None]:
+        found = dict(zip(wanted, match(wanted, present), strict=True))
+        if absent := [name for name, at in found.items() if at is None]:
             raise InputError(
                 f"{table.source} lacks {counted(len(absent), 'column')} of the training table: "
                 f"{quoted(absent)}. Add what is lacking, empty if its values are unknown. "
-                f"The columns found are: {quoted(table.names, 20)}."
+                f"The columns found are: {quoted(present, 20)}."
             )
-        return [position for position in found if position is not None]
+        names = [present[at] for at in found.values() if at is not None]
+        repeated = table.columns.keys() - {*names, *self.left_out}
+        if twice := [name for name in names if f"{name}#2" in repeated]:
+            raise InputError(f"{table.source} has two columns called {quoted(twice)}. Remove one.")
+        return names
 
 
 def chosen_scale(scale: str | None, examples: Rows) -> str:
@@ -187,6 +220,24 @@ def chosen_scale(scale: str | None, examples: Rows) -> str:
         return "standard" if is_table(examples) else "none"
     check_choice(option("scale"), scale, SCALES)
     return scale
+
+
+def _decisions(table: Table, rows: np.ndarray) -> dict[str, Any]:
+    """What `Columns` stores of a table's kinds. They are logged too."""
+    numbers, categories = table.of_kind(NUMBER), sorted(table.of_kind(CATEGORY), key=natural_order)
+    left_out = {name: kind for name, kind in table.kinds.items() if kind not in (NUMBER, CATEGORY)}
+    reasons = [f"{quoted(table.of_kind(k))} ({k})" for k in dict.fromkeys(left_out.values())]
+    note = f"Left out: {'; '.join(reasons)}. To use one, see {option('numbers')} and --categories"
+    if not table.features:
+        raise InputError(f"{table.source} has no column to use as a feature. {note}.")
+    for title, names in (("Numbers", numbers), ("Categories", categories)):
+        if names:
+            log.info("%s (%s): %s", title, counted(len(names), "column"), quoted(names, 12))
+    if left_out:
+        log.log(logging.WARNING if table.of_kind(WITH_UNITS) else logging.INFO, "%s", note)
+    levels = [[n, *choose_levels(n, table.columns[n].texts.counts(rows))] for n in categories]
+    notation = {name: getattr(table, name) for name in ("identifier", "separator", "decimal")}
+    return {"numbers": numbers, "categories": levels, "left_out": left_out, **notation}
 
 
 def _check_flat(examples: Rows, name: str) -> None:

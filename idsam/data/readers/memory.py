@@ -30,31 +30,32 @@ def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
 
 
 def _from_frame(frame: Any, y: Any, options: ReadOptions) -> Split:
-    from idsam.data.tables import frames, splits  # pyarrow is slow to import.
+    from idsam.data.tables import frames, reading  # pyarrow is slow to import.
 
     table = frames.from_frame(frame)
     if y is None or isinstance(y, str | int):
         name = options.labels if y is None else str(y)
-        return splits.as_split(table, dataclasses.replace(options, labels=name))
+        return reading.as_split(table, dataclasses.replace(options, labels=name))
     if hasattr(y, "iloc") and y.shape[1:] == (1,):
         y = y.iloc[:, 0]
     if hasattr(y, "iloc") and y.ndim == 1 and y.name is not None:
         # Were this column left among the features, it would give the answer away.
         is_column = hasattr(frame, "iloc") and y.name in frame and frame[y.name].equals(y)
         if is_column:
-            return splits.as_split(table, dataclasses.replace(options, labels=str(y.name)))
+            return reading.as_split(table, dataclasses.replace(options, labels=str(y.name)))
     labels = to_numpy(y)
     if labels.size != len(table):
         labels = flatten_labels(labels, len(table), Path(table.source))
-    return splits.as_split(table, options, frames.cells_of(labels.ravel()))
+    return reading.as_split(table, options, frames.column_of(labels.ravel(), "labels"))
 
 
 def _array_labels(y: Any, count: int) -> np.ndarray:
     labels = to_numpy(y)
     if labels.dtype.kind in "OT" and labels.size == count:
-        from idsam.data.tables import frames, splits
+        from idsam.data.tables.frames import column_of
+        from idsam.data.tables.labels import read_labels
 
-        labels, is_labelled = splits.read_labels(frames.cells_of(labels.ravel()), "y", str(_ARRAY))
+        labels, is_labelled, _ = read_labels(column_of(labels.ravel(), "y"), str(_ARRAY))
         if not is_labelled.all():
             raise InputError(f"The label of row {is_labelled.argmin()} is missing. Remove the row.")
     return flatten_labels(labels, count, _ARRAY)

@@ -12,7 +12,7 @@ from idsam.data.images import pictures
 from idsam.data.readers import array_files, binary, folders, tfds
 from idsam.data.readers.memory import from_memory
 from idsam.data.readers.mnist5k import read_mnist5k
-from idsam.data.tables.formats import is_table_file
+from idsam.data.tables.limits import is_table_file
 
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w-]+)?(:[\d.*]+)?", re.ASCII)
 
@@ -58,7 +58,7 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
     if binary.is_idx(path):
         return array_files.read_idx(path, options)
     if is_table_file(path):
-        from idsam.data.tables.splits import read_table  # pyarrow is slow to import.
+        from idsam.data.tables.reading import read_table  # pyarrow is slow to import.
 
         return Dataset(read_table(path, options))
     raise InputError(

@@ -1,1 +1,1 @@
-"""Tables with named columns. `table`, `names` and `kinds` load without pandas and pyarrow."""
+"""Tables with named columns. `table`, `names`, `kinds` and `limits` load without pyarrow."""

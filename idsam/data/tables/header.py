@@ -1,6 +1,5 @@
 """Which of a sheet's first rows names the columns, and where the data starts."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,199 +7,133 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idsam.common.errors import InputError
-from idsam.common.phrases import counted, quoted
-from idsam.data.tables.names import loose, tidy
-from idsam.data.tables.numbers import MISSING_NUMBER
+from idsam.data.tables.names import loose, option
+from idsam.data.tables.numbers import is_number, is_word
 
-log = logging.getLogger(__name__)
-
-HEAD_ROWS = 200
-_EDGE_COLUMNS = 100
-_NUMBER = re.compile(r"[^\w#]{0,3}\d[\d.,'\s]*(e[+-]?\d+)?\W{0,3}|[+-]?inf", re.IGNORECASE)
+_USUAL_NAMES = ("label", "class", "target", "id")
 _RULE = re.compile(r"[-\u2013\u2014=:\[\]()]*")
-_MARKS_OF_MISSING = ("?", "NA", "NaN", "nan")
+_UNIT = re.compile(
+    r"[\[(].*|.*[/%°^²³$€£].*|[kcmµunM]?([gmlLsVAWJNK]|Hz|Pa|mol|bar|cal)[23]?|EUR|USD|GBP|mmHg"
+    r"|(year|yr|month|week|day|hour|min|sec|count|unit|point|deg|lb)s?|ppm|bpm|pcs|h|in|ft|dB"
+)
 
 Row = Sequence[str]
 
 
-class Header(NamedTuple):
-    names: Row | None
-    start: int  # The position of the first row of data.
+class Heading(NamedTuple):
+    header: int | None  # Positions among the rows.
+    start: int
+    doubts: tuple[str, ...] = ()
 
 
-def find_header(head: Sequence[Row], source: str, expected: Collection[str]) -> Header:
-    """`head` holds the first rows, all of one length. `expected` are names that the user gave."""
-    positions = [position for position, row in enumerate(head) if any(map(str.strip, row))]
-    if not positions:
-        raise InputError(f"{source} is empty. Save or export it again.")
-    rows = [_edges(head[position]) for position in positions]
-    numeric = _numeric_columns(rows)
-    at = _above_numbers(rows, numeric, expected) if numeric else _above_words(rows)
-    if at is None:
-        first = next((n for n, row in enumerate(rows) if _is_data(row, numeric, _width(rows))), 0)
-        _log_skipped(source, rows[:first], "above the data")
-        log.warning("%s has no header row, so its columns are column1, column2 and so on", source)
-        return Header(None, positions[first])
-    _log_skipped(source, rows[:at], "above the header")
-    last = at
-    while last < at + 2 and last + 2 < len(rows) and _is_units(rows[last + 1 :], numeric):
-        last += 1
-    _log_skipped(source, rows[at + 1 : last + 1], "of units or notes below the header")
-    return Header(head[positions[at]], positions[last] + 1)
+class _Head:
+    """A sheet's first rows that are not blank. A row is judged by how it fits the columns."""
 
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows, self.width = rows, max(sum(map(bool, row)) for row in rows)
+        self.counts = [Counter(cells) for cells in zip(*rows, strict=True)]
+        self.lower = list(zip(*rows[len(rows) // 2 :], strict=True))
+        self.is_numeric = [sum(map(is_number, c)) > sum(map(is_word, c)) for c in self.lower]
 
-def unique_names(names: Row, source: str) -> tuple[str, ...]:
-    """A name for every column, and none twice."""
-    tidied = [tidy(name) or f"column{number}" for number, name in enumerate(names, 1)]
-    if repeated := [name for name, count in Counter(tidied).items() if count > 1]:
-        log.warning(
-            "%s has several columns called %s. The later ones get #2, #3 and so on after the name",
-            source,
-            quoted(repeated),
+    def over_numbers(self, row: Row) -> list[str]:
+        return [cell for cell, is_numeric in zip(row, self.is_numeric, strict=True) if is_numeric]
+
+    def num_recurring(self, row: Row) -> int:
+        """Words that come again in their column, other than in a repeat of the whole row."""
+        repeats = self.rows.count(row)
+        return sum(is_word(cell) and self.counts[at][cell] > repeats for at, cell in enumerate(row))
+
+    def num_names(self, row: Row) -> int:
+        """Distinct words above numbers, above codes, or above a few other words."""
+        return len(
+            {cell for at, cell in enumerate(row) if is_word(cell) and self._is_odd(cell, at)}
         )
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in tidied:
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return tuple(unique)
+
+    def _is_odd(self, word: str, at: int) -> bool:
+        below = set(self.lower[at])
+        has_few_values = len(below) <= len(self.rows) / 10 and self.counts[at][word] == 1
+        are_codes = len(below) >= 3 and all(re.search(r"\d", cell) for cell in below)
+        is_no_code = are_codes and bool(re.fullmatch(r"\D*[^\W\d]\D*", word))
+        return self.is_numeric[at] or has_few_values or is_no_code or loose(word) in _USUAL_NAMES
+
+    def is_title(self, row: Row) -> bool:
+        filled = [cell for cell in row if cell]
+        is_short = len(filled) < self.width and len(filled) <= 1 + bool(row[0])
+        return is_short and is_word(filled[0])
+
+    def is_data(self, row: Row) -> bool:
+        num_numbers = sum(map(is_number, self.over_numbers(row)))
+        return num_numbers + self.num_recurring(row) > self.num_names(row)
 
 
-def is_number(cell: str) -> bool:
-    """Whether a cell has the look of a number, in any notation."""
-    return bool(_NUMBER.fullmatch(cell))
+def find_header(rows: list[Row], expected: Collection[str], is_strict: bool) -> Heading:
+    """The user or a stored run gives the `expected` names. `is_strict` loses no row in doubt."""
+    head, names = _Head(rows), set(map(loose, expected))
+    full = [at for at, row in enumerate(rows) if not head.is_title(row)]
+    first = next((at for at in full if head.is_data(rows[at])), full[-1])
+
+    def num_expected(at: int) -> int:
+        is_unique = at < first or not head.num_recurring(rows[at])
+        return is_unique * len(names.intersection(map(loose, rows[at])))
+
+    def merit(at: int) -> tuple[int, int, bool]:
+        return num_expected(at), head.num_names(rows[at]), not rows[at][0].startswith("# ")
+
+    at = max((at for at in full if at <= first), key=merit)
+    is_header = num_expected(at) or _has_names(head, rows[at]) or _is_scale(head, rows[at])
+    if is_header is None and "column1" not in names:
+        doubt = (
+            f"the first row, {', '.join(rows[at][:4])}, ..., may be a header. If it is, name one "
+            f"of its cells in {option('numbers')}; if it is data, name column1 there."
+        )
+        return Heading(None, full[0], (doubt,))
+    if not is_header:
+        return Heading(None, full[0])
+    start = at + 1
+    while start < min(at + 3, len(rows) - 1) and _is_units(head, rows[start], is_strict):
+        start += 1
+    return Heading(at, start)
 
 
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING_NUMBER and not is_number(cell)
+def _has_names(head: _Head, row: Row) -> bool:
+    if not any(head.is_numeric):
+        return 2 * head.num_recurring(row) <= sum(map(bool, row))
+    is_over_index = not row[0] and len(head.counts[0]) == len(head.rows) > 2
+    is_over_index = is_over_index and not any("." in cell for cell in head.lower[0])
+    return is_over_index or head.num_names(row) > head.num_recurring(row)
 
 
-def _edges(row: Row) -> Row:
-    """The ends of a wide row tell as much as all of it."""
-    is_wide = len(row) > 2 * _EDGE_COLUMNS
-    cells = [*row[:_EDGE_COLUMNS], *row[-_EDGE_COLUMNS:]] if is_wide else row
-    return [cell.strip() for cell in cells]
-
-
-def _filled(row: Row) -> list[str]:
-    return [cell for cell in row if cell]
-
-
-def _width(rows: Sequence[Row]) -> int:
-    return max(len(_filled(row)) for row in rows)
-
-
-def _numeric_columns(rows: Sequence[Row]) -> list[int]:
-    columns = enumerate(zip(*rows[len(rows) // 2 :], strict=True))
-    return [at for at, cells in columns if sum(map(is_number, cells)) > sum(map(_is_word, cells))]
-
-
-def _is_data(row: Row, numeric: list[int], width: int) -> bool:
-    cells = [row[column] for column in numeric]
-    if len(cells) > 1 and all(cell in _MARKS_OF_MISSING for cell in cells):
-        return True
-    is_name_and_value = len(_filled(row)) <= 2 and len(_filled(row)) < width
-    return not is_name_and_value and sum(map(is_number, cells)) > sum(map(_is_word, cells))
-
-
-def _above_numbers(rows: list[Row], numeric: list[int], expected: Collection[str]) -> int | None:
-    """The header is the row above the numbers with the most names. Titles and groups have few."""
-    width = _width(rows)
-    first = next((n for n, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows) - 1)
-
-    def merit(number: int) -> tuple[int, int, bool]:
-        row = rows[number]
-        over_numbers = {row[column] for column in numeric} - {""}
-        return len(over_numbers), len(set(_filled(row))), not row[0].startswith("# ")
-
-    full = [number for number in range(first) if 2 * len(_filled(rows[number])) >= width]
-    named = [number for number in full if 2 * merit(number)[0] >= len(numeric)]
-    best = max(named, key=merit, default=None)
-    if best is not None and merit(best)[1] >= min(2, width):
-        return best
-    if _is_header_of_numbers(rows[first:], numeric, expected):
-        return first
-    return full[-1] if full and len(_filled(rows[full[-1]])) == width else None
-
-
-def _is_header_of_numbers(rows: list[Row], numeric: list[int], expected: Collection[str]) -> bool:
-    """Years, wavelengths and pandas' 0, 1, 2 name columns too."""
-    row, below = rows[0], rows[1:]
-    if not below:
+def _is_scale(head: _Head, row: Row) -> bool | None:
+    """Whether numbers name the columns, as years or pandas' 0, 1, 2 do. None if in doubt."""
+    cells, others = head.over_numbers(row), [head.over_numbers(each) for each in head.rows[1:]]
+    steps = _steps(cells)
+    if not others or not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
         return False
-    if len(numeric) > 2 and len({row[column] for column in numeric} & set(expected)) == len(
-        numeric
-    ):
+    if not (np.allclose(steps, steps[0]) and (len(cells) > 2 or cells == ["0", "1"])):
+        is_alone = not any((_steps(each) * steps[0] > 0).all() for each in others[-5:])
+        return None if len(cells) >= 10 and is_alone else False
+    if any(len(each) and np.allclose(each, steps) for each in map(_steps, others[1:])):
+        return False
+    is_whole = [all(cell.isdecimal() for cell in each) for each in (cells, *others[-5:])]
+    is_apart = not set(cells) & {cell for each in others for cell in each}
+    if len(cells) >= 5 or (is_whole[0] and (not any(is_whole[1:]) or (is_apart and steps[0] == 1))):
         return True
-    names = {loose(name) for name in (*expected, "label", "class", "target", "id")}
-    words = [(column, cell) for column, cell in enumerate(row) if _is_word(cell)]
-    for column, cell in words:
-        others = [other[column] for other in below]
-        if column in numeric or loose(cell) in names or _stands_out(cell, others):
-            return True
-    if not row[0] and len({other[0] for other in below} - {""}) == len(below) > 1:
-        return True  # The nameless index.
-    is_series = [_is_series([each[column] for column in numeric]) for each in rows[:6]]
-    return is_series[0] and not any(is_series[1:])
+    return None if is_whole[0] and steps[0] == 1 and len(cells) > 2 else False
 
 
-def _stands_out(word: str, below: Row) -> bool:
-    """Whether a word is unlike those below it: none of their few values, or no code like them."""
-    has_few_values = len(set(below)) <= len(below) / 10
-    are_codes = len(below) >= 5 and all(re.search(r"\d", cell) for cell in below)
-    return (has_few_values and word not in below) or (are_codes and not re.search(r"\d", word))
-
-
-def _is_series(cells: Row) -> bool:
+def _steps(cells: Row) -> np.ndarray:
     try:
-        steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
+        return np.diff([float(cell.replace(",", ".")) for cell in cells])
     except ValueError:
-        return False
-    if len(cells) >= 10 and ((steps > 0).all() or (steps < 0).all()):
-        return True
-    if len(cells) >= 3 and all(cell.isdecimal() for cell in cells):
-        return bool(steps[0] > 0 and (steps == steps[0]).all())
-    return list(cells) == ["0", "1"]
+        return np.zeros(0)
 
 
-def _above_words(rows: list[Row]) -> int | None:
-    """Among words alone, the header is the first full row, unless its cells come again below."""
-    width = _width(rows)
-    full = [
-        number
-        for number, row in enumerate(rows)
-        if len(_filled(row)) + (not row[0]) >= width and len(_filled(row)) >= min(2, width)
-    ]
-    at = full[0]
-    # A column of remarks may have no name, and then the header is not the first full row.
-    if at and 2 * len(_filled(rows[at - 1])) > width + 1 and _recurs(rows[at:]):
-        at -= 1
-    return None if _recurs(rows[at:]) else at
-
-
-def _recurs(rows: list[Row]) -> bool:
-    """Whether most of the first row's cells come again in their columns."""
-    below = [row for row in rows[1:] if row != rows[0]]
-    again = [any(row[at] == cell for row in below) for at, cell in enumerate(rows[0]) if cell]
-    return 2 * sum(again) > len(again)
-
-
-def _is_units(rows: list[Row], numeric: list[int]) -> bool:
-    """Nothing but dashes, or words where the numbers belong that no row of data has."""
-    row, below = rows[0], rows[1:]
+def _is_units(head: _Head, row: Row, is_strict: bool) -> bool:
+    """Nothing but dashes, or words where the numbers belong."""
     if all(map(_RULE.fullmatch, row)):
-        return True
-    cells = [row[column] for column in numeric]
-    words = [(column, cell) for column, cell in enumerate(row) if _is_word(cell)]
-    return (
-        any(_is_word(cell) and not re.search(r"(?<![a-zA-Z^/-])\d(?!/)", cell) for cell in cells)
-        and not any(map(is_number, cells))
-        and not any(other[column] == cell for column, cell in words for other in below)
-    )
-
-
-def _log_skipped(source: str, rows: Sequence[Row], where: str) -> None:
-    if rows:
-        starts = quoted((" ".join(_filled(row)) for row in rows), 3)
-        log.info("%s: skipped %s %s: %s", source, counted(len(rows), "row"), where, starts)
+        return not is_strict or any("---" in cell for cell in row)
+    cells = head.over_numbers(row)
+    if any(map(is_number, cells)) or not (words := list(filter(is_word, cells))):
+        return False
+    are_units = 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= len(words)
+    return not head.num_recurring(row) and (are_units or not is_strict)

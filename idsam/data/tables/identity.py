@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks
-from idsam.data.tables import kinds
 from idsam.data.tables.names import loose
-from idsam.data.tables.table import Table, is_table
+from idsam.data.tables.table import CATEGORY, EMPTY, NUMBER, Table, is_table
 
 
 def table_fingerprint(examples: Rows, labels: np.ndarray) -> str:
@@ -24,15 +23,15 @@ def table_fingerprint(examples: Rows, labels: np.ndarray) -> str:
 
 
 def _feature_digests(table: Table) -> Iterator[bytes]:
-    for position, verdict, numbers in kinds.columns_with_kinds(table):
-        if verdict.kind == kinds.NUMBER and numbers is not None:
-            content = _number_bytes(numbers.values)
-        elif verdict.kind == kinds.CATEGORY:
-            texts = table.cells(position).texts()
+    for name in table.of_kind(NUMBER, CATEGORY, EMPTY):
+        if table.kinds[name] == CATEGORY:
+            texts = table.columns[name].texts
             content = "\0".join(texts.values).encode() + texts.codes.astype("<i4").tobytes()
-        else:
+        elif np.isnan(values := table.columns[name].numbers.values).all():
             continue
-        yield hashlib.sha256(loose(table.names[position]).encode() + b"\0" + content).digest()
+        else:  # A stored run may call a column empty whose few values are all in the test rows.
+            content = _number_bytes(values)
+        yield hashlib.sha256(loose(name).encode() + b"\0" + content).digest()
 
 
 def _number_bytes(values: np.ndarray) -> bytes:

@@ -1,29 +1,29 @@
-"""Whether a column holds numbers or categories, or is no feature at all."""
+"""What a column holds, by its whole content. A name counts only if the content bears it out."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from idsam.common.progress import progress
-from idsam.data.tables.table import Numbers, Table, Texts
+from idsam.data.tables import table as kinds
+
+if TYPE_CHECKING:  # pyarrow is slow to import.
+    from idsam.data.tables.column import Column
 
 MAX_CATEGORIES = 100
-NUMBER, CATEGORY = "number", "category"
-# Why a column is left out.
-LABELS, IGNORED, IDENTIFIER = "the labels", "ignored", "an index or identifier"
-DATES, EMPTY, NESTED = "dates or times", "empty", "neither numbers nor text"
-FREE_TEXT, ONE_TEXT = "text that differs from row to row", "the same text in every row"
-WITH_UNITS = "numbers with units or other text"
-
-_INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid|identifier)|id[\W_].*|index|idx|key|#|no\.?|nr\.?|row|serial"
-    r"|(row|case|record|sample|subject|patient|customer|user|serial|sl|sr|s)[\W_]*"
-    r"(id|no\.?|nr\.?|num|number|code|code number))|.*[a-z](Id|ID)"
+INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
+_NUMBERED = r"[\W_]*(id|no\.?|nr\.?|num|number|code|code number|name)"
+PERSON_NAME = re.compile(
+    rf"(?i)(patient|subject|participant|speaker|person|customer|user|animal)({_NUMBERED})?"
 )
-_DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datum|fecha|timestamp)([\W_].*)?|(?-i:.*[a-z]Date)")
+ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid|identifier)|id[\W_][a-z]+"
+    rf"|(row|case|record|sample|serial|sl|sr|s){_NUMBERED})|.*[a-z](Id|ID)"
+)
+_COUNTER_NAME = re.compile(r"(?i)index|idx|key|#|no\.?|nr\.?|row|serial")
+_DATE_NAME = re.compile(
+    r"(?i)(.*[\W_])?(?<!to.)(date|datum|fecha|timestamp)|(?-i:.*[a-z](?<!To)Date)"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?"
 _DAY = (
@@ -31,135 +31,106 @@ _DAY = (
     rf"|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 )
 _DATE = re.compile(rf"({_DAY})([ t]{_TIME})?|{_TIME}", re.IGNORECASE)
-# 2000 to 2040, as a spreadsheet counts days and as eight digits.
-_RECENT_DAYS = ((36_526, 51_136), (20_000_101, 20_400_101))
-# Under a name that says so: from 1927, and in seconds since 1970 too.
-_ANY_DAYS = ((10_000, 80_000), (19_270_101, 21_000_101), (5e8, 5e9))
-_WITH_UNIT = re.compile(r"[<>~]? ?[-+]?\d+([.,]\d+)? ?\D{1,10}")
-_FEW_LEVELS = 30
-_FEW_ROWS = 8
+# About 2000 to 2040: as a spreadsheet counts days, as eight digits, and in seconds since 1970.
+_DAYS = ((36_526, 51_136), (19_000_101, 21_000_101), (9e8, 2.2e9))
+_WITH_UNIT = re.compile(r"[<>~]? ?[-+]?\d+([.,]\d+)? ?(\D{1,10})")
+_FEW_ROWS, _FEW_LEVELS, _SAMPLE_ROWS = 8, 30, 1000
 
 
-class Verdict(NamedTuple):
-    kind: str  # NUMBER, CATEGORY, or why the column is left out.
-    doubt: str | None = None  # What else a feature may be.
+def kind_of(column: "Column") -> str:
+    if column.is_opaque:
+        return kinds.OPAQUE
+    if column.is_index or INDEX_NAME.fullmatch(column.name):
+        return kinds.IDENTIFIER
+    # A long column of words shows itself in a sample, which saves parsing it.
+    is_long = len(column.cells) > _SAMPLE_ROWS and column.is_text
+    is_wordy = is_long and column.take(slice(_SAMPLE_ROWS)).numbers.is_stray.mean() > 0.9
+    if is_wordy or column.is_categorical:
+        return _of_words(column)
+    if column.numbers.is_stray.any():
+        return kinds.NUMBER if _has_slips(column) and not is_named_id(column) else _of_words(column)
+    return _of_numbers(column)
 
 
-def columns_with_kinds(table: Table) -> Iterator[tuple[int, Verdict, Numbers | None]]:
-    """Each column's position and kind, and its numbers if they were read. The user's word wins."""
-    given = {table.identifier: IDENTIFIER}
-    for setting, kind in {"numbers": NUMBER, "categories": CATEGORY, "ignore": IGNORED}.items():
-        given |= dict.fromkeys(table.declared[setting], kind)
-    given[table.labels] = LABELS
-    for position, name in enumerate(progress(table.names, "Reading columns", unit="column")):
-        if table.columns[position].is_nested:
-            yield position, Verdict(NESTED), None
-        elif given.get(name, NUMBER) != NUMBER:
-            yield position, Verdict(given[name]), None
-        else:
-            numbers = table.parse(position)
-            verdict = Verdict(NUMBER) if name in given else _decide(table, position, numbers)
-            yield position, verdict, numbers
+def is_named_id(column: "Column") -> bool:
+    """Whether a column is called an identifier, and has the many values of one."""
+    is_person = PERSON_NAME.fullmatch(column.name)
+    if not is_person and not ID_NAME.fullmatch(column.name):
+        return False
+    count = len(column.cells) - column.cells.null_count
+    many = max(10, count**0.5 / 2)
+    if is_person:  # A few subjects may have many rows each, but "subject" may be one at school.
+        many = 5 if are_codes(column) else 20
+    return column.num_distinct >= many or column.num_distinct > count / 2
 
 
-def _decide(table: Table, position: int, numbers: Numbers) -> Verdict:
-    """The kind that a column's name and cells suggest."""
-    cells, name = table.cells(position), table.names[position]
-    if _INDEX_NAME.fullmatch(name):
-        return Verdict(IDENTIFIER)
-    if not numbers.is_stray.any() and not cells.is_categorical:
-        return _of_numbers(table, position, numbers)
-    texts = cells.texts()
-    counts = {value: count for value, count in texts.counts().items() if value}
-    num_filled = sum(counts.values())
-    if not counts:
-        return Verdict(EMPTY)
-    if _ID_NAME.fullmatch(name) and len(counts) > num_filled / 2:
-        return Verdict(IDENTIFIER)
-    sample = list(counts)[:: 1 + len(counts) // 100]
-    if _mostly_match(_DATE, sample):
-        return Verdict(DATES)
-    if len(texts.values) == 1:
-        return Verdict(ONE_TEXT)
-    if not cells.is_categorical and _has_slips(texts, numbers):
-        return Verdict(NUMBER)
-    is_unique = num_filled >= _FEW_ROWS and len(counts) >= 0.9 * num_filled
-    if is_unique or len(counts) > max(MAX_CATEGORIES, num_filled / 2):
-        return Verdict(WITH_UNITS if _mostly_match(_WITH_UNIT, sample) else FREE_TEXT)
-    if _ID_NAME.fullmatch(name):
-        return Verdict(CATEGORY, "identifiers")
-    is_mixed = not cells.is_categorical and np.isfinite(numbers.values).mean() > 0.5
-    return Verdict(CATEGORY, "numbers with stray text" if is_mixed else None)
+def are_codes(column: "Column") -> bool:
+    return all(re.search(r"\d", cell) for cell in _sample(column).as_written() if cell)
 
 
-def is_identifier_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name) or _INDEX_NAME.fullmatch(name))
+def whole_numbers(column: "Column") -> np.ndarray | None:
+    """The column's values that are not missing, if they are all whole."""
+    values = column.numbers.values
+    if (np.floor(values[:_SAMPLE_ROWS]) < values[:_SAMPLE_ROWS]).any():  # Saves a full pass.
+        return None
+    values = values[np.isfinite(values)]
+    return values if len(values) and (values == np.rint(values)).all() else None
 
 
-def find_identifier(table: Table) -> str | None:
-    """A column that names the rows: one that is called so, or else the first."""
-    called = [at for at, name in enumerate(table.names) if _ID_NAME.fullmatch(name)]
-    called += [at for at, name in enumerate(table.names) if _INDEX_NAME.fullmatch(name)]
-    features = {*table.declared["numbers"], *table.declared["categories"], table.labels}
-    for position in [*called[:10], 0]:
-        if table.names[position] in features or table.columns[position].is_nested:
-            continue
-        if _decide(table, position, table.parse(position)).kind in (IDENTIFIER, FREE_TEXT):
-            return table.names[position]
-    return None
+def _sample(column: "Column") -> "Column":
+    return column.take(np.arange(0, len(column.cells), 1 + len(column.cells) // _SAMPLE_ROWS))
 
 
-def _of_numbers(table: Table, position: int, numbers: Numbers) -> Verdict:
-    values = numbers.values[~np.isnan(numbers.values)]
-    if not len(values):
-        return Verdict(NUMBER if numbers.is_unclear.any() else EMPTY)
-    if _DATE_NAME.fullmatch(table.names[position]) and _lie_within(values, _ANY_DAYS):
-        return Verdict(DATES)
-    if not (values == np.rint(values)).all():
-        return Verdict(NUMBER)
-    num_distinct = len(np.unique(values))
-    if _ID_NAME.fullmatch(table.names[position]):
-        is_identifier = num_distinct > len(values) / 2
-        return Verdict(IDENTIFIER) if is_identifier else Verdict(NUMBER, "identifiers")
-    if num_distinct == len(table) >= _FEW_ROWS:
-        steps = np.diff(values)
-        if values[0] in (0, 1) and (steps == 1).all():
-            return Verdict(IDENTIFIER)
-        is_dense = values.max() - values.min() < 1.1 * len(values)
-        are_long_codes = values.min() >= 1e8 and values.max() < 10 * values.min()
-        if (
-            is_dense
-            or are_long_codes
-            or (position == 0 and (len(values) >= 20 or (steps > 0).all()))
-        ):
-            return Verdict(NUMBER, "identifiers")
-    if table.cells(position).has_leading_zeros():
-        is_code = num_distinct <= min(MAX_CATEGORIES, len(values) / 2)
-        return Verdict(CATEGORY) if is_code else Verdict(NUMBER, "codes")
-    return Verdict(NUMBER, "dates" if _lie_within(values, _RECENT_DAYS) else None)
+def _of_numbers(column: "Column") -> str:
+    if (values := whole_numbers(column)) is None:
+        is_empty = np.isnan(column.numbers.values).all() and not column.numbers.is_unclear.any()
+        return kinds.EMPTY if is_empty else kinds.NUMBER
+    is_recent = any(low <= values.min() and values.max() <= high for low, high in _DAYS)
+    if is_recent and _DATE_NAME.fullmatch(column.name):
+        return kinds.DATES
+    is_rising = _COUNTER_NAME.fullmatch(column.name) and (np.diff(values) > 0).all()
+    if is_named_id(column) or _numbers_the_rows(values) or (is_rising and len(values) >= _FEW_ROWS):
+        return kinds.IDENTIFIER
+    is_few = column.is_text and column.num_distinct <= min(MAX_CATEGORIES, len(values) / 2)
+    return kinds.CATEGORY if is_few and column.has_leading_zeros() else kinds.NUMBER
 
 
-def _mostly_match(pattern: re.Pattern[str], texts: list[str]) -> bool:
-    return 2 * sum(bool(pattern.fullmatch(text)) for text in texts) > len(texts)
+def _numbers_the_rows(values: np.ndarray) -> bool:
+    """Measurements that lie as close together as these would often tie."""
+    steps = np.diff(np.sort(values))
+    is_even = len(values) >= _FEW_ROWS and steps[0] > 0 and (steps == steps[0]).all()
+    return bool(is_even or (steps == 1).sum() >= 30 * (1 + (steps == 0).sum()))
 
 
-def _lie_within(values: np.ndarray, ranges: tuple[tuple[float, float], ...]) -> bool:
-    smallest, largest = values.min(), values.max()
-    return any(low <= smallest and largest <= high for low, high in ranges)
+def _of_words(column: "Column") -> str:
+    sample = [value for value in _sample(column).texts.values if value]
+    if 2 * sum(bool(_DATE.fullmatch(value)) for value in sample) > len(sample):
+        return kinds.DATES
+    count = len(column.cells) - column.cells.null_count
+    is_varied = column.num_distinct > max(MAX_CATEGORIES, count / 2)
+    if not is_varied:
+        if len(column.texts.values) == 1:
+            return kinds.ONE_TEXT if column.texts.values[0] else kinds.EMPTY
+        count = column.texts.is_filled.sum()
+        is_varied = (
+            count >= _FEW_ROWS and len(list(filter(None, column.texts.values))) >= 0.9 * count
+        )
+    if is_named_id(column):
+        return kinds.IDENTIFIER
+    units = [match[2] for value in sample if (match := _WITH_UNIT.fullmatch(value))]
+    if 2 * len(units) > len(sample) and (is_varied or len(units) > 12 >= 4 * len(set(units))):
+        return kinds.WITH_UNITS
+    return kinds.FREE_TEXT if is_varied else kinds.CATEGORY
 
 
-def _has_slips(texts: Texts, numbers: Numbers) -> bool:
+def _has_slips(column: "Column") -> bool:
     """Whether these are numbers with stray text, and not levels such as 1, 2, 3+ or codes."""
-    is_number = np.isfinite(numbers.values) | numbers.is_unclear
-    num_numbers = len(np.unique(texts.codes[is_number]))
-    num_words = len(np.unique(texts.codes[numbers.is_stray]))
+    values, is_stray, is_unclear = column.numbers
+    num_numbers = column.take(np.flatnonzero(np.isfinite(values) | is_unclear)).num_distinct
+    num_words = column.take(np.flatnonzero(is_stray)).num_distinct
     if num_numbers <= num_words:
         return False
-    values = numbers.values[np.isfinite(numbers.values)]
-    if not (values == np.rint(values)).all():
-        return True
-    share = numbers.is_stray.mean()
-    words_recur = numbers.is_stray.sum() >= 3 * num_words and share >= 0.01
+    words_recur = is_stray.sum() >= 3 * num_words and is_stray.mean() >= 0.01
     are_levels = num_numbers <= _FEW_LEVELS and words_recur
-    are_codes = num_words > 10 and share > 0.1
-    return not (are_levels or are_codes)
+    are_mixed_codes = num_words > 10 and is_stray.mean() > 0.1
+    return whole_numbers(column) is None or not (are_levels or are_mixed_codes)

@@ -1,26 +1,16 @@
 """Names of columns and categories, which people spell in more than one way."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from idsam.common.phrases import counted
-
-log = logging.getLogger(__name__)
-
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
-_RARE_SPELLING = 0.2
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def tidy(text: str) -> str:
     """Without what the eye cannot see: spaces at the ends, and how an accent is stored."""
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
-
-
-def narrowed(text: str) -> str:
-    return text.translate(FULL_WIDTH)
 
 
 def loose(text: str) -> str:
@@ -46,17 +36,13 @@ def match(wanted: Sequence[str], present: Sequence[str]) -> list[int | None]:
     return [positions[0] if len(positions) == 1 else None for positions in found]
 
 
-def warn_of_misspellings(column: str, counts: dict[str, int]) -> None:
-    """Values that differ in case stay apart, but a rare one is more likely a slip."""
+def spellings(counts: dict[str, int]) -> list[tuple[str, str]]:
+    """Each value that is spelt like a more frequent one, with that one."""
     usual: dict[str, str] = {}
-    slips = []
-    for value in sorted(counts, key=lambda value: -counts[value]):
-        other = usual.setdefault(loose(value), value)
-        if other != value and counts[value] <= max(1, _RARE_SPELLING * counts[other]):
-            slips.append(f"{value!r} ({counted(counts[value], 'row')}) beside {other!r}")
-    if slips:
-        log.warning(
-            "The column %r has %s. They are kept apart; if they mean the same, spell them alike",
-            column,
-            "; ".join(slips[:3]),
-        )
+    by_frequency = sorted(counts, key=lambda value: -counts[value])
+    pairs = [(value, usual.setdefault(loose(value), value)) for value in by_frequency]
+    return [(value, other) for value, other in pairs if value != other]
+
+
+def option(name: str) -> str:
+    return f"--{name} (in a config: data.{name})"

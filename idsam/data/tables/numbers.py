@@ -1,13 +1,15 @@
 """Numbers as people and spreadsheets write them."""
 
+import contextlib
 import functools
+import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from idsam.data.tables.names import FULL_WIDTH
-from idsam.data.tables.table import Numbers
 
 # In lower case. These mean "missing" in any column.
 MISSING = frozenset(
@@ -15,15 +17,14 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!"}
 )
 # Among words these may be a category, as "-" is beside "+".
-MISSING_NUMBER = MISSING | {"none", "missing", "unknown", "n.d.", "k.a."}
-MISSING_NUMBER |= {".", "..", "-", "--", "\u2013", "\u2014"}
+_MISSING_NUMBER = MISSING | {"none", "missing", "unknown", "n.d.", "k.a."}
+_MISSING_NUMBER |= {".", "..", "-", "--", "\u2013", "\u2014"}
 
-_MISSING_NUMBER = pa.array(sorted(MISSING_NUMBER))
 _LOOKALIKES = FULL_WIDTH | str.maketrans(
     "\u2212\u2013\u00a0\u202f\u2009\u3000\u2019", "--    '", "\u200b\ufeff\u200e\u200f"
 )
+_ANY_NOTATION = re.compile(r"[^\w#]{0,3}\d[\d.,'\s]*(e[+-]?\d+)?\W{0,3}|[+-]?inf", re.IGNORECASE)
 _FEW_VALUES = 32
-_EXPONENT = r"(e[+-]?\d+)?"
 
 
 def _written_with(decimal: str, thousands: str) -> str:
@@ -31,37 +32,49 @@ def _written_with(decimal: str, thousands: str) -> str:
     grouped = (
         rf"[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+|[1-9]\d?({thousands}\d\d)+{thousands}\d{{3}}"
     )
-    return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+){_EXPONENT}$"
+    return rf"^[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?$"
 
 
 _WITH_POINT, _WITH_COMMA = _written_with(r"\.", ","), _written_with(",", r"\.")
 
 
-def parse(cells: pa.ChunkedArray, decimal: str | None, trust_points: bool) -> Numbers:
-    """Each cell on its own, but for 1,234 and 1.234, which the column's other cells settle.
+class Notation(NamedTuple):
+    decimal: str | None = None  # The decimal mark, if the user or the table's cells tell it.
+    separator: str | None = None  # Between semicolons, 1.234 may well be a thousand and more.
+    missing: frozenset[str] = frozenset()  # The user's words for it, in lower case.
 
-    Where they do not, `decimal` does. Without it, `trust_points` reads 1.234 as a little over one.
-    """
-    values = None
-    if decimal == "." or (decimal is None and trust_points):
-        values = _plain(cells)
-    elif not _any(pc.match_substring(cells, ".")):
-        values = _plain(pc.replace_substring(cells, ",", ".") if decimal else cells)
-    if values is not None:
-        return clean(values)
+
+class Numbers(NamedTuple):
+    values: np.ndarray  # float64. NaN where a cell is missing, stray or unclear.
+    is_stray: np.ndarray  # Text that is no number.
+    is_unclear: np.ndarray  # Such as 1,234, while the decimal mark is unknown.
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell has the look of a number."""
+    return bool(_ANY_NOTATION.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in _MISSING_NUMBER and not is_number(cell)
+
+
+def parse(cells: pa.ChunkedArray, notation: Notation) -> Numbers:
+    """Each cell on its own, but for 1,234 and 1.234, which the column's other cells settle."""
+    is_plain = notation.decimal == "." or (notation.decimal is None and notation.separator != ";")
+    if is_plain or cells.type != pa.string():
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:20].cast(pa.float64(), safe=False)  # Arrow is slow to fail on a whole column.
+            nowhere = np.zeros(len(cells), bool)
+            return Numbers(cells.cast(pa.float64(), safe=False).to_numpy(), nowhere, nowhere)
     distinct = pc.unique(cells)
     if len(distinct) <= _FEW_VALUES:
         distinct = distinct.sort()
-        parsed = _parse_few(tuple(distinct.to_pylist()), decimal, trust_points)
+        parsed = _parse_few(tuple(distinct.to_pylist()), notation)
     else:
-        parsed = _parse_each(distinct, decimal, trust_points)
+        parsed = _parse_each(distinct, notation)
     codes = pc.index_in(cells, distinct).to_numpy()
     return Numbers(*(part[codes] for part in parsed))
-
-
-def clean(values: np.ndarray) -> Numbers:
-    nowhere = np.zeros(len(values), bool)
-    return Numbers(values, nowhere, nowhere)
 
 
 def evident_decimal(cells: pa.Array) -> str | None:
@@ -71,54 +84,32 @@ def evident_decimal(cells: pa.Array) -> str | None:
     return _majority(_matches(bare, _WITH_POINT), _matches(bare, _WITH_COMMA))
 
 
-def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
-    """The quick way, for a column of nothing but numbers as programs write them, and gaps."""
-    first = (len(cells) and cells[0].as_py()) or ""
-    if first[:1].isalpha() and first.lower() not in MISSING_NUMBER:
-        return None  # Arrow is slow to fail, since it tries every cell.
-    values = _cast(cells)
-    if values is None:
-        trimmed = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
-        values = _cast(pc.if_else(pc.is_in(trimmed, _MISSING_NUMBER), None, trimmed))
-    return values
-
-
-def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
-    try:
-        return cells.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-
-
 @functools.lru_cache(1024)
-def _parse_few(texts: tuple[str | None, ...], decimal: str | None, trust_points: bool) -> Numbers:
+def _parse_few(texts: tuple[str | None, ...], notation: Notation) -> Numbers:
     """Thousands of columns may hold the same few words, as genotypes do."""
-    return _parse_each(pa.array(texts, pa.string()), decimal, trust_points)
+    return _parse_each(pa.array(texts, pa.string()), notation)
 
 
-def _parse_each(cells: pa.Array, decimal: str | None, trust_points: bool) -> Numbers:
+def _parse_each(cells: pa.Array, notation: Notation) -> Numbers:
     text = _lowered(cells)
     bare, divisors = _undressed(text)
     by_point, by_comma = _matches(bare, _WITH_POINT), _matches(bare, _WITH_COMMA)
-    is_unclear = by_point & by_comma & _matches(bare, "[.,]")
-    decimal = _majority(by_point, by_comma) or decimal
-    if decimal:
-        is_unclear[:] = False
-    elif trust_points:
-        is_unclear &= _matches(bare, ",")
+    decimal = _majority(by_point, by_comma) or notation.decimal
+    is_marked = _matches(bare, "[.,]" if notation.separator == ";" else ",")
+    is_unclear = by_point & by_comma & is_marked & (decimal is None)
     uses_comma = by_comma & (~by_point | (decimal == ","))
     with_commas = pc.replace_substring(pc.replace_substring_regex(bare, "[. ']", ""), ",", ".")
     plain = pc.if_else(uses_comma, with_commas, pc.replace_substring_regex(bare, "[, ']", ""))
-    is_number = by_point | by_comma | _matches(bare, "^[+-]?inf(inity)?$")
-    readable = pc.if_else(is_number & ~is_unclear, plain, None)
+    is_numeric = by_point | by_comma | _matches(bare, "^[+-]?inf(inity)?$")
+    readable = pc.if_else(is_numeric & ~is_unclear, plain, None)
     values = readable.cast(pa.float64()).to_numpy(zero_copy_only=False) / divisors
-    is_missing = pc.is_in(text, _MISSING_NUMBER).to_numpy(zero_copy_only=False)
-    return Numbers(values, ~is_number & ~is_missing, is_unclear)
+    is_missing = np.asarray(pc.is_in(text, pa.array(_MISSING_NUMBER | notation.missing)))
+    return Numbers(values, ~is_numeric & ~is_missing, is_unclear)
 
 
 def _lowered(cells: pa.Array) -> pa.Array:
     text = cells.fill_null("")
-    if _any(pc.invert(pc.string_is_ascii(text))):
+    if not np.all(pc.string_is_ascii(text)):
         text = pa.array([cell.translate(_LOOKALIKES) for cell in text.to_pylist()], pa.string())
     return pc.utf8_lower(pc.utf8_trim(text, " \t\r\n\0"))
 
@@ -145,8 +136,4 @@ def _majority(by_point: np.ndarray, by_comma: np.ndarray) -> str | None:
 
 
 def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
-
-
-def _any(flags: pa.Array) -> bool:
-    return bool(pc.any(flags).as_py())
+    return np.asarray(pc.match_substring_regex(text, pattern))

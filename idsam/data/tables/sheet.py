@@ -1,136 +1,150 @@
-"""From the cells below a header to a table: blank rows, notes and totals are not data."""
+"""From a sheet of cells to a table: titles, blank rows, notes and totals are not data."""
 
-import dataclasses
+import itertools
 import logging
 import re
-from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from idsam.common.errors import InputError
-from idsam.common.phrases import counted
-from idsam.data.tables.cells import Cells
-from idsam.data.tables.header import Row, is_number, unique_names
-from idsam.data.tables.names import tidy
+from idsam.common.phrases import counted, quoted
+from idsam.data.dataset import ReadOptions
+from idsam.data.tables.column import Column, by_name, cells_of
+from idsam.data.tables.header import find_header
+from idsam.data.tables.numbers import evident_decimal, is_number, is_word
 from idsam.data.tables.table import Table
-from idsam.data.tables.vectors import spread
 
 log = logging.getLogger(__name__)
 
+_HEAD_ROWS, _EDGE_COLUMNS, _SUMMED_COLUMNS = 200, 100, 12
 _TOTAL = re.compile(
-    r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計|합계):?"
+    r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計|합계"
+    r"|mean|average|avg|mittelwert|moyenne|media|平均):?"
 )
-_AVERAGE = re.compile(r"(mean|average|avg|mittelwert|moyenne|media|平均):?")
 _STATISTIC = re.compile(r"(median|sd|std|st(d\.? ?)?dev|sem?|var|min|max|(min|max)imum|count|n):?")
-_REMARK = re.compile(r"#|```|\x1a|.*:( |$)|(\S+ ){2}")
-_SUMMED_COLUMNS = 12
 
 
-def as_table(
-    source: str, header: Row | None, columns: Sequence[Cells], lines: np.ndarray, line_word: str
+def from_sheet(
+    source: str,
+    sheet: list[pa.ChunkedArray] | list[tuple[object, ...]],
+    lines: np.ndarray,
+    options: ReadOptions,
+    separator: str | None = None,
 ) -> Table:
-    """`lines` numbers the rows of `columns` as the source does."""
-    named = zip(header or [""] * len(columns), columns, strict=True)
-    kept = [
-        (name, Cells(array))
-        for heading, cells in named
-        if tidy(heading) or not _is_empty(cells)
-        for name, array in spread(heading, cells.array)
-    ]
-    if not kept or not len(lines):
-        raise InputError(f"{source} has a header, but no rows of data.")
-    written, cells = zip(*kept, strict=True)
-    table = Table(
-        source, unique_names(written, source), cells, np.arange(len(lines)), lines, line_word
-    )
-    table = _without_notes(table)
-    if not len(table):
-        raise InputError(f"{source} has a header, but no rows of data.")
-    if header:
-        table = _without_repeated_headers(table, written)
-    while len(table) > 2 and _ends_in_summary(table):
-        log.warning("%s sums up the rows above it, so it is left out", table.place(len(table) - 1))
-        table = table.leave_out([len(table) - 1])
-    if header and not tidy(written[0]):
-        index = table.cells(0).texts()
-        if len(index.values) > 0.5 * len(table):
-            return dataclasses.replace(table, identifier=table.names[0])
+    """`sheet` holds the columns from top to bottom, and `lines` numbers their rows."""
+
+    def part(at: int, rows: slice) -> pa.ChunkedArray:
+        return sheet[at][rows] if separator else cells_of(sheet[at][rows])
+
+    # The ends of a wide row tell as much as all of it.
+    edges = [at for at in range(len(sheet)) if min(at, len(sheet) - 1 - at) < _EDGE_COLUMNS]
+    top = [Column("", part(at, slice(_HEAD_ROWS))).as_written() for at in edges]
+    rows = {at: row for at, row in enumerate(zip(*filter(any, top), strict=True)) if any(row)}
+    if not rows:
+        raise InputError(f"{source} is empty. Save or export it again.")
+    positions = list(rows)
+    given = (options.labels, options.identifier, options.groups, *(options.kinds or ()))
+    expected = filter(None, (*given, *options.ignore, *options.numbers, *options.categories))
+    header, first, doubts = find_header([*rows.values()], [*expected], options.is_for_prediction)
+    start = positions[first - 1] + 1 if first else 0
+    names = [""] * len(sheet)
+    if header is None:
+        log.warning("%s has no header row, so its columns are column1, column2 and so on", source)
+    else:
+        row = slice(positions[header], positions[header] + 1)
+        names = [Column("", part(at, row)).text_at(0) for at in range(len(sheet))]
+    if skipped := [" ".join(rows[positions[at]]).strip() for at in range(first) if at != header]:
+        log.info("%s: skipped %s above the data", source, quoted(skipped, 3))
+
+    columns = [Column(name, part(at, slice(start, None))) for at, name in enumerate(names)]
+    columns = [column for column in columns if column.name or not _is_empty(column)]
+    if header is not None:
+        nameless = list(itertools.takewhile(lambda column: not column.name, columns))
+        columns[: len(nameless)] = [Column("", each.cells, is_index=True) for each in nameless]
+    table = Table(source, by_name(columns), lines[start:], separator, doubts=doubts)
+    table = table.without(_repeats_of_header(table), are_counted=False)
+    if not options.is_for_prediction:  # There, each row is owed an answer.
+        table = _without_notes(table)
     return table
 
 
-def _is_empty(cells: Cells) -> bool:
-    return not cells.text_at(0) and bool(cells.is_blank().all()) if len(cells.array) else True
+def without_totals(table: Table) -> Table:
+    """The last rows go if they are called totals or means, or hold the sums of the others."""
+    columns = list(table.columns.values())[:_SUMMED_COLUMNS]
+    cells = ([column.text_at(row) for column in columns] for row in range(len(table) - 1, 1, -1))
+    titles = (next(filter(None, row), "").casefold() for row in cells)
+    tail = list(
+        itertools.takewhile(lambda t: _TOTAL.fullmatch(t) or _STATISTIC.fullmatch(t), titles)
+    )
+    end = len(table) - max(1, len(tail))
+    if len(set(tail)) < len(tail) or not any(
+        _sums_up(columns, row, end, title) for row, title in enumerate(tail[::-1] or [""], end)
+    ):
+        return table
+    log.warning(
+        "%s, %s sums up the rows above it, so it is left out", table.source, table.place(end)
+    )
+    return table.without(np.arange(end, len(table)))
+
+
+def decimal_of(table: Table) -> str | None:
+    """The decimal mark that the first rows of the text columns show."""
+    texts = [column.cells for column in table.columns.values() if column.is_text]
+    texts = texts[:: 1 + len(texts) // 1000]
+    chunks = [chunk for cells in texts for chunk in cells[: 50_000 // len(texts)].chunks]
+    return evident_decimal(pa.concat_arrays(chunks)) if chunks else None
+
+
+def _is_empty(column: Column) -> bool:
+    return not any(column.as_written(slice(1))) and bool(column.equals("").all())
+
+
+def _rows_with(table: Table, cells: dict[str, str]) -> np.ndarray:
+    """The rows that hold these texts in these columns."""
+    rows = np.arange(len(table))
+    for name, text in cells.items():
+        if len(rows):
+            column = table.columns[name]
+            rows = rows[(column if len(rows) == len(table) else column.take(rows)).equals(text)]
+    return rows
+
+
+def _repeats_of_header(table: Table) -> np.ndarray:
+    """Files that were joined end to end have their header more than once."""
+    names = [name for name, column in table.columns.items() if not column.is_index][:20]
+    words = {name: name for name in names if is_word(name)}
+    return _rows_with(table, words) if words else np.zeros(0, int)
 
 
 def _without_notes(table: Table) -> Table:
-    """Drops blank rows, and those with nothing but a remark in the first cell."""
-    bare = np.arange(len(table))
-    for cells in table.columns[1:]:
-        if len(bare):
-            bare = bare[cells.take(bare).is_blank()]
-    if not len(bare):
+    """Drops blank rows, and words that stand alone among numbers or below the data."""
+    table = table.without(_rows_with(table, dict.fromkeys(table.columns, "")), are_counted=False)
+    if len(table.columns) < 2:
         return table
-    first = table.columns[0]
-    is_blank = first.take(bare).is_blank()
-    blank, lone = bare[is_blank], bare[~is_blank]
-    notes = []
-    if len(table.names) > 1 and len(lone):
-        full = np.setdiff1d(table.rows, bare)
-        usual = first.take(full[:50]).as_written()
-        is_numeric = 2 * sum(map(is_number, usual)) > len(usual)
-        has_phrases = any(map(_REMARK.match, usual))
-        end = full[-1] if len(full) else len(table)
-        gap = min(blank[blank > end], default=len(table))
-        for row, text in zip(lone, first.take(lone).as_written(), strict=True):
-            is_remark = is_numeric or row > gap or (_REMARK.match(text) and not has_phrases)
-            if is_remark and not is_number(text):
-                notes.append(row)
-    if notes:
-        log.warning(
-            "Left out %s with nothing but a note. The first is %s: %r",
-            counted(len(notes), "row"),
-            table.place(notes[0]),
-            first.text_at(notes[0])[:60],
-        )
-    is_data = np.ones(len(table), bool)
-    is_data[blank] = is_data[notes] = False
-    return dataclasses.replace(table.subset(is_data), num_left_out=len(notes))
-
-
-def _without_repeated_headers(table: Table, header: Row) -> Table:
-    """Files that were joined end to end have their header more than once."""
-    words = [at for at, name in enumerate(header) if tidy(name) and not is_number(name.strip())]
-    repeats = np.arange(len(table))
-    for position in words[:20]:
-        if len(repeats):
-            repeats = repeats[table.subset(repeats).cells(position).equals(header[position])]
-    if not words or not 0 < len(repeats) < len(table):
+    first, *others = table.columns.values()
+    lone = _rows_with(table, {column.name: "" for column in others})
+    if not len(lone) or not len(full := np.delete(np.arange(len(table)), lone)):
         return table
-    log.info("Skipped the header where it comes again, first at %s", table.place(repeats[0]))
-    return table.leave_out(repeats)
+    usual = first.take(full[:1000]).as_written()
+    is_numeric = 2 * sum(map(is_number, usual)) > len(usual)
+    texts = {row: first.text_at(row) for row in lone if is_numeric or row > full[-1]}
+    if notes := [row for row, text in texts.items() if is_word(text) and text not in usual]:
+        where = f"{table.source}, {table.place(notes[0])}: {quoted([texts[notes[0]]])}"
+        log.warning("Left out %s of notes. The first is %s", counted(len(notes), "row"), where)
+    return table.without(np.array(notes, int))
 
 
-def _ends_in_summary(table: Table) -> bool:
-    """Whether the last row says that it is a total, or holds the sums or means of the others."""
-    positions = range(min(len(table.names), _SUMMED_COLUMNS))
-    last = [table.columns[position].text_at(table.rows[-1]) for position in positions]
-    title = next((position for position in positions if last[position]), 0)
-    is_only_one = table.cells(title).equals(last[title]).sum() == 1
-    if is_only_one and _STATISTIC.fullmatch(last[title].casefold()):  # Alone, it may be a name.
-        previous = table.columns[title].text_at(table.rows[-2]).casefold()
-        return any(pattern.fullmatch(previous) for pattern in (_TOTAL, _AVERAGE, _STATISTIC))
-    is_total = _TOTAL.fullmatch(last[title].casefold())
-    is_average = _AVERAGE.fullmatch(last[title].casefold())
-    is_titled = bool(is_total or is_average) and is_only_one
+def _sums_up(columns: list[Column], row: int, end: int, title: str) -> bool:
+    """Whether a row holds the sums or the means of those before `end`, or is a total with gaps."""
     sums, means = [], []
-    for position in (position for position in positions if is_number(last[position])):
-        values = table.parse(position).values
-        above = values[:-1][np.isfinite(values[:-1])]
+    for values in (column.numbers.values for column in columns if is_number(column.text_at(row))):
+        above = values[:end][np.isfinite(values[:end])]
         if np.count_nonzero(above) >= 3:
             with np.errstate(over="ignore", invalid="ignore"):
-                sums.append(np.isclose(values[-1], above.sum(), rtol=1e-3 if is_titled else 1e-6))
-                means.append(np.isclose(values[-1], above.mean(), rtol=1e-2))
-    if not is_titled:
+                sums.append(np.isclose(values[row], above.sum(), 1e-3 if title else 1e-6, 0))
+                means.append(np.isclose(values[row], above.mean(), 1e-2, 0))
+    if not _TOTAL.fullmatch(title):
         return sum(sums) >= 2 and 2 * sum(sums) > len(sums)
-    has_gaps = not all(last)
+    has_gaps = not all(column.text_at(row) for column in columns)
     return any(sums) or 2 * sum(means) > len(means) or has_gaps

@@ -1,7 +1,6 @@
 """Tables in Excel and OpenDocument workbooks."""
 
 import logging
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,11 @@ import python_calamine as calamine
 
 from idsam.common.errors import InputError
 from idsam.common.phrases import quoted
-from idsam.data.tables.cells import Cells, as_text
-from idsam.data.tables.header import HEAD_ROWS, find_header
+from idsam.data.dataset import ReadOptions
 from idsam.data.tables.limits import check_size
-from idsam.data.tables.names import match
-from idsam.data.tables.sheet import as_table
-from idsam.data.tables.table import Table, option
+from idsam.data.tables.names import match, option
+from idsam.data.tables.sheet import from_sheet
+from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +20,11 @@ log = logging.getLogger(__name__)
 _BYTES_PER_CELL = 100
 
 
-def read_workbook(path: Path, key: str | None, expected: Collection[str]) -> Table:
-    """The sheet called `key`, or else the largest one."""
+def read_workbook(path: Path, options: ReadOptions) -> Table:
+    """The sheet called `options.key`, or else the largest one."""
     try:
         with calamine.CalamineWorkbook.from_path(path) as workbook:
-            sheet = _choose_sheet(workbook, key, path)
+            sheet = _choose_sheet(workbook, options.key, path)
             num_bytes = sheet.height * sheet.width * _BYTES_PER_CELL
             check_size(path, sheet.height, sheet.width, num_bytes)
             rows = sheet.to_python()
@@ -40,12 +38,8 @@ def read_workbook(path: Path, key: str | None, expected: Collection[str]) -> Tab
             f"{path} cannot be read as a workbook ({error}). If it is damaged or has a password, "
             "save it again; if it is text, give it the suffix .csv."
         ) from error
-    head = [[as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-    header, start = find_header(head, str(path), expected)
-    body = rows[start:]
-    columns = [Cells.of_objects([row[at] for row in body]) for at in range(len(rows[0]))]
-    first_line = (sheet.start or (0, 0))[0] + start + 1
-    return as_table(str(path), header, columns, first_line + np.arange(len(body)), "row")
+    lines = (sheet.start or (0, 0))[0] + 1 + np.arange(len(rows))
+    return from_sheet(str(path), list(zip(*rows, strict=True)), lines, options)
 
 
 def _choose_sheet(
@@ -67,11 +61,5 @@ def _choose_sheet(
     sheets = map(workbook.get_sheet_by_name, shown or names)
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if len(names) > 1:
-        log.info(
-            "%s: reading the largest sheet, %r, of %s; %s chooses another",
-            path,
-            largest.name,
-            quoted(names),
-            option("key"),
-        )
+        log.info("Reading the largest sheet, %r; %s chooses another", largest.name, option("key"))
     return largest

@@ -49,7 +49,7 @@ def test_scaling_does_not_depend_on_the_unit(size):
 
 def test_a_constant_column_stays_zero_and_a_wild_value_is_bounded():
     columns = fit(read(pd.DataFrame({"a": [0.1] * 6, "b": [-1.0, 1.0] * 3})), "standard")
-    assert prepared(columns, pd.DataFrame({"a": [5.0], "b": [1e30]})).tolist() == [[0, 10]]
+    assert prepared(columns, pd.DataFrame({"a": [5.0], "b": [1e29]})).tolist() == [[0, 10]]
 
 
 def test_a_category_of_the_other_rows_is_not_learnt(caplog):

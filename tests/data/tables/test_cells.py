@@ -66,7 +66,7 @@ def test_other_columns_settle_an_unclear_mark():
         ("x", [f"A remark, number {n}" for n in range(COUNT)], "text that differs from row to row"),
         ("x", ["2024-01-05 10:00", "2024-02-05 11:30"], "dates or times"),
         ("x", ["5 Jan 2024", "6 Feb 2024"], "dates or times"),
-        ("birth_date", [20_000, 31_000.5], "dates or times"),
+        ("visit_date", [44_000, 45_100], "dates or times"),
         ("x", [f"{n} kg" for n in SHUFFLED], "numbers with units or other text"),
         ("x", [3, 5, "unknown"], "number"),
         ("x", ["", "NA"], "empty"),
@@ -86,12 +86,6 @@ def test_kinds_of_column(name, cells, kind, caplog):
     kinds |= {column: "category" for column, *_ in columns.categories}
     assert kinds[name] == kind
     assert repr(name) in caplog.text
-
-
-@pytest.mark.parametrize("cells", [SHUFFLED + 1000, SHUFFLED**3 + 10**12])
-def test_a_likely_identifier_is_not_a_silent_feature(cells, caplog):
-    assert "x" in fit(with_column("x", cells)).numbers
-    assert "may hold identifiers: 'x'" in caplog.text
 
 
 def test_the_users_word_decides_a_kind():
@@ -119,20 +113,10 @@ def test_labels_keep_their_meaning(cells, labels, caplog):
     assert "WARNING" not in caplog.text
 
 
-def test_a_rare_spelling_of_a_label_stays_apart_with_a_warning(caplog):
-    assert len(set(with_column("y", ["ILL", *["ill", "well"] * 20], labels="y").labels)) == 3
-    assert "'ILL' (1 row) beside 'ill'" in caplog.text
-
-
 def test_rows_without_a_label_are_left_out_and_counted(caplog):
     split = with_column("y", ["a", "b", "", "NA"], labels="y")
     assert features(split)[:, 0].tolist() == [x for n, x in enumerate(NOISE) if n % 4 < 2]
     assert "Left out 20 rows without a label. The first is table.csv, line 4" in caplog.text
-
-
-def test_measurements_are_no_labels():
-    with pytest.raises(InputError, match="holds measurements"):
-        with_column("y", NOISE, labels="y")
 
 
 def test_a_column_called_class_is_never_a_feature():

@@ -159,7 +159,7 @@ def test_the_row_names_of_r_are_no_feature():
 
 
 def test_a_table_of_words_alone_finds_its_header():
-    rows = [[["y", "n"][n % 2], ["y", "n", "?"][n % 3], "ab"[n % 2]] for n in range(20)]
+    rows = [[["y", "n"][n % 2], ["y", "n", "?"][n % 3], "ab"[n // 2 % 2]] for n in range(20)]
     split = read(save("Votes\n" + as_csv([["tax", "aid", "party"], *rows])), labels="party")
     assert fit(split).categories == [["aid", "", "n", "y"], ["tax", "n", "y"]]
     assert len(split) == 20
@@ -213,5 +213,5 @@ def test_the_limit_holds_where_the_first_rows_mislead(tail, monkeypatch):
     noise = np.random.default_rng(0).random((300, 2))
     text = as_csv([["a", "b"], *noise.tolist()]) + tail + "1,2\n" * 100_000
     monkeypatch.setattr(limits, "max_table_bytes", lambda: 1_000_000)
-    with pytest.raises(InputError, match="The start of table"):
+    with pytest.raises(InputError, match="about 100,3"):
         read(save(gzip.compress(text.encode()), "table.csv.gz"))

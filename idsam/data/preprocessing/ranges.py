@@ -1,0 +1,160 @@
+"""The range of each column, and what lies far outside it: fill values and other units."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from idsam.common.arrays import Rows, blocks, row_size, take
+from idsam.common.phrases import counted
+from idsam.data.tables.names import option
+
+_NINES = [10.0**digits - 1 for digits in range(3, 10)] + [999.9, 999.99, 9999.9, 9999.99, 999.25]
+_EXTREMES = [32767, 32768, 65535, 2**31, 1e20, 1e30, 1e35, 1e36, 9.96921e36, 3.4028235e38]
+_USUAL_FILLS = np.array([-99, -99.9, -99.99, *np.outer([1, -1], _NINES + _EXTREMES).flat], "f4")
+_SAMPLE_VALUES = 2**23
+_FEWEST_ROWS, _FEWEST_CELLS = 10, 5
+
+
+class Ranges(NamedTuple):
+    """Without the fill values. NaN for a column of nothing else, or where no range was stored."""
+
+    low: np.ndarray
+    high: np.ndarray
+    missing: Sequence[str] = ()  # The user's fill values, in place of the usual ones.
+
+    def is_fill(self, block: np.ndarray) -> np.ndarray:
+        """A usual fill value counts only far from its column's other values."""
+        if self.missing:
+            return _is_among(block, _numbers_in(self.missing))
+        with np.errstate(over="ignore"):
+            span = np.where(self.high > self.low, self.high - self.low, np.nan)
+            floor, ceiling = np.where(self.low >= 0, 0, self.low - span), self.high + 3 * span
+        is_far = (block < floor) | (block > np.maximum(ceiling, 0))
+        if is_far.any():
+            is_far[is_far] = _is_among(block[is_far], _USUAL_FILLS)
+        return is_far
+
+    def cleaned(self, block: np.ndarray) -> np.ndarray:
+        """A copy in float64, with NaN for the fill values."""
+        values = block.astype(np.float64)
+        np.copyto(values, np.nan, where=self.is_fill(values))
+        return values
+
+
+class NumberSurvey(NamedTuple):
+    ranges: Ranges
+    fill_values: list[dict[str, Any]]  # Each with its `value`, `num_cells` and `columns`.
+    ordered: np.ndarray  # (columns, rows): a sample, cleaned and sorted, with NaN last.
+    doubts: list[str]
+
+
+def survey_numbers(
+    examples: Rows, rows: np.ndarray, missing: Sequence[str] = (), names: Sequence[str] = ()
+) -> NumberSurvey:
+    names = names or [f"column{at + 1}" for at in range(examples.shape[1])]
+    fills, suspects = (
+        _numbers_in(missing) if missing else _USUAL_FILLS,
+        Counter[tuple[float, int]](),
+    )
+    low = high = np.full(len(names), np.nan)
+    for _, block in blocks(examples, rows, "Measuring columns"):
+        ends = np.stack([np.fmin.reduce(block), np.fmax.reduce(block)]).astype(np.float64)
+        for at in np.flatnonzero(_is_among(ends, fills).any(axis=0) | bool(missing)).tolist():
+            is_suspect = _is_among(block[:, at], fills)
+            suspects.update((value, at) for value in block[is_suspect, at].tolist())
+            others = np.append(block[~is_suspect, at], np.nan)
+            ends[:, at] = np.fmin.reduce(others), np.fmax.reduce(others)
+        low, high = np.fmin(low, ends[0]), np.fmax(high, ends[1])
+    ranges = Ranges(low, high, missing)
+    found: dict[float, dict[str, Any]] = {}
+    for (value, at), count in suspects.most_common():
+        if Ranges(low[at], high[at], missing).is_fill(np.array([value]))[0]:
+            value = float(f"{value:.7g}")
+            entry = found.setdefault(value, {"value": value, "num_cells": 0, "columns": []})
+            entry["num_cells"] += count
+            entry["columns"].append(names[at])
+    ordered = _sorted_sample(examples, rows, ranges)
+    doubts = [] if missing else list(_odd_extremes(ordered, names, list(found)))
+    return NumberSurvey(ranges, list(found.values()), ordered, doubts)
+
+
+def quantiles(ordered: np.ndarray, share: float) -> np.ndarray:
+    """Of sorted rows with NaN last. `np.nanquantile` would loop over them."""
+    place = share * np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0)
+    each, below, above = np.arange(len(ordered)), np.floor(place), np.ceil(place)
+    return ordered[each, below.astype(int)] / 2 + ordered[each, above.astype(int)] / 2
+
+
+def speck_sizes(ordered: np.ndarray) -> np.ndarray:
+    """For each column, a size that its values other than 0 seldom fall below."""
+    sizes = np.sort(np.where(ordered == 0, np.nan, np.abs(ordered)))
+    return np.nan_to_num(np.minimum(quantiles(sizes, 0.05), quantiles(sizes, 0.5) / 10))
+
+
+def misfits(examples: Rows, ranges: Ranges, specks: np.ndarray) -> dict[int, tuple[float, float]]:
+    """The new ranges of the columns that lie far outside their range, or are a speck of it."""
+    if len(examples) < _FEWEST_ROWS:
+        return {}
+    ordered = _sorted_sample(examples, np.arange(len(examples)), ranges)
+    values, span = ordered.T, ranges.high - ranges.low
+    is_telling = np.abs(values) > 0  # Zero is the same in any unit.
+    count = is_telling.sum(axis=0)
+    is_judged = (count >= max(_FEWEST_CELLS, len(values) / 10)) & (span > 0)
+    is_outside = is_telling & ((values < ranges.low - span) | (values > ranges.high + span))
+    is_far = is_judged & (is_outside.sum(axis=0) >= 0.8 * count)
+    is_speck = is_judged & ((is_telling & (np.abs(values) < specks)).sum(axis=0) >= 0.9 * count)
+    lows, highs = quantiles(ordered, 0), quantiles(ordered, 1)
+    is_speck &= lows < highs  # One value, given many times, may be small by chance.
+    # Among hundreds of features, one may well be faint in a batch of similar examples.
+    is_speck &= is_speck.sum() > len(specks) // 100
+    return {at: (lows[at], highs[at]) for at in np.flatnonzero(is_far | is_speck).tolist()}
+
+
+def _numbers_in(words: Sequence[str]) -> np.ndarray:
+    numbers = []
+    for word in words:
+        try:
+            numbers.append(float(word))
+        except ValueError:
+            continue  # The reader has taken care of it.
+    return np.array(numbers, "f4")
+
+
+def _is_among(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    """In float32, to which a file may have rounded them."""
+    with np.errstate(over="ignore"):
+        return np.isin(values.astype("f4"), fills)
+
+
+def _sorted_sample(examples: Rows, rows: np.ndarray, ranges: Ranges) -> np.ndarray:
+    step = 1 + len(rows) * row_size(examples) // _SAMPLE_VALUES
+    ordered = np.ascontiguousarray(ranges.cleaned(take(examples, rows[::step])).T)
+    ordered[np.isinf(ordered)] = np.nan
+    ordered.sort()
+    return ordered
+
+
+def _odd_extremes(ordered: np.ndarray, names: Sequence[str], known: list[float]) -> Iterator[str]:
+    """A question for each value that lies far from the rest of a column, as a fill value would."""
+    count, asked = np.isfinite(ordered).sum(axis=1), set()
+    for share in (0, 1):
+        extremes = quantiles(ordered, share)
+        is_extreme = ordered == extremes[:, None]
+        others, repeats = np.where(is_extreme, np.nan, ordered), is_extreme.sum(axis=1)
+        low, high = np.fmin.reduce(others, axis=1), np.fmax.reduce(others, axis=1)
+        with np.errstate(all="ignore"):
+            gaps = np.maximum(low - extremes, extremes - high) / (high - low)
+        is_repeated = repeats >= np.maximum(_FEWEST_CELLS, count / 100)
+        is_odd = (gaps > np.where(is_repeated, 10, 1e6)) & (high > low) & (extremes != 0)
+        for at in np.flatnonzero(is_odd & (repeats <= count / 2)).tolist():
+            if (value := extremes[at]) not in asked:
+                asked.add(value)
+                if_missing = ",".join(f"{each:.9g}" for each in [value, *known])
+                yield (
+                    f"{value:.7g} fills {counted(repeats[at], 'cell')} of {names[at]!r}, far from "
+                    f"the others ({low[at]:.4g} to {high[at]:.4g}). If it means missing, set "
+                    f"{option('missing')} to {if_missing}; if it is a measurement, to "
+                    f"{if_missing.partition(',')[2] or 'nan'}."
+                )

@@ -1,0 +1,159 @@
+"""From a file or a frame to a split: what each column is for."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from idsam.common.errors import InputError, check_choice
+from idsam.common.phrases import counted, quoted
+from idsam.common.progress import progress
+from idsam.data.dataset import ReadOptions, Split
+from idsam.data.tables import table as kinds
+from idsam.data.tables.column import Column
+from idsam.data.tables.frames import read_parquet
+from idsam.data.tables.kinds import INDEX_NAME, kind_of
+from idsam.data.tables.labels import read_labels
+from idsam.data.tables.leaks import with_leaks_found
+from idsam.data.tables.limits import PARQUET, WORKBOOKS
+from idsam.data.tables.names import loose, match, natural_order, option, tidy
+from idsam.data.tables.numbers import is_number
+from idsam.data.tables.sheet import decimal_of, without_totals
+from idsam.data.tables.table import Table
+from idsam.data.tables.text import read_text
+from idsam.data.tables.workbooks import read_workbook
+
+log = logging.getLogger(__name__)
+
+_LABEL_NAMES = ("label", "labels", "class", "target")
+# Where two settings name one column, the later one wins.
+_KIND_OF_SETTING = {
+    "identifier": kinds.IDENTIFIER,
+    "groups": kinds.GROUPS,
+    "numbers": kinds.NUMBER,
+    "categories": kinds.CATEGORY,
+    "ignore": kinds.IGNORED,
+    "labels": kinds.LABELS,
+}
+
+
+def read_table(path: Path, options: ReadOptions) -> Split:
+    if path.suffix.lower() in PARQUET:
+        return as_split(read_parquet(path), options)
+    read = read_workbook if path.suffix.lower() in WORKBOOKS else read_text
+    table = _with_notation(read(path, options), options)
+    return _decided(table if options.is_for_prediction else without_totals(table), options)
+
+
+def as_split(table: Table, options: ReadOptions, labels: Column | None = None) -> Split:
+    """For a table whose every row is data. `labels` stands in for a label column."""
+    if labels is not None:
+        options = dataclasses.replace(options, labels=None)
+    return _decided(_with_notation(table, options), options, labels)
+
+
+def _with_notation(table: Table, options: ReadOptions) -> Table:
+    if not len(table) or not table.columns:
+        raise InputError(f"{table.source} has no rows of data.")
+    if options.decimal is not None:
+        check_choice(option("decimal"), options.decimal, (".", ","))
+    decimal = options.decimal or decimal_of(table)
+    words = {word.lower() for word in options.missing if not is_number(word)}
+    missing = frozenset(words if words - {"nan"} else ())
+    table = table.with_notation(decimal=decimal, separator=table.separator, missing=missing)
+    return dataclasses.replace(table, decimal=decimal)
+
+
+def _decided(table: Table, options: ReadOptions, label_column: Column | None = None) -> Split:
+    named = {setting: _find(table, options, setting) for setting in _KIND_OF_SETTING}
+    if both := sorted(set(named["numbers"]) & set(named["categories"])):
+        raise InputError(f"{quoted(both)} cannot hold both numbers and categories. Choose one.")
+    if label_column is None:
+        named["labels"] = named["labels"] or _usual_label(table, options, named.values())
+        label_column = table.columns[named["labels"][0]] if named["labels"] else None
+    labels = None
+    if options.with_labels and label_column:
+        is_settled = label_column.name in named["categories"] or "labels" in options.categories
+        labels, is_labelled, doubts = read_labels(label_column, table.source, is_settled)
+        if len(rows := np.flatnonzero(~is_labelled)):
+            count, first = counted(len(rows), "row"), f"{table.source}, {table.place(rows[0])}"
+            log.warning("Left out %s without a label. The first is %s", count, first)
+        table = dataclasses.replace(table.without(rows), doubts=(*table.doubts, *doubts))
+
+    given = {name: kind for setting, kind in _KIND_OF_SETTING.items() for name in named[setting]}
+    table = _with_kinds(table, given, options.kinds, named["identifier"])
+    if labels is not None and options.kinds is None:
+        table = with_leaks_found(table, labels, given, seek_groups=options.groups is None)
+    names = tuple(table.columns[table.identifier].as_written()) if table.identifier else None
+    split = Split(_with_features(table), labels, names, table.identifier)
+    for name in named["groups"] or table.of_kind(kinds.GROUPS):
+        texts = table.columns[name].texts
+        groups = np.where(texts.is_filled, texts.codes, -1)
+        return dataclasses.replace(split, groups=groups, group_names=np.array(texts.values))
+    return split
+
+
+def _find(table: Table, options: ReadOptions, setting: str) -> list[str]:
+    """The columns that a setting names. A column of vectors stands for all their positions."""
+    value, present = getattr(options, setting) or (), list(table.columns)
+    wanted = [tidy(name) for name in ([value] if isinstance(value, str) else value)]
+    found = []
+    for name, at in zip(wanted, match(wanted, present), strict=True):
+        if at is not None and setting == "labels" and f"{present[at]}#2" in present:
+            raise InputError(f"{table.source} has two columns called {name!r}. Rename one.")
+        names = [n for n in present if n.startswith(f"{name}[")] if at is None else [present[at]]
+        # New rows and a test file need not have all that the training table has.
+        is_needed = options.kinds is None and not options.is_for_prediction
+        is_needed |= setting == "identifier" and options.is_for_prediction
+        is_needed |= setting == "labels" and options.with_labels
+        is_keyword = (setting, name) in (("groups", "none"), ("categories", "labels"))
+        if not names and is_needed and not is_keyword:
+            flag = "data.groups" if setting == "groups" else option(setting)
+            raise InputError(
+                f"{table.source} has no column {name!r}, which {flag} names. Its columns are: "
+                f"{quoted(present, 40)}."
+            )
+        found += names
+    return found
+
+
+def _usual_label(table: Table, options: ReadOptions, named: Iterable[list[str]]) -> list[str]:
+    taken = {name for names in named for name in names}
+    usual = [name for name in table.columns if loose(name) in _LABEL_NAMES and name not in taken]
+    if options.with_labels and len(usual) != 1:
+        raise InputError(
+            f"Name the column of {table.source} that holds the labels with {option('labels')}. "
+            f"Its columns are: {quoted(table.columns, 40)}."
+        )
+    if options.with_labels:
+        log.info("The labels are the column %r; %s names another", usual[0], option("labels"))
+    return usual if len(usual) == 1 else []
+
+
+def _with_kinds(
+    table: Table, given: dict[str, str], earlier: dict[str, str] | None, identifier: list[str]
+) -> Table:
+    """`earlier` decisions hold. A column that they do not know can still name the rows."""
+    present = list(table.columns)
+    pairs = zip((earlier or {}).values(), match(list(earlier or ()), present), strict=True)
+    known = {present[at]: kind for kind, at in pairs if at is not None}
+    decided = {}
+    for name, column in progress(table.columns.items(), "Reading columns", unit="column"):
+        kind = known.get(name) or given.get(name) or kind_of(column)
+        if kind in (kinds.NUMBER, kinds.CATEGORY) and earlier is not None and name not in known:
+            kind = kinds.IGNORED
+        decided[name] = kinds.OPAQUE if column.is_opaque else kind
+    if decided[present[0]] == kinds.FREE_TEXT:
+        decided[present[0]] = kinds.IDENTIFIER
+    by_merit = sorted(present, key=lambda name: bool(INDEX_NAME.fullmatch(name)))
+    naming = [n for n in (*known, *by_merit) if decided[n] in (kinds.IDENTIFIER, kinds.GROUPS)]
+    table = dataclasses.replace(table, kinds=decided, identifier=[*identifier, *naming, None][0])
+    return _with_features(table)
+
+
+def _with_features(table: Table) -> Table:
+    numbers, categories = table.of_kind(kinds.NUMBER), table.of_kind(kinds.CATEGORY)
+    features = (*sorted(numbers, key=natural_order), *sorted(categories, key=natural_order))
+    return dataclasses.replace(table, features=features)
