@@ -9,21 +9,25 @@ import argparse
 import dataclasses
 import functools
 import json
+import math
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, Sharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from benchmarks.cards import CARDS, Card, devices_of
 from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Supply
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.neighbours import rounding
-from idsam.neighbours.device import ring, shards
+from idsam.neighbours.device import proof, ring, shards
+from idsam.neighbours.device.screen import choose_screen
+from idsam.neighbours.device.search import enable_x64
+from idsam.neighbours.points import Points, choose_encoding
+from idsam.neighbours.spaces import Selection, Space
 from idsam.rules.auto import AutoDropout
 from idsam.runs.assembly import build_trainer
 from idsam.training.devices import plan_placement
@@ -44,38 +48,48 @@ class Program(NamedTuple):
 
 
 def search(card: Card, count: int, features: int, dtype: Any, num_devices: int = 1) -> Program:
-    mesh, chunks = Mesh(devices_of(card, num_devices), (ring.AXIS,)), rounding.chunk_shape(features)
-    shapes = shards.Shapes(count, count, features * np.dtype(dtype).itemsize, K, is_one_set=True)
+    """The loop over the tiles. Of the programs before and after it, only the memory counts."""
+    mesh, ids = Mesh(devices_of(card, num_devices), (ring.AXIS,)), np.arange(2)
+    space = Space(
+        Selection(np.random.default_rng(0).uniform(0, 255, (2, features)).astype(dtype), ids)
+    )
+    points = Points(space, ids, choose_encoding(space, ids))
+    screen = choose_screen(points, "gpu")
+    shapes = shards.Shapes(count, count, screen.row_bytes(points), K, is_one_set=True)
     room = int(shards.USABLE_SHARE * JAX_SHARE * card.memory_gb * 10**9)
     plan = shards.plan_shards(shapes, num_devices, room, _HOST_BYTES)
     assert plan is not None
-
-    def array(tiles: int, *rest: int, dtype: Any) -> jax.ShapeDtypeStruct:
-        shape = (num_devices * tiles, plan.tile_rows, *rest)
-        return jax.ShapeDtypeStruct(shape, dtype, sharding=shards.by_tile(mesh))
-
-    queries, database = (
-        ring.Shard(
-            array(tiles, *chunks, dtype=dtype),
-            array(tiles, chunks[0], dtype=rounding.accumulator(np.zeros((), dtype))),
-            array(tiles, dtype=np.int32),
-            array(tiles, dtype=np.float32),
+    split, whole = shards.by_tile(mesh), NamedSharding(mesh, PartitionSpec())
+    size = num_devices, shards.piece_rows(points, plan.database[1])
+    with enable_x64(True):
+        piece = placed(shards.piece_of(points, ids, screen, size), split)
+        frame, place = placed((screen.frame, np.zeros(2, np.int32)), whole)
+        queries, database = (
+            placed(
+                shards.blank_shard.eval_shape(
+                    mesh, shape, screen.dtype, screen.measures, piece, frame
+                ),
+                split,
+            )
+            for shape in (plan.queries, plan.database)
         )
-        for tiles in (plan.query_tiles, plan.database_tiles)
-    )
-    kinds = np.float32, np.int32, np.int32
-    best = ring.Candidates(
-        *(array(plan.query_tiles, shapes.num_candidates, dtype=kind) for kind in kinds)
-    )
+        empty = functools.partial(ring.no_candidates, count=shapes.num_candidates)
+        best = placed(jax.eval_shape(empty, queries), split)
+        others: Any = (
+            shards.with_piece.lower(mesh, database, piece, frame, place),
+            proof.ranked.lower(K, best, 1.0, 0.0, 0.0),
+        )
+        lowered = ring.top_k.lower(mesh, best, queries, database)
     asking, answering = (-(-count // shard.ids.size) for shard in (queries, database))
-    shard_bytes = plan.database_tiles * plan.tile_rows * shapes.row_bytes
+    shard_bytes = math.prod(plan.database) * shapes.row_bytes
     is_resident = answering == 1
     return Program(
-        ring.top_k.lower(mesh, best, queries, database),
+        lowered,
         dispatches=asking * answering,
-        uploaded_bytes=(1 if is_resident else 1 + asking) * count * shapes.row_bytes,
+        uploaded_bytes=(1 if is_resident else 1 + asking) * count * features * space.dtype.itemsize,
         # One resident shard serves as both arguments. Behind a streamed one, the next arrives.
-        bytes_beside=-shard_bytes if is_resident else 2 * shard_bytes,
+        bytes_beside=max(each.compile().memory_analysis().temp_size_in_bytes for each in others)
+        + (-shard_bytes if is_resident else 2 * shard_bytes),
     )
 
 
@@ -103,7 +117,7 @@ def placed(tree: Any, sharding: Sharding) -> Any:
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), tree)
 
 
-def counts(program: Program) -> dict[str, int]:
+def counts(program: Program) -> dict[str, Any]:
     compiled = program.lowered.compile()
     memory: Any = compiled.memory_analysis()
     text = compiled.as_text() or ""
@@ -122,15 +136,24 @@ def counts(program: Program) -> dict[str, int]:
         "open_loops": sum("known_trip_count" not in loop for loop in loops),
         "host_calls": len(re.findall(_HOST_CALL, text)),
         "sorts": len(re.findall(_SORT, text)),
+        "products": products(text),
     }
 
 
+def products(text: str) -> list[str]:
+    """The types that go into and come out of the matrix products, be they XLA's or cuBLAS's."""
+    types = dict(re.findall(r"(%[\w.-]+) = \(?(\w+)\[", text))
+    lines = (line for line in text.splitlines() if re.search(r' dot\(|"__cublas', line))
+    calls = (re.search(r"(%[\w.-]+) = .*? (?:dot|custom-call)\((%[\w.-]+)", line) for line in lines)
+    return sorted({f"{types[call[2]]} -> {types[call[1]]}" for call in calls if call})
+
+
 PROGRAMS: dict[str, Callable[[Card], Program]] = {
-    "search_cifar10": functools.partial(search, count=50_000, features=3072, dtype=np.int8),
+    "search_cifar10": functools.partial(search, count=50_000, features=3072, dtype=np.uint8),
     "search_embeddings": functools.partial(search, count=10**6, features=768, dtype=np.float32),
-    "search_imagenet": functools.partial(search, count=100_000, features=150_528, dtype=np.int8),
+    "search_imagenet": functools.partial(search, count=100_000, features=150_528, dtype=np.uint8),
     "search_imagenet_on_4": functools.partial(
-        search, count=100_000, features=150_528, dtype=np.int8, num_devices=4
+        search, count=100_000, features=150_528, dtype=np.uint8, num_devices=4
     ),
     "step_table": functools.partial(step, recipe="table", shape=(100,)),
     "step_wrn": functools.partial(step, recipe="cifar10_wrn", shape=(32, 32, 3)),

@@ -17,9 +17,11 @@ from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Supply
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.neighbours import rounding
 from idsam.neighbours.cpu import kernels
-from idsam.neighbours.device import ring
+from idsam.neighbours.device import ring, shards
+from idsam.neighbours.device.screen import choose_screen
+from idsam.neighbours.points import Points, choose_encoding
+from idsam.neighbours.spaces import Selection, Space
 from idsam.runs.assembly import build_trainer
 from tests.helpers import ROOT, python
 
@@ -50,28 +52,41 @@ def test_a_request_for_float64_is_noticed(platform):
         lowered(lambda x: x.astype(np.float64), platform, np.float32(1))
 
 
+def products_in(text):
+    # An exported top-k carries a sort, as its definition for compilers that lack one.
+    functions = [each for each in text.split("func.func")[1:] if "stablehlo.sort" in each]
+    assert all("top_k" in each.partition("(")[0] for each in functions)
+    return re.findall(r"stablehlo\.dot_general.*", text)
+
+
+@pytest.mark.parametrize(("dtype", "form"), [(np.uint8, "xi8>"), (np.float32, "[HIGH, HIGH]")])
+def test_the_search_on_a_tpu(dtype, form, x64):
+    x, ids = np.random.default_rng(0).uniform(0, 255, (9, 40_000)).astype(dtype), np.arange(9)
+    space, mesh = Space(Selection(x, ids)), Mesh(jax.devices()[:1], (ring.AXIS,))
+    points = Points(space, ids, choose_encoding(space, ids))
+    screen = choose_screen(points, "tpu")
+    piece = shards.piece_of(points, ids, screen, (1, 16))
+    blank = functools.partial(shards.blank_shard, mesh, (2, 1024), screen.dtype, screen.measures)
+    shard, place = jax.eval_shape(blank, piece, screen.frame), np.zeros(2, np.int32)
+    lowered(functools.partial(shards.with_piece, mesh), "tpu", shard, piece, screen.frame, place)
+    best = ring.no_candidates(shard, 32)
+    products = products_in(lowered(functools.partial(ring.top_k, mesh), "tpu", best, shard, shard))
+    assert screen.converts
+    assert products
+    assert all(form in product for product in products)
+
+
 @PLATFORMS
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
-def test_the_search(platform, dtype, x64):
-    ids, wide = np.zeros((2, 1024), np.int32), rounding.accumulator(dtype(0))
-    values, norms = np.zeros((2, 1024, 2, 40), dtype), np.zeros((2, 1024, 2), wide)
-    shard = ring.Shard(values, norms, ids, ids.astype(np.float32))
-    best = ring.Candidates(*(np.zeros((2, 1024, 32), kind) for kind in ("f4", "i4", "i4")))
-    compare = functools.partial(ring.top_k, Mesh(jax.devices()[:1], (ring.AXIS,)))
-    # Queries with many close calls take the tiled search's two programs.
+def test_the_tiled_search_that_takes_the_closest_calls(platform, dtype, x64):
+    values, pairs = np.zeros((2, 1024, 2, 40), dtype), np.zeros((2, 3, 8), np.int32)
     side = kernels.Side(values[0], *np.zeros((3, 1024), np.float32))
     screen = functools.partial(kernels.screen, seed_rank=6)
-    pairs = np.zeros((2, 3, 8), np.int32)
     for text in (
-        lowered(compare, platform, best, shard, shard),
         lowered(screen, platform, side, side, np.float32(0)),
         lowered(kernels.pair_distances, platform, pairs, 2, *values),
     ):
-        # An exported top-k carries a sort, as its definition for compilers that lack one.
-        functions = [each for each in text.split("func.func")[1:] if "stablehlo.sort" in each]
-        assert all("top_k" in each.partition("(")[0] for each in functions)
-        products = re.findall(r"stablehlo\.dot_general.*", text)
-        assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
+        assert all("precision = [HIGHEST, HIGHEST]" in product for product in products_in(text))
 
 
 @PLATFORMS
@@ -108,6 +123,8 @@ def test_the_compiled_programs_fit_the_card_and_never_wait_for_the_host(card, wi
     for name, found in programs.items():
         assert 0 < found["peak_bytes"] < JAX_SHARE * CARDS[card].memory_gb * 10**9, name
         assert (found["sorts"], found["host_calls"], found["open_loops"]) == (0, 0, 0), name
+    assert programs["search_embeddings"]["products"] == ["f16 -> f32"]
+    assert programs["search_cifar10"]["products"] == ["s8 -> s32"]
     # No copy of the 15 GB of pictures is made on the way.
     assert programs["search_imagenet"]["peak_bytes"] < 20 * 10**9
 

@@ -19,7 +19,7 @@ def row_digests(array: Rows, rows: np.ndarray, rounded_to: type | None = None) -
     for place, block in blocks(array, rows, "Looking for copies"):
         flat = block.reshape(len(block), -1).astype(rounded_to or block.dtype, copy=False)
         if flat.dtype.kind == "f":
-            flat += 0  # Turns -0.0 into 0.0.
+            flat = flat + 0  # Turns -0.0 into 0.0.
         digests[place] = [hashlib.sha256(row.data).digest()[:16] for row in flat]
     return digests
 

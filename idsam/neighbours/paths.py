@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 
+from idsam.common.compilation import cached_compilation
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import format_bytes
 from idsam.neighbours import tree
@@ -51,7 +52,8 @@ def _solve_here(problem: Problem, effort: Effort) -> Answer:
     solver: Solver = functools.partial(solve_by_tiles, path=effort.path, **limits)
     if effort.path == "device" or (effort.path == "auto" and jax.default_backend() != "cpu"):
         solver = functools.partial(solve_on_devices, by_tiles=solver, **limits)
-    return solve_without_surplus(problem, functools.partial(solve_by_island, solve=solver))
+    with cached_compilation():
+        return solve_without_surplus(problem, functools.partial(solve_by_island, solve=solver))
 
 
 def _suits_a_tree(problem: Problem, effort: Effort) -> bool:

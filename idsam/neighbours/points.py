@@ -14,6 +14,7 @@ from idsam.neighbours.spaces import LARGEST_EXACT_INTEGER, Space
 _SPREAD_RANGE = (1e-140, 1e140)
 _SAMPLE_VALUES = 2**21
 _BLOCK_BYTES = 2**23
+_BLUR_HEADROOM = 2**57
 _TIE_BREAK_STEPS = 2**12  # Few enough for float32 to hold each exactly.
 
 
@@ -95,7 +96,8 @@ def choose_encoding(space: Space, ids: np.ndarray) -> Encoding:
     sample = space[spaced_sample(space, ids, 255)]
     if space.dtype == np.uint8 and np.ptp(sample) >= 128:  # Pictures need no pass over the data.
         return Encoding(np.array(128.0), 1.0, np.dtype(np.int8), 255.0)
-    low, high, is_whole = np.array(math.inf), np.array(-math.inf), True
+    low, high = np.array(math.inf), np.array(-math.inf)
+    is_whole = bool((sample[0] % 1 == 0).all())
     for _, block in blocks(space, ids, "Checking"):
         low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
         is_whole = is_whole and (block.dtype.kind != "f" or bool((block == np.rint(block)).all()))
@@ -106,7 +108,8 @@ def choose_encoding(space: Space, ids: np.ndarray) -> Encoding:
         return Encoding(np.maximum(low, high - 127), 1.0, np.dtype(np.int8), spread)
     if spread and not _SPREAD_RANGE[0] < spread < _SPREAD_RANGE[1]:
         raise InputError(f"The values span {spread:.3g}, outside {_SPREAD_RANGE}. Rescale them.")
-    # A power of two scales without rounding, and brings every value within [-1, 1].
-    _, exponent = math.frexp(spread)
+    # A power of two scales without rounding, and brings every value within [-1, 1]. On a small
+    # enough scale, the allowance for underflow covers the space's blur too.
+    _, exponent = math.frexp(max(spread, space.blur * _BLUR_HEADROOM))
     centre = np.median(sample.astype(np.float64), axis=0)
     return Encoding(centre, 2.0**-exponent, np.dtype(np.float32), spread)

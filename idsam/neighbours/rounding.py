@@ -26,8 +26,9 @@ def chunk_shape(num_features: int) -> tuple[int, int]:
 def rounding_margin(dtype: Any, chunks: int, width: int) -> float:
     """Bounds the error of |x|^2 + |y|^2 - 2 x.y as a share of |x|^2 + |y|^2.
 
-    A sum of w products errs by at most w roundoffs of |x||y|, once in the product and once in the
-    norms. Integer sums are exact. The 16 covers the conversion to float32 and the last few steps.
+    A tensor core truncates each of w products, and the sum after every few: at most 1.5 w roundoffs
+    of |x||y| in all. The norms are rounded properly, and take the other 0.5 w. Integer sums are
+    exact. The 16 covers the conversion to float32 and the last few steps.
     """
     rounded_terms = 0 if dtype == np.int8 else width
     return 2 * (rounded_terms + chunks + 16) * ROUNDOFF

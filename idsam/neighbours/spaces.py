@@ -37,7 +37,13 @@ class Selection:
         return Selection(self.array, self.rows[positions], self.name)
 
     def read(self, positions: np.ndarray) -> np.ndarray:
-        return take(self.array, self.rows[positions]).reshape(len(positions), row_size(self.array))
+        """Consecutive rows in memory are not copied, so nothing may write to the result."""
+        array, rows = self.array, self.rows[positions]
+        is_plain = type(array) is np.ndarray and array.flags.c_contiguous and array.dtype.isnative
+        is_run = is_plain and not is_mapped(array) and len(rows) and (np.diff(rows) == 1).all()
+        read = np.asarray(array)[rows[0] : rows[-1] + 1] if is_run else take(array, rows)
+        read.flags.writeable = not is_run
+        return read.reshape(len(rows), row_size(array))
 
     def loaded(self, max_bytes: int) -> "Selection":
         """The same rows, quick to read again: in memory up to `max_bytes`, or else in a file."""
@@ -57,19 +63,21 @@ class Space:
     def __init__(self, *parts: Selection) -> None:
         self._parts = parts
         self.shape: tuple[int, ...] = (sum(map(len, parts)), row_size(parts[0].array))
-        self.dtype = np.result_type(*(part.array.dtype for part in parts))
+        self.dtype = self.stored_dtype = np.result_type(*(part.array.dtype for part in parts))
+        self.factors = np.broadcast_to(1.0, len(self))  # A point is its stored row times this.
+        self.blur = 0.0  # How far the rounding in that step can put a distance off.
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, ids: np.ndarray, /) -> np.ndarray:
-        return self._rows(ids)
+        return self.stored(ids)
 
     def squared_distances(self, ids_a: np.ndarray, ids_b: np.ndarray) -> np.ndarray:
         """Between paired points, in float64. Every path of the search puts points in this order."""
         squared = np.empty(len(ids_a))
         for part in self._batches(np.arange(len(ids_a))):
-            difference = self[ids_a[part]].astype(np.float64, copy=False)
+            difference = self[ids_a[part]].astype(np.float64)
             difference -= self[ids_b[part]]
             squared[part] = np.einsum("nd,nd->n", difference, difference)
         return self.with_exact_ties(ids_a, ids_b, squared)
@@ -84,12 +92,11 @@ class Space:
         step = max(1, _CACHED_VALUES // self.shape[1])
         return (pairs[start : start + step] for start in range(0, len(pairs), step))
 
-    def _rows(self, ids: np.ndarray) -> np.ndarray:
+    def stored(self, ids: np.ndarray) -> np.ndarray:
         if len(self._parts) == 1:
             return self._parts[0].read(ids)
         first, second = self._parts
-        dtype = np.result_type(first.array.dtype, second.array.dtype)
-        rows, is_first = np.empty((len(ids), self.shape[1]), dtype), ids < len(first)
+        rows, is_first = np.empty((len(ids), self.shape[1]), self.stored_dtype), ids < len(first)
         rows[is_first] = first.read(ids[is_first])
         rows[~is_first] = second.read(ids[~is_first] - len(first))
         return rows
@@ -102,14 +109,19 @@ class Directions(Space):
         super().__init__(*parts)
         self.dtype = np.dtype(np.float64)
         peaks, lengths = [], []
-        for block in _flat_blocks(parts):
+        for _, rows in blocks(Space(*parts), np.arange(len(self)), "Measuring lengths"):
             # Dividing by the largest value first cannot overflow, and makes multiples equal.
-            peaks.append(np.abs(block).max(axis=1, keepdims=True))
-            lengths.append(np.linalg.norm(block / peaks[-1], axis=1, keepdims=True))
+            block = rows.astype(np.float64)
+            peaks.append(np.maximum(block.max(axis=1), -block.min(axis=1))[:, None])
+            block /= peaks[-1]
+            lengths.append(np.sqrt(np.square(block, out=block).sum(axis=1, keepdims=True)))
         self._peaks, self._lengths = np.concatenate(peaks), np.concatenate(lengths)
+        with np.errstate(over="ignore"):
+            self.factors = (1 / self._peaks / self._lengths).ravel()
+        self.blur = (self.shape[1] + 16) * 2.0**-51
 
     def __getitem__(self, ids: np.ndarray, /) -> np.ndarray:
-        directions = self._rows(ids) / self._peaks[ids]
+        directions = self.stored(ids) / self._peaks[ids]
         directions /= self._lengths[ids]
         return directions
 
@@ -118,11 +130,10 @@ class Directions(Space):
     ) -> np.ndarray:
         """Unit vectors are rounded, so a point's close calls are measured from the rows."""
         order = np.lexsort((squared, ids_a))
-        gaps, rounding = np.diff(np.sqrt(squared[order])), (self.shape[1] + 16) * 2.0**-51
-        is_close = (np.diff(ids_a[order]) == 0) & (gaps <= rounding)
+        is_close = (np.diff(ids_a[order]) == 0) & (np.diff(np.sqrt(squared[order])) <= self.blur)
         close = np.union1d(order[:-1][is_close], order[1:][is_close])
         for part in self._batches(close[squared[close] > 0]):
-            squared[part] = squared_chords(self._rows(ids_a[part]), self._rows(ids_b[part]))
+            squared[part] = squared_chords(self.stored(ids_a[part]), self.stored(ids_b[part]))
         return squared
 
 
@@ -135,8 +146,7 @@ def check_rows(selection: Selection, metric: str, row_numbers: np.ndarray) -> No
     """Refuse a row that is at no distance from the others, by the number that the user knows."""
     if selection.array.dtype.kind != "f" and metric != "cosine":
         return
-    for place, block in blocks(selection.array, selection.rows, "Checking"):
-        flat = block.reshape(len(block), -1)
+    for place, flat in blocks(Space(selection), np.arange(len(selection)), "Checking"):
         if not (is_finite := np.isfinite(flat).all(axis=1)).all():
             raise InputError(
                 f"Row {row_numbers[place][is_finite.argmin()]} of {selection.name} holds a NaN or "
@@ -148,9 +158,3 @@ def check_rows(selection: Selection, metric: str, row_numbers: np.ndarray) -> No
                 "so it has no direction and no cosine distance. Remove it, or use the Euclidean "
                 "metric."
             )
-
-
-def _flat_blocks(parts: tuple[Selection, ...]) -> Iterator[np.ndarray]:
-    for part in parts:
-        for _, block in blocks(part.array, part.rows, "Measuring lengths"):
-            yield block.reshape(len(block), -1).astype(np.float64, copy=False)

@@ -66,5 +66,5 @@ def _list_candidates(
     """The best of `width` candidates for each query, and whether they are surely its nearest."""
     rough, listed = tree.query(problem.space[queries], k=range(1, width + 1), workers=-1)
     answer = nearest_listed(problem, queries, problem.database[listed])
-    has_gap = rough[:, -1] ** 2 * (1 - _ROUNDING) > answer.squared[:, -1]
+    has_gap = rough[:, -1] * (1 - _ROUNDING) - problem.space.blur > np.sqrt(answer.squared[:, -1])
     return answer, has_gap | (width == tree.n)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import jax
@@ -10,7 +11,8 @@ import pytest
 
 import idsam
 from idsam.neighbours.cpu import solver
-from idsam.neighbours.device import ring, shards
+from idsam.neighbours.device import proof, ring, shards
+from idsam.neighbours.points import Points
 from tests.helpers import brute_force, child_environment, free_address, python
 
 RNG = np.random.default_rng(0)
@@ -37,9 +39,9 @@ def search(x, k, plan=None, **options):
 def check_resident_and_streamed():
     for x in (PIXELS, FLOATS):
         assert search(x, 5, block_size=64) == (1, 1)
-        per_device = 4 // jax.local_device_count()
+        tiles = 4 // jax.local_device_count()
         # 512 queries and 256 database at a time. Each of the two shards of queries meets three.
-        assert search(x, 5, shards.ShardPlan(64, 2 * per_device, per_device)) == (3, 6)
+        assert search(x, 5, shards.ShardPlan((2 * tiles, 64), (tiles, 64))) == (3, 6)
 
 
 def test_data_that_fits_is_uploaded_once_and_other_data_is_streamed():
@@ -63,12 +65,40 @@ def test_squared_distances_beyond_32_bits():
     search(x, 3)
 
 
-def test_close_calls_that_outnumber_the_candidates_go_to_the_host():
-    x = np.vstack([np.eye(40) / 3, FLOATS[:100] - 999])  # The first 40 are all equally far apart.
+def test_close_calls_get_more_candidates_and_then_go_to_the_host():
+    def with_equally_far_apart(count):
+        return np.vstack([np.eye(100)[:count] / 3, np.random.default_rng(0).random((100, 100))])
+
+    assert search(with_equally_far_apart(40), 5)[1] > 1
+    x = with_equally_far_apart(100)
     with mock.patch.object(solver, "TiledSearch", wraps=solver.TiledSearch) as on_host:
         indices = idsam.knn(x, 5, path="device")[1]
     assert on_host.called
     np.testing.assert_array_equal(indices, brute_force(x, 5)[1])
+
+
+@pytest.mark.parametrize("x", [PIXELS, FLOATS], ids=["pixels", "floats"])
+def test_the_host_neither_converts_nor_measures(x):
+    with (
+        mock.patch.object(Points, "encoded", side_effect=AssertionError("The host converted")),
+        mock.patch.object(proof, "settle_on_host", side_effect=AssertionError("It measured")),
+    ):
+        search(x, 5, block_size=64)
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="A CPU's programs are not kept")
+def test_a_second_process_compiles_nothing_for_a_similar_size():
+    def programs_after(rows):
+        code = (
+            "from tests.neighbours.test_device import *; idsam.knn(FLOATS[:{}], 5, path='device')"
+        )
+        unshared = "import jax; jax.config.update('jax_compilation_cache_dir', None); "
+        assert python("-c", unshared + code.format(rows)).returncode == 0
+        return sorted(Path("cache/compiled").glob("*-cache"))
+
+    first = programs_after(700)
+    assert any("top_k" in program.name for program in first)
+    assert programs_after(660) == first
 
 
 def test_the_budget_is_that_of_the_fullest_device():

@@ -137,6 +137,12 @@ def test_exact_ties_under_the_cosine_go_by_index(levels, path):
     assert_exact(x, 9, metric="cosine", path=path, **TILES)
 
 
+@pytest.mark.parametrize("path", PATHS)
+def test_ties_between_angles_that_rounding_the_unit_vectors_would_blur(path):
+    x = np.random.default_rng(0).integers(2, size=(70, FEATURES)) + 10**12
+    assert_exact(x, 5, metric="cosine", path=path, **TILES)
+
+
 def test_a_small_angle_keeps_its_digits():
     distances, _ = idsam.knn([[1, 0], [1, 1e-9]], 1, metric="cosine")
     np.testing.assert_allclose(distances, 1e-18 / 2, rtol=1e-9)

@@ -14,7 +14,8 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
-from idsam.neighbours.rounding import accumulator, rounding_margin
+from idsam.neighbours.device import screen
+from idsam.neighbours.device.screen import Shard
 
 AXIS = "devices"
 NO_POINT = -1
@@ -24,21 +25,12 @@ GROUP = 16  # So many columns are represented by their minimum.
 _FAR = np.float32(np.inf)
 
 
-class Shard(NamedTuple):
-    """Points on the devices. Every array starts with (tiles, rows), and is split by tile."""
-
-    values: Any  # Each row is (chunks, width).
-    norms: Any  # Squared, by chunk. Working them out in `top_k` makes XLA copy the whole shard.
-    ids: Any  # NO_POINT for padding.
-    tie_breaks: Any
-
-
 class Candidates(NamedTuple):
     """For each query, the points with the lowest bounds, ascending."""
 
     bounds: Any  # Below the squared distance plus the tie-break, whatever the rounding.
     ids: Any
-    residues: Any  # For int8, the exact squared distance modulo 2**32.
+    squared: Any  # The exact distances: modulo 2**32 for int8, else in float64, or None.
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -62,50 +54,64 @@ def top_k(mesh: Mesh, best: Candidates, queries: Shard, database: Shard) -> Cand
     return sharded(best, queries, database)
 
 
+def no_candidates(queries: Shard, count: int, **options: Any) -> Candidates:
+    def blank(fill: np.generic) -> jax.Array:
+        return jnp.full((*queries.ids.shape, count), fill, **options)
+
+    squared = blank(np.int32(0)) if queries.values.dtype == jnp.int8 else None
+    squared = squared if queries.rows is None else blank(np.float64(0))
+    return Candidates(blank(_FAR), blank(np.int32(0)), squared)
+
+
 def _scan_shard(best: Candidates, asking: Shard, answering: Shard) -> Candidates:
+    places = jnp.arange(answering.ids.size, dtype=jnp.int32).reshape(answering.ids.shape)
+    flat = jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), answering)
+
     def for_one_tile(start: tuple[Candidates, Shard]) -> Candidates:
         best, a = start
-        return lax.scan(lambda best, b: (_scan_tile_pair(best, a, b), None), best, answering)[0]
+        found = no_candidates(a._replace(rows=None), best.ids.shape[1])
+        found, _ = lax.scan(
+            lambda found, b: (_merged(found, _offers(a, *b, found.ids.shape[1])), None),
+            found,
+            (answering, places),
+        )
+        squared = found.squared if a.rows is None else _squared_distances(a, flat, found.ids)
+        return _merged(best, Candidates(found.bounds, flat.ids[found.ids], squared))
 
     return lax.map(for_one_tile, (best, asking))
 
 
-def _scan_tile_pair(best: Candidates, a: Shard, b: Shard) -> Candidates:
-    """`a` and `b` are one tile each."""
-    count = best.bounds.shape[1]
-    rounded, wrapped = _products(a.values, b.values)
-    norms_a, norms_b = (tile.norms.astype(jnp.float32).sum(axis=1) for tile in (a, b))
-    margin = rounding_margin(a.values.dtype, *a.values.shape[1:])
+def _offers(a: Shard, b: Shard, places: jax.Array, count: int) -> Candidates:
+    """Some points of tile `b`, by their `places`: among them, each row of `a` has its best."""
+    products, wrapped = screen.products(a.values, b.values)
 
     def bounds_of(products: jax.Array, columns: Any) -> jax.Array:
-        bounds = (norms_a[:, None] + norms_b[columns]) * (1 - margin) - 2 * products
         is_other = (b.ids[columns] != NO_POINT) & (b.ids[columns] != a.ids[:, None])
-        return jnp.where(is_other, bounds + b.tie_breaks[columns], _FAR)
+        return jnp.where(is_other, screen.lower_bounds(a, b, products, columns), _FAR)
 
-    columns = _promising_columns(bounds_of(rounded, slice(None)), count)
-    residues = jnp.zeros(columns.shape, jnp.int32)
+    columns = _promising_columns(bounds_of(products, slice(None)), count)
+    squared = None
     if wrapped is not None:
         whole_a, whole_b = (tile.norms.sum(axis=1, dtype=jnp.int32) for tile in (a, b))
-        residues = whole_a[:, None] + whole_b[columns] - 2 * _at(wrapped, columns)
+        squared = whole_a[:, None] + whole_b[columns] - 2 * _at(wrapped, columns)
     # Working these few bounds out again spares the whole matrix of them a trip through memory.
-    offered = Candidates(bounds_of(_at(rounded, columns), columns), b.ids[columns], residues)
+    return Candidates(bounds_of(_at(products, columns), columns), places[columns], squared)
+
+
+def _merged(best: Candidates, offered: Candidates) -> Candidates:
     both = jax.tree.map(lambda old, new: jnp.concatenate([old, new], axis=1), best, offered)
-    bounds, places = _lowest(both.bounds, count)
-    return Candidates(bounds, _at(both.ids, places), _at(both.residues, places))
+    bounds, columns = _lowest(both.bounds, best.bounds.shape[1])
+    return jax.tree.map(lambda each: _at(each, columns), both)._replace(bounds=bounds)
 
 
-def _products(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array | None]:
-    """In float32, and for int8 also exactly, modulo 2**32."""
+def _squared_distances(a: Shard, flat: Shard, places: jax.Array) -> jax.Array:
+    """From differences in float64, for one candidate of each row at a time."""
 
-    def of_chunk(chunk: Any) -> tuple[jax.Array, jax.Array | None]:
-        options: Any = {"precision": "highest", "preferred_element_type": accumulator(a)}
-        product = jnp.einsum("aw,bw->ab", a[:, chunk], b[:, chunk], **options)
-        return product.astype(jnp.float32), product if a.dtype == jnp.int8 else None
+    def to_one_each(places: jax.Array) -> jax.Array:
+        others = flat.rows[places] * flat.factors[places, None]
+        return jnp.square(a.rows * a.factors[:, None] - others).sum(axis=1)
 
-    def add_chunk(chunk: Any, total: Any) -> Any:
-        return jax.tree.map(jnp.add, total, of_chunk(chunk))
-
-    return of_chunk(0) if a.shape[1] == 1 else lax.fori_loop(1, a.shape[1], add_chunk, of_chunk(0))
+    return lax.map(to_one_each, places.T).T
 
 
 def _promising_columns(bounds: jax.Array, count: int) -> jax.Array:

@@ -1,112 +1,123 @@
-"""The search on a host's accelerators. They list candidates, and the host decides."""
+"""The search on a host's accelerators. They list candidates, and prove most answers."""
 
 import dataclasses
 import functools
-import itertools
 import logging
-from collections.abc import Iterator
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
-import jax.numpy as jnp
+import jax.experimental
 import numpy as np
 from jax.sharding import Mesh
 
 from idsam.common.progress import progress
-from idsam.neighbours import rounding
-from idsam.neighbours.device import ring, shards
+from idsam.neighbours.device import proof, ring, shards
+from idsam.neighbours.device.screen import Screen, choose_screen
 from idsam.neighbours.points import Points
 from idsam.neighbours.problem import Answer, Problem, Solver, joined
 
 log = logging.getLogger(__name__)
 
 _QUERIES_AT_ONCE = 1024
+_SECOND_TRY = 4  # A query that is not proved gets so many times the candidates.
+enable_x64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]  # jax 0.7
 
 
 def solve_on_devices(
     problem: Problem, budget: int, block_size: int | None, by_tiles: Solver
 ) -> Answer:
-    """`by_tiles` takes the queries with more close calls than there are spare candidates."""
-    points, mesh = Points(problem.space, problem.members, problem.encoding), _local_mesh()
-    row_bytes = points.num_features * problem.encoding.dtype.itemsize
+    """`by_tiles` takes the queries that have too many close calls even at the second try."""
+    points = Points(problem.space, problem.members, problem.encoding)
+    mesh = Mesh(np.array(jax.local_devices()), (ring.AXIS,))
+    screen = choose_screen(points, jax.default_backend())
     is_one_set = np.array_equal(problem.queries, problem.database)
-    shapes = shards.Shapes(
-        len(problem.queries), len(problem.database), row_bytes, problem.k, is_one_set
-    )
+    sizes = len(problem.queries), len(problem.database), screen.row_bytes(points)
+    shapes = shards.Shapes(*sizes, problem.k, is_one_set)
     device_bytes = shards.free_bytes(jax.local_devices()) or budget // mesh.size
     plan = shards.plan_shards(shapes, mesh.size, device_bytes, budget, block_size)
     if plan is None:
         return by_tiles(problem)
-    log.debug("Search on %d devices, %s", mesh.size, plan)
-    settled = []
-    with ThreadPoolExecutor() as pool:
-        for queries, found in _list_candidates(problem, points, shapes.num_candidates, plan, mesh):
-            parts = np.array_split(np.arange(len(queries)), 1 + len(queries) // _QUERIES_AT_ONCE)
-            asked = (queries[part] for part in parts)
-            listed = (ring.Candidates(*(each[part] for each in found)) for part in parts)
-            answers = pool.map(functools.partial(_settle, points, problem.k), asked, listed)
-            settled += progress(answers, "Measuring", total=len(parts), unit="block")
-    rest = np.setdiff1d(problem.queries, np.concatenate([answer.queries for answer in settled]))
+    log.debug("Search on %d devices in %s, %s", mesh.size, screen.dtype, plan)
+    with enable_x64(screen.has_float64):
+        database = Database(points, problem.database, plan.database, screen, mesh)
+        settled, rest = database.search(
+            problem.queries, plan.queries, problem.k, shapes.num_candidates
+        )
+        if len(rest):
+            # Short tiles make room for the candidates. Their number is round, to share a program.
+            rows = plan.queries[1] // _SECOND_TRY // 2
+            tiles = min(plan.queries[0], 2 ** (len(rest) // (mesh.size * rows)).bit_length())
+            count = _SECOND_TRY * shapes.num_candidates
+            more, rest = database.search(rest, (tiles, rows), problem.k, count)
+            settled += more
+        del database  # The tiled search needs its room.
     if len(rest):
-        log.debug("%d queries have too many close calls", len(rest))
         settled.append(by_tiles(dataclasses.replace(problem, queries=rest)))
     return joined(problem, settled)
 
 
-def _local_mesh() -> Mesh:
-    return Mesh(np.array(jax.local_devices()), (ring.AXIS,))
+class Database:
+    """The points that answer: on the devices if they are one shard, and otherwise streamed."""
 
+    def __init__(
+        self,
+        points: Points,
+        members: np.ndarray,
+        shape: tuple[int, int],
+        screen: Screen,
+        mesh: Mesh,
+    ) -> None:
+        self._points, self._shape, self._screen, self._mesh = points, shape, screen, mesh
+        self._upload = functools.partial(shards.upload, points, screen=screen, mesh=mesh)
+        self._shards = self._cut(members, shape)
+        self._resident = self._upload(self._shards[0], shape) if len(self._shards) == 1 else None
 
-def _list_candidates(
-    problem: Problem, points: Points, count: int, plan: shards.ShardPlan, mesh: Mesh
-) -> Iterator[tuple[np.ndarray, ring.Candidates]]:
-    """The queries of one shard after another, with their candidates."""
-    rows = plan.tile_rows
+    def search(
+        self, queries: np.ndarray, shape: tuple[int, int], k: int, count: int
+    ) -> tuple[list[Answer], np.ndarray]:
+        """The answers that `count` candidates each are enough to prove, and the other queries."""
+        settled = []
+        for ids in progress(self._cut(queries, shape), "Searching", unit="round"):
+            settled += self._settled(k, *self._candidates(ids, shape, count))
+        proved = np.concatenate([answer.queries for answer in settled])
+        log.debug("%d candidates proved %d of %d queries", count, len(proved), len(queries))
+        return settled, np.setdiff1d(queries, proved, assume_unique=True)
 
-    def cut(members: np.ndarray, num_tiles: int) -> list[np.ndarray]:
-        ids, size = np.searchsorted(points.members, members), mesh.size * num_tiles * rows
+    def _cut(self, members: np.ndarray, shape: tuple[int, int]) -> list[np.ndarray]:
+        ids, size = (
+            np.searchsorted(self._points.members, members),
+            self._mesh.size * math.prod(shape),
+        )
         return np.split(ids, range(size, len(ids), size))
 
-    asking = cut(problem.queries, plan.query_tiles)
-    answering = cut(problem.database, plan.database_tiles)
-    upload = functools.partial(shards.upload, points, rows=rows, mesh=mesh)
-    resident = upload(answering[0], plan.database_tiles) if len(answering) == 1 else None
-    with progress(None, "Searching", total=len(asking) * len(answering), unit="shard") as bar:
-        for ids in asking:
-            is_same = resident and np.array_equal(ids, answering[0])
-            queries = resident if resident and is_same else upload(ids, plan.query_tiles)
-            best = _no_candidates((*queries.ids.shape, count), mesh)
-            streamed = map(upload, answering, itertools.repeat(plan.database_tiles))
-            for database in [resident] if resident else streamed:
-                # This shard arrived while the last was being met. One more would have no room.
-                best = ring.top_k(mesh, jax.block_until_ready(best), queries, database)
-                bar.update()
-            found = (np.asarray(each).reshape(-1, count)[: len(ids)] for each in best)
-            yield ids, ring.Candidates(*found)
-            del queries, best, database  # The next shard of queries needs their room.
+    def _candidates(
+        self, ids: np.ndarray, shape: tuple[int, int], count: int
+    ) -> tuple[np.ndarray, ring.Candidates]:
+        """One shard of queries in the devices' order, padding included, and their candidates."""
+        is_same = shape == self._shape and np.array_equal(ids, self._shards[0])
+        queries = self._resident if self._resident and is_same else self._upload(ids, shape)
+        best = ring.no_candidates(queries, count, device=shards.by_tile(self._mesh))
+        for answering in progress(self._shards, "Streaming", unit="shard"):
+            database = self._resident or self._upload(answering, self._shape)
+            # This shard arrived while the last was being met. One more would have no room.
+            best = ring.top_k(self._mesh, jax.block_until_ready(best), queries, database)
+        return np.asarray(queries.ids).ravel(), best
 
+    def _settled(self, k: int, queries: np.ndarray, found: ring.Candidates) -> list[Answer]:
+        given, settled = (self._points, self._screen, k), []
+        is_open = queries != ring.NO_POINT
+        if self._screen.has_float64 and found.squared is not None:
+            settled.append(proof.settle_on_device(*given, queries, found))
+            is_open &= ~np.isin(self._points.members[queries], settled[0].queries)
 
-def _no_candidates(shape: tuple[int, ...], mesh: Mesh) -> ring.Candidates:
-    fills = np.float32(np.inf), np.int32(ring.NO_POINT), np.int32(0)
-    return ring.Candidates(*(jnp.full(shape, fill, device=shards.by_tile(mesh)) for fill in fills))
+        def on_host(part: np.ndarray) -> Answer:
+            listed = jax.tree.map(
+                lambda each: np.asarray(each).reshape(len(queries), -1)[part], found
+            )
+            return proof.settle_on_host(*given, queries[part], listed)
 
-
-def _settle(points: Points, k: int, queries: np.ndarray, found: ring.Candidates) -> Answer:
-    """The answer for each query whose k-th neighbour beats all that was no candidate."""
-    bounds = found.bounds.astype(np.float64) - rounding.UNDERFLOW
-    if points.encoding.is_exact:
-        squared = _whole_distances(bounds, found.residues)
-    else:
-        squared = np.full(bounds.shape, np.inf)
-        rows, columns = np.isfinite(bounds).nonzero()
-        squared[rows, columns] = points.squared_distances(queries[rows], found.ids[rows, columns])
-    order = np.lexsort((found.ids, squared))[:, :k]
-    squared, ids = (np.take_along_axis(each, order, axis=1) for each in (squared, found.ids))
-    limits = squared[:, -1] * points.encoding.scale**2 + points.tie_breaks(ids[:, -1])
-    answer = Answer(points.members[queries], squared, points.members[ids])
-    return answer.where(limits < bounds[:, -1])
-
-
-def _whole_distances(bounds: np.ndarray, residues: np.ndarray) -> np.ndarray:
-    """Each is the number nearest its bound that has its residue. A bound is far within 2**31."""
-    return residues + np.rint((bounds - residues) / 2**32) * 2**32
+        rest = np.flatnonzero(is_open)
+        parts = [rest[at : at + _QUERIES_AT_ONCE] for at in range(0, len(rest), _QUERIES_AT_ONCE)]
+        with ThreadPoolExecutor() as pool:
+            return [*settled, *progress(pool.map(on_host, parts), "Measuring", total=len(parts))]
