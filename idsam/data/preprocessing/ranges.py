@@ -11,8 +11,10 @@ from idsam.common.phrases import counted
 from idsam.data.tables.names import option
 
 _NINES = [10.0**digits - 1 for digits in range(3, 10)] + [999.9, 999.99, 9999.9, 9999.99, 999.25]
+_SURVEY_CODES = [7777, 8888, 9997, 9998, 77777, 88888]
 _EXTREMES = [32767, 32768, 65535, 2**31, 1e20, 1e30, 1e35, 1e36, 9.96921e36, 3.4028235e38]
-_USUAL_FILLS = np.array([-99, -99.9, -99.99, *np.outer([1, -1], _NINES + _EXTREMES).flat], "f4")
+_EITHER_SIGN = np.outer([1, -1], _NINES + _SURVEY_CODES + _EXTREMES)
+_USUAL_FILLS = np.array([-99, -99.9, -99.99, *_EITHER_SIGN.flat], "f4")
 _SAMPLE_VALUES = 2**23
 _FEWEST_ROWS, _FEWEST_CELLS = 10, 5
 
@@ -30,7 +32,7 @@ class Ranges(NamedTuple):
             return _is_among(block, _numbers_in(self.missing))
         with np.errstate(over="ignore"):
             span = np.where(self.high > self.low, self.high - self.low, np.nan)
-            floor, ceiling = np.where(self.low >= 0, 0, self.low - span), self.high + 3 * span
+            floor, ceiling = np.where(self.low >= 0, 0, self.low - span / 4), self.high + 3 * span
         is_far = (block < floor) | (block > np.maximum(ceiling, 0))
         if is_far.any():
             is_far[is_far] = _is_among(block[is_far], _USUAL_FILLS)
@@ -147,7 +149,8 @@ def _odd_extremes(ordered: np.ndarray, names: Sequence[str], known: list[float])
         with np.errstate(all="ignore"):
             gaps = np.maximum(low - extremes, extremes - high) / (high - low)
         is_repeated = repeats >= np.maximum(_FEWEST_CELLS, count / 100)
-        is_odd = (gaps > np.where(is_repeated, 10, 1e6)) & (high > low) & (extremes != 0)
+        least = np.where(np.isin(extremes, (-1, -9, 99)), 1.5, 10)  # These are often used.
+        is_odd = (gaps > np.where(is_repeated, least, 1e6)) & (high > low) & (extremes != 0)
         for at in np.flatnonzero(is_odd & (repeats <= count / 2)).tolist():
             if (value := extremes[at]) not in asked:
                 asked.add(value)

@@ -129,7 +129,7 @@ def _canonical(text: str, missing: frozenset[str]) -> str:
     """One spelling of a label or category: 1.0 is 1, and "" stands for missing. Case is kept."""
     text = tidy(text)
     if _WHOLE_WITH_MARK.fullmatch(text) and (value := float(text.replace(",", "."))).is_integer():
-        return str(int(value))
+        text = str(int(value))
     return "" if text.lower() in missing and text not in _NOT_MISSING else text
 
 

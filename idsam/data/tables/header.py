@@ -57,9 +57,10 @@ class _Head:
         return self.is_numeric[at] or has_few_values or is_no_code or loose(word) in _USUAL_NAMES
 
     def is_title(self, row: Row) -> bool:
+        """A title, or a setting such as "Rows, 40"."""
         filled = [cell for cell in row if cell]
-        is_short = len(filled) < self.width and len(filled) <= 1 + bool(row[0])
-        return is_short and is_word(filled[0])
+        is_setting = len(filled) == 2 and bool(row[0]) and (self.width > 3 or is_number(filled[1]))
+        return len(filled) < self.width and (len(filled) == 1 or is_setting) and is_word(filled[0])
 
     def is_data(self, row: Row) -> bool:
         num_numbers = sum(map(is_number, self.over_numbers(row)))
@@ -105,33 +106,36 @@ def _has_names(head: _Head, row: Row) -> bool:
 
 def _is_scale(head: _Head, row: Row) -> bool | None:
     """Whether numbers name the columns, as years or pandas' 0, 1, 2 do. None if in doubt."""
-    cells, others = head.over_numbers(row), [head.over_numbers(each) for each in head.rows[1:]]
-    steps = _steps(cells)
-    if not others or not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
+    below = [each for each in head.rows if each is not row]
+    if len(head.over_numbers(row)) < 2 or not below:
         return False
-    if not (np.allclose(steps, steps[0]) and (len(cells) > 2 or cells == ["0", "1"])):
-        is_alone = not any((_steps(each) * steps[0] > 0).all() for each in others[-5:])
-        return None if len(cells) >= 10 and is_alone else False
-    if any(len(each) and np.allclose(each, steps) for each in map(_steps, others[1:])):
+    values, *others = (np.array([_value(c) for c in head.over_numbers(r)]) for r in [row, *below])
+    steps, other_steps = np.diff(values), np.diff(others)
+    is_common = (other_steps * steps[0] > 0).all(axis=1).mean() > 0.5
+    if np.array_equal(values, np.arange(len(values))):
+        return len(values) > 3 or head.rows.count(row) == 1
+    if len(values) < 3 or not (steps * steps[0] > 0).all():
         return False
-    is_whole = [all(cell.isdecimal() for cell in each) for each in (cells, *others[-5:])]
-    is_apart = not set(cells) & {cell for each in others for cell in each}
-    if len(cells) >= 5 or (is_whole[0] and (not any(is_whole[1:]) or (is_apart and steps[0] == 1))):
-        return True
-    return None if is_whole[0] and steps[0] == 1 and len(cells) > 2 else False
+    if not np.allclose(steps, steps[0]):
+        return None if len(values) >= 10 and not is_common else False
+    if np.isclose(other_steps, steps).all(axis=1).mean() > 0.1:
+        return False
+    is_apart = not (np.nanmin(others) <= values.max() and values.min() <= np.nanmax(others))
+    is_alone_whole = not np.any(values % 1) and np.any(np.nan_to_num(others) % 1)
+    return True if is_apart or is_alone_whole else None
 
 
-def _steps(cells: Row) -> np.ndarray:
+def _value(cell: str) -> float:
     try:
-        return np.diff([float(cell.replace(",", ".")) for cell in cells])
+        return float(cell.replace(",", "."))
     except ValueError:
-        return np.zeros(0)
+        return np.nan
 
 
 def _is_units(head: _Head, row: Row, is_strict: bool) -> bool:
     """Nothing but dashes, or words where the numbers belong."""
     if all(map(_RULE.fullmatch, row)):
-        return not is_strict or any("---" in cell for cell in row)
+        return True
     cells = head.over_numbers(row)
     if any(map(is_number, cells)) or not (words := list(filter(is_word, cells))):
         return False

@@ -12,9 +12,9 @@ if TYPE_CHECKING:  # pyarrow is slow to import.
 
 MAX_CATEGORIES = 100
 INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
-_NUMBERED = r"[\W_]*(id|no\.?|nr\.?|num|number|code|code number|name)"
+_NUMBERED = r"[\W_]*(id|#|no\.?|nr\.?|num|number|code|code number|name)"
 PERSON_NAME = re.compile(
-    rf"(?i)(patient|subject|participant|speaker|person|customer|user|animal)({_NUMBERED})?"
+    rf"(?i)(patient|mrn|u?subj(ect)?|participant|speaker|person|customer|user|animal)({_NUMBERED})?"
 )
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|identifier)|id[\W_][a-z]+"
@@ -55,7 +55,7 @@ def kind_of(column: "Column") -> str:
 def is_named_id(column: "Column") -> bool:
     """Whether a column is called an identifier, and has the many values of one."""
     is_person = PERSON_NAME.fullmatch(column.name)
-    if not is_person and not ID_NAME.fullmatch(column.name):
+    if column.is_opaque or not (is_person or ID_NAME.fullmatch(column.name)):
         return False
     count = len(column.cells) - column.cells.null_count
     many = max(10, count**0.5 / 2)

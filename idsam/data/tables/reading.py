@@ -16,11 +16,11 @@ from idsam.data.tables.column import Column
 from idsam.data.tables.frames import read_parquet
 from idsam.data.tables.kinds import INDEX_NAME, kind_of
 from idsam.data.tables.labels import read_labels
-from idsam.data.tables.leaks import with_leaks_found
+from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
-from idsam.data.tables.names import loose, match, natural_order, option, tidy
-from idsam.data.tables.numbers import is_number
-from idsam.data.tables.sheet import decimal_of, without_totals
+from idsam.data.tables.names import loose, match, option, tidy
+from idsam.data.tables.numbers import MISSING, is_number
+from idsam.data.tables.sheet import decimal_of, find_totals
 from idsam.data.tables.table import Table
 from idsam.data.tables.text import read_text
 from idsam.data.tables.workbooks import read_workbook
@@ -44,7 +44,10 @@ def read_table(path: Path, options: ReadOptions) -> Split:
         return as_split(read_parquet(path), options)
     read = read_workbook if path.suffix.lower() in WORKBOOKS else read_text
     table = _with_notation(read(path, options), options)
-    return _decided(table if options.is_for_prediction else without_totals(table), options)
+    if len(totals := find_totals(table)):
+        fate = "gets an answer all the same" if options.is_for_prediction else "is left out"
+        log.warning("%s, %s sums up the rows above it. It %s", path, table.place(totals[0]), fate)
+    return _decided(table if options.is_for_prediction else table.without(totals), options)
 
 
 def as_split(table: Table, options: ReadOptions, labels: Column | None = None) -> Split:
@@ -60,8 +63,9 @@ def _with_notation(table: Table, options: ReadOptions) -> Table:
     if options.decimal is not None:
         check_choice(option("decimal"), options.decimal, (".", ","))
     decimal = options.decimal or decimal_of(table)
-    words = {word.lower() for word in options.missing if not is_number(word)}
-    missing = frozenset(words if words - {"nan"} else ())
+    missing = frozenset(word.lower() for word in options.missing)
+    if missing and all(is_number(word) or word == "nan" for word in missing):
+        missing |= MISSING  # Numbers take the place of the fill values alone.
     table = table.with_notation(decimal=decimal, separator=table.separator, missing=missing)
     return dataclasses.replace(table, decimal=decimal)
 
@@ -80,14 +84,16 @@ def _decided(table: Table, options: ReadOptions, label_column: Column | None = N
         if len(rows := np.flatnonzero(~is_labelled)):
             count, first = counted(len(rows), "row"), f"{table.source}, {table.place(rows[0])}"
             log.warning("Left out %s without a label. The first is %s", count, first)
-        table = dataclasses.replace(table.without(rows), doubts=(*table.doubts, *doubts))
+        table = table.without(rows).doubting(doubts)
 
     given = {name: kind for setting, kind in _KIND_OF_SETTING.items() for name in named[setting]}
     table = _with_kinds(table, given, options.kinds, named["identifier"])
     if labels is not None and options.kinds is None:
-        table = with_leaks_found(table, labels, given, seek_groups=options.groups is None)
+        classes = np.unique(labels, return_inverse=True)[1]
+        table = table.doubting(giveaways(table, classes, given))
+        table = with_groups(table, classes, given) if options.groups is None else table
     names = tuple(table.columns[table.identifier].as_written()) if table.identifier else None
-    split = Split(_with_features(table), labels, names, table.identifier)
+    split = Split(table, labels, names, table.identifier)
     for name in named["groups"] or table.of_kind(kinds.GROUPS):
         texts = table.columns[name].texts
         groups = np.where(texts.is_filled, texts.codes, -1)
@@ -149,11 +155,4 @@ def _with_kinds(
         decided[present[0]] = kinds.IDENTIFIER
     by_merit = sorted(present, key=lambda name: bool(INDEX_NAME.fullmatch(name)))
     naming = [n for n in (*known, *by_merit) if decided[n] in (kinds.IDENTIFIER, kinds.GROUPS)]
-    table = dataclasses.replace(table, kinds=decided, identifier=[*identifier, *naming, None][0])
-    return _with_features(table)
-
-
-def _with_features(table: Table) -> Table:
-    numbers, categories = table.of_kind(kinds.NUMBER), table.of_kind(kinds.CATEGORY)
-    features = (*sorted(numbers, key=natural_order), *sorted(categories, key=natural_order))
-    return dataclasses.replace(table, features=features)
+    return dataclasses.replace(table, kinds=decided, identifier=[*identifier, *naming, None][0])

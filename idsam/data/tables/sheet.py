@@ -64,28 +64,29 @@ def from_sheet(
         columns[: len(nameless)] = [Column("", each.cells, is_index=True) for each in nameless]
     table = Table(source, by_name(columns), lines[start:], separator, doubts=doubts)
     table = table.without(_repeats_of_header(table), are_counted=False)
-    if not options.is_for_prediction:  # There, each row is owed an answer.
-        table = _without_notes(table)
+    blank = _rows_with(table, dict.fromkeys(table.columns, ""))
+    if not options.is_for_prediction:
+        return _without_notes(table.without(blank, are_counted=False))
+    if len(blank):
+        log.warning(
+            "%s, %s is empty. It gets an answer all the same", source, table.place(blank[0])
+        )
     return table
 
 
-def without_totals(table: Table) -> Table:
-    """The last rows go if they are called totals or means, or hold the sums of the others."""
+def find_totals(table: Table) -> np.ndarray:
+    """The last rows, if they are called totals or means, or hold the sums of the others."""
     columns = list(table.columns.values())[:_SUMMED_COLUMNS]
-    cells = ([column.text_at(row) for column in columns] for row in range(len(table) - 1, 1, -1))
-    titles = (next(filter(None, row), "").casefold() for row in cells)
-    tail = list(
-        itertools.takewhile(lambda t: _TOTAL.fullmatch(t) or _STATISTIC.fullmatch(t), titles)
-    )
-    end = len(table) - max(1, len(tail))
-    if len(set(tail)) < len(tail) or not any(
-        _sums_up(columns, row, end, title) for row, title in enumerate(tail[::-1] or [""], end)
-    ):
-        return table
-    log.warning(
-        "%s, %s sums up the rows above it, so it is left out", table.source, table.place(end)
-    )
-    return table.without(np.arange(end, len(table)))
+    end, titles = len(table), list[str]()
+    while end > 2:
+        title = next(filter(None, (column.text_at(end - 1) for column in columns)), "").casefold()
+        if not (_TOTAL.fullmatch(title) or _STATISTIC.fullmatch(title)):
+            break
+        end, titles = end - 1, [title, *titles]
+    rows = np.arange(min(end, len(table) - 1), len(table))
+    pairs = zip(rows, titles or [""], strict=True)
+    is_class = bool(titles) and columns[0].equals(columns[0].text_at(end) or "-").sum() > 1
+    return rows if not is_class and any(_sums_up(columns, rows[0], *p) for p in pairs) else rows[:0]
 
 
 def decimal_of(table: Table) -> str | None:
@@ -118,8 +119,7 @@ def _repeats_of_header(table: Table) -> np.ndarray:
 
 
 def _without_notes(table: Table) -> Table:
-    """Drops blank rows, and words that stand alone among numbers or below the data."""
-    table = table.without(_rows_with(table, dict.fromkeys(table.columns, "")), are_counted=False)
+    """Drops words that stand alone among numbers, or below the data."""
     if len(table.columns) < 2:
         return table
     first, *others = table.columns.values()
@@ -135,7 +135,7 @@ def _without_notes(table: Table) -> Table:
     return table.without(np.array(notes, int))
 
 
-def _sums_up(columns: list[Column], row: int, end: int, title: str) -> bool:
+def _sums_up(columns: list[Column], end: int, row: int, title: str) -> bool:
     """Whether a row holds the sums or the means of those before `end`, or is a total with gaps."""
     sums, means = [], []
     for values in (column.numbers.values for column in columns if is_number(column.text_at(row))):

@@ -1,6 +1,7 @@
 """A table as it was read: its columns, what each is for, and what is in doubt."""
 
 import dataclasses
+import functools
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 
 from idsam.common.phrases import quoted
-from idsam.data.tables.names import option
+from idsam.data.tables.names import natural_order, option
 
 if TYPE_CHECKING:  # pyarrow is slow to import.
     from idsam.data.tables.column import Column
@@ -38,7 +39,7 @@ class Table:
     decimal: str | None = None
     num_left_out: int = 0  # Notes, totals and rows without a label. Blank rows do not count.
     kinds: dict[str, str] = field(default_factory=dict)
-    features: tuple[str, ...] = ()
+    chosen: list[str] | None = None  # See `numbers`.
     identifier: str | None = None  # The column that names the rows.
     doubts: tuple[str, ...] = ()  # They stop whoever would learn from the table.
 
@@ -74,12 +75,20 @@ class Table:
     def cells(self, position: int) -> "Column":
         return self.columns[self.names[position]]
 
+    @functools.cached_property
+    def features(self) -> list[str]:
+        """Sorted by name, unless they were chosen."""
+        return self.chosen or sorted(self.of_kind(NUMBER, CATEGORY), key=natural_order)
+
+    def doubting(self, doubts: Iterable[str]) -> "Table":
+        return dataclasses.replace(self, doubts=(*self.doubts, *doubts))
+
     def of_kind(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
     def numbers(self, names: Iterable[str]) -> "Table":
         """The table that gives just these columns, as numbers."""
-        return dataclasses.replace(self, features=tuple(names), kinds={})
+        return dataclasses.replace(self, chosen=list(names), kinds={})
 
     def without(self, rows: np.ndarray, are_counted: bool = True) -> "Table":
         if not len(rows):

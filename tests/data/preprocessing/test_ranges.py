@@ -13,7 +13,7 @@ from tests.data.tables.samples import read
 
 COUNT = 400
 ROWS = np.arange(COUNT)
-POINTS = np.random.default_rng(0).normal(50, 10, (COUNT, 3))
+POINTS = np.random.default_rng(0).normal(50, 3, (COUNT, 3))
 
 
 def fitted(x, scale="standard", **options):
@@ -50,7 +50,7 @@ def test_a_fill_value_that_training_lacked_is_missing_too():
     np.testing.assert_array_equal(new, prepared(columns, with_value(np.nan)))
 
 
-@pytest.mark.parametrize("value, count", [(-7777, 20), (1e15, 1)])
+@pytest.mark.parametrize("value, count", [(-5555, 20), (-1, 20), (1e15, 1)])
 def test_another_far_value_is_a_question_that_data_missing_settles(value, count):
     x = with_value(value, count)
     with pytest.raises(InputError, match=r"of 'column2'.*data\.missing"):

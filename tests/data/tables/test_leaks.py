@@ -45,7 +45,7 @@ def assert_grouped(split, truth):
         ("id", lambda n: 10**17 + n),
         ("id_cliente", lambda n: 977 * n),
         ("speaker", int),
-        ("mrn", "H-{}".format),
+        ("chart", "H-{}".format),
     ],
 )
 def test_an_identifier_that_repeats_is_a_group(name, write, seed):
@@ -127,6 +127,14 @@ def test_the_label_again_is_a_question(values):
     assert "again" in fit(read_saved(frame, categories=("again",))).feature_columns
 
 
+def test_the_label_as_one_column_for_each_class_is_a_question():
+    labels = np.random.default_rng(0).choice(["p", "q", "r", "s"], 200)
+    marks = pd.get_dummies(labels, dtype=int)
+    with pytest.raises(InputError, match=r"\['q', 'r', 's'\] each mark one class"):
+        fit(read_saved(noise(200, label=labels, **marks[["q", "r", "s"]])))
+    assert fit(read_saved(noise(200, label=labels, q=marks["q"]))).numbers == ["a", "b", "q"]
+
+
 NAMES = ["NO", "sales_to_date", "id_current_uA", "key", "index", "row", "date", "valid", "Nr."]
 
 
@@ -179,6 +187,7 @@ def test_na_beside_other_regions_is_a_class_or_a_question():
         labelled(regions)
     assert labelled(regions, categories=("label",)) == ["Asia", "Europe", "NA"]
     assert labelled(regions, missing=("NA",)) == ["Asia", "Europe"]
+    assert labelled([0, 1, -9999] * 20, missing=("-9999",)) == [0, 1]
     assert labelled(["NA", "yes", "no"] * 20) == ["no", "yes"]
 
 

@@ -82,7 +82,7 @@ def test_two_stray_quotes_swallow_no_rows():
 
 def test_a_first_row_that_happens_to_rise_is_kept_or_a_question():
     counts = np.random.default_rng(0).integers(0, 90, (50, 12))
-    for first in ([10, 20, 30], [3, 8, 40, 41]):
+    for first in ([10, 20, 35], [3, 8, 40, 41]):
         rows = [first, *counts[:, : len(first)].tolist()]
         assert features(read(save(as_csv(rows)))).tolist() == rows
     for first in (np.sort(POINTS[:12, 0]).tolist(), [4, 5, 6]):
@@ -91,6 +91,12 @@ def test_a_first_row_that_happens_to_rise_is_kept_or_a_question():
             fit(read(name))
         assert len(features(read(name, numbers=("column1",)))) == 51
         assert len(features(read(name, numbers=(str(first[0]),)))) == 50
+
+
+@pytest.mark.parametrize("header", [[0, 1], [0, 1, 2], [2000, 2005, 2010], [400.5, 401, 401.5]])
+def test_even_steps_that_no_data_could_be_are_a_header(header):
+    counts = np.random.default_rng(0).integers(0, 90, (50, len(header))).tolist()
+    assert features(read(save(as_csv([header, *counts])))).tolist() == counts
 
 
 @pytest.mark.parametrize("padding", ["", ",,"])
