@@ -23,9 +23,12 @@ from ml_collections import ConfigDict
 
 import idsam
 from benchmarks import search
+from idsam.config.defaults import Overrides
 from idsam.config.fields import with_fields
 from idsam.config.loading import settings_of
-from idsam.runs.preparation import prepare_run
+from idsam.runs.preparation import open_job, prepare_run
+from idsam.runs.run import starting_state
+from idsam.training.step import step_function
 
 _SECONDS_PER_ITEM = 240
 
@@ -81,15 +84,15 @@ def input_wait(small: bool, folder: Path) -> None:
     fields: dict[str, Any] = {"precision": "bfloat16"}
     fields |= {"model.depth": 10, "model.width": 1, "batch_size": 8} if small else {}
     config, count = recipe("cifar10_wrn", folder, 5000, 32, fields), 3 if small else 50
-    run = prepare_run(settings_of(config), folder)
-    trainer, inputs, supplies = run.trainer, run.inputs, run.feed.supplies(0, count + 1)
-    state, ready = trainer.init(inputs, run.data.example_shape), next(supplies)
-    state, _ = jax.block_until_ready(trainer.step(state, ready, inputs))
+    run = prepare_run(open_job(folder, settings_of(config), Overrides.of(config)))
+    train_step, batches = step_function(run.trainer), run.pipeline.batches(0, count + 1)
+    state, ready = starting_state(run, folder), next(batches)
+    state, _ = jax.block_until_ready(train_step(state, ready, run.hyper))
     seconds = []
-    for source in (itertools.repeat(ready, count), supplies):
+    for source in (itertools.repeat(ready, count), batches):
         start = time.perf_counter()
-        for supply in source:
-            state, _ = trainer.step(state, supply, inputs)
+        for batch in source:
+            state, _ = train_step(state, batch, run.hyper)
         jax.block_until_ready(state)
         seconds.append(time.perf_counter() - start)
     print(f"Share of the time spent waiting for input: {1 - seconds[0] / seconds[1]:.1%}")

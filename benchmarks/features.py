@@ -16,7 +16,7 @@ from benchmarks.torch_features import Features, torch_features
 from idsam.cli.allocator import keep_freed_memory
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.pretrained.backbone import find_backbone
-from idsam.runs.feature_cache import Extractor
+from idsam.models.pretrained.features import FrozenTrunk
 
 NAMES = ("timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k", "facebook/dinov2-small")
 COUNT = 16
@@ -32,9 +32,9 @@ def _through_torch(features: Features, pictures: np.ndarray, size: int, last: bo
 def compare(name: str, rounds: int) -> None:
     backbone, peer = find_backbone(name), torch_features(name)
     pictures = np.random.default_rng(0).integers(0, 256, (COUNT, *backbone.picture_shape), np.uint8)
-    extract = Extractor(backbone.trunk(), backbone.weights(), Scaling(mean=128.0, std=64.0))
+    trunk, weights = FrozenTrunk(backbone, Scaling(mean=128.0, std=64.0)), backbone.weights()
     jobs: dict[str, Callable[[], object]] = {
-        "idsam": lambda: list(extract.batches(pictures, np.arange(COUNT)))
+        "idsam": lambda: list(trunk.extract(weights, pictures, np.arange(COUNT)))
     }
     for size in (4, COUNT):
         for layout, last in (("first", False), ("last", True)):

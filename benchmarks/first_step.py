@@ -18,8 +18,11 @@ from benchmarks.accelerator import recipe as on_noise
 from benchmarks.harness import measure
 from idsam.cli.allocator import keep_freed_memory
 from idsam.common.compilation import cached_compilation
+from idsam.config.defaults import Overrides
 from idsam.config.loading import settings_of
-from idsam.runs.preparation import prepare_run
+from idsam.runs.preparation import open_job, prepare_run
+from idsam.runs.run import starting_state
+from idsam.training.step import step_function
 
 
 def prepare(recipe: str, batch_size: int, folder: Path) -> Callable[[], dict[str, float]]:
@@ -29,10 +32,12 @@ def prepare(recipe: str, batch_size: int, folder: Path) -> Callable[[], dict[str
 
     @cached_compilation()
     def first_step() -> dict[str, float]:
-        run, start = prepare_run(settings_of(config), folder), time.perf_counter()
-        state = jax.block_until_ready(run.trainer.init(run.inputs, run.data.example_shape))
+        run = prepare_run(open_job(folder, settings_of(config), Overrides.of(config)))
+        start = time.perf_counter()
+        state = jax.block_until_ready(starting_state(run, folder))
         drawn = time.perf_counter()
-        jax.block_until_ready(run.trainer.step(state, next(run.feed.supplies(0, 1)), run.inputs))
+        batch = next(run.pipeline.batches(0, 1))
+        jax.block_until_ready(step_function(run.trainer)(state, batch, run.hyper))
         return {"first weights": drawn - start, "step": time.perf_counter() - drawn}
 
     return first_step

@@ -21,7 +21,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from benchmarks.cards import CARDS, Card, devices_of
 from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
-from idsam.data.batches import Batch, Supply
+from idsam.data.batches import Batch
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours.device import proof, ring, shards
 from idsam.neighbours.device.screen import choose_screen
@@ -29,8 +29,12 @@ from idsam.neighbours.device.search import enable_x64
 from idsam.neighbours.points import Points, choose_encoding
 from idsam.neighbours.spaces import Selection, Space
 from idsam.rules.auto import AutoDropout
-from idsam.runs.assembly import build_trainer
-from idsam.training.devices import plan_placement
+from idsam.runs.assembly import build_trainer, choose_model, hyperparameters
+from idsam.training.accumulation import plan_accumulation
+from idsam.training.pipeline import Microbatches
+from idsam.training.sharding import plan_sharding
+from idsam.training.state import create_state
+from idsam.training.step import jitted_step
 
 K = 20
 JAX_SHARE = 0.75  # JAX claims this much of a card's memory.
@@ -98,18 +102,18 @@ def step(card: Card, recipe: str, shape: tuple[int, ...]) -> Program:
     count, dtype = 50_000, np.uint8 if len(shape) == 3 else np.float32
     precision = "bfloat16" if card.capability >= (8, 0) else "float32"
     settings = settings_of(with_fields(load_config(recipe), {"precision": precision}))
-    on_cpu = build_trainer(settings, num_classes=10, num_train=count)
-    memory = AutoDropout().init(total_steps=1000, num_classes=10).memory
-    inputs = on_cpu.inputs(0, 0.68, Scaling(0, 1, 0, 1), **memory)
-    state = jax.eval_shape(lambda: on_cpu.first_state(inputs, shape))
-    waves = on_cpu.placement.num_waves, on_cpu.placement.wave_size
-    positions = np.zeros(waves, np.int32)
+    on_cpu = build_trainer(settings, choose_model(settings), shape, num_classes=10, num_train=count)
     examples = Batch(jax.ShapeDtypeStruct((count, *shape), dtype), np.zeros(count, np.int32))
-    placement = plan_placement(positions.size, settings.sam.m, devices_of(card))
-    trainer = dataclasses.replace(on_cpu, placement=placement)
-    arguments = placed((state, Supply(examples, positions), inputs), placement.replicated)
-    assert trainer.schedule_for(*arguments[:2]).is_fused
-    lowered = type(trainer).fused_step.lower(trainer, *arguments)
+    hyper = hyperparameters(settings, examples.labels, 10, Scaling()).on_devices(on_cpu.sharding)
+    dropout = AutoDropout().init(total_steps=1000, num_classes=10)
+    state = jax.eval_shape(lambda: create_state(on_cpu, hyper, shape, dropout, {}))
+    positions = np.zeros(on_cpu.sharding.batch_shape, np.int32)
+    sharding = plan_sharding(positions.size, settings.sam.m, devices_of(card))
+    accumulation = plan_accumulation(on_cpu.model, shape, sharding)
+    assert not accumulation.on_host
+    trainer = dataclasses.replace(on_cpu, sharding=sharding, accumulation=accumulation)
+    arguments = placed((state, Microbatches(examples, positions), hyper), sharding.replicated)
+    lowered = jitted_step.lower(trainer, *arguments)
     return Program(lowered, dispatches=1, uploaded_bytes=positions.nbytes)
 
 

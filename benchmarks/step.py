@@ -13,35 +13,42 @@ import numpy as np
 
 from benchmarks import torch_peer
 from idsam.cli.allocator import keep_freed_memory
-from idsam.data.batches import Batch, Supply, place
+from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models import WideResNet
-from idsam.training.devices import plan_placement
-from idsam.training.objective import Objective
-from idsam.training.optimizer import Optimizer
-from idsam.training.step import Trainer
+from idsam.rules.protocol import Rule, RuleState
+from idsam.training.accumulation import plan_accumulation
+from idsam.training.optimizers import Optimizer
+from idsam.training.pipeline import Microbatches
+from idsam.training.sharding import plan_sharding
+from idsam.training.state import Hyperparameters, Trainer, init_state
+from idsam.training.step import step_function
 
 GROUP_SIZE = 32
 
 
 def idsam_stepper(model: WideResNet, batch: Batch, rho: float) -> Callable[[], None]:
     """A function that takes one step, with flip, crop and cutout, and waits for it."""
-    placement = plan_placement(len(batch.labels), GROUP_SIZE)
+    sharding, shape = plan_sharding(len(batch.labels), GROUP_SIZE), batch.inputs.shape[1:]
     trainer = Trainer(
-        Objective(model, rho, weight_decay=1e-3),
-        Optimizer("sgd", 0.01, total_steps=1000, clip_norm=5),
+        model,
+        Optimizer("sgd", total_steps=1000, clip_norm=5),
         Augmentation(flip=True, crop_padding=4, cutout=16),
-        placement,
+        Rule(),
+        sharding,
+        plan_accumulation(model, shape, sharding),
+        use_sam=rho > 0,
     )
-    inputs = trainer.inputs(0, 0.68, Scaling(0, 1, [128] * 3, [64] * 3))
-    by_wave = Batch(*(np.stack(np.split(array, placement.num_waves)) for array in batch))
-    supply = Supply(place(by_wave, placement.by_wave))
-    state = trainer.init(inputs, (32, 32, 3))
+    scaling = Scaling(0, 1, [128] * 3, [64] * 3)
+    hyper = Hyperparameters(0, 0.01, rho, weight_decay=1e-3, scaling=scaling).on_devices(sharding)
+    stacked = Batch(*(np.stack(np.split(array, sharding.num_microbatches)) for array in batch))
+    microbatches = Microbatches(place(stacked, sharding.by_microbatch))
+    state = init_state(trainer, hyper, shape, RuleState(0.68, {}), {})
 
     def step() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(trainer.step(state, supply, inputs))
+        state, _ = jax.block_until_ready(step_function(trainer)(state, microbatches, hyper))
 
     return step
 

@@ -1,5 +1,6 @@
 """Oracles, generated data and small models that several test files use."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -12,7 +13,10 @@ import numpy as np
 import orbax.checkpoint as ocp
 from PIL import Image
 
+from idsam.config.defaults import Overrides
+from idsam.config.loading import settings_of
 from idsam.models import Dropout
+from idsam.runs.preparation import open_job, prepare_run
 from idsam.workdir import checkpoints
 
 ROOT = Path(__file__).parents[1]
@@ -115,3 +119,24 @@ def assert_same_arrays(ours, theirs, tolerance=0):
     assert ours
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(one, other, rtol=tolerance, atol=tolerance)
+
+
+@contextlib.contextmanager
+def compilations():
+    """The names of the programs that XLA compiles in the block."""
+    names = []
+
+    def listen(event, _, **details):
+        if event.endswith("backend_compile_duration"):
+            names.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield names
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def prepared(config):
+    """A new run, up to its first step."""
+    return prepare_run(open_job(Path("new"), settings_of(config), Overrides.of(config)))

@@ -1,5 +1,6 @@
 """The search and the step, lowered and compiled for hardware that the tests do not have."""
 
+import dataclasses
 import functools
 import json
 import os
@@ -15,14 +16,19 @@ from benchmarks.cards import CARDS
 from benchmarks.programs import JAX_SHARE, PROGRAMS
 from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
-from idsam.data.batches import Batch, Supply
+from idsam.data.batches import Batch
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours.cpu import kernels
 from idsam.neighbours.device import ring, shards
 from idsam.neighbours.device.screen import choose_screen
 from idsam.neighbours.points import Points, choose_encoding
 from idsam.neighbours.spaces import Selection, Space
-from idsam.runs.assembly import build_trainer
+from idsam.rules.protocol import RuleState
+from idsam.runs.assembly import build_trainer, choose_model, hyperparameters
+from idsam.training.accumulation import AccumulationPlan
+from idsam.training.pipeline import Microbatches
+from idsam.training.state import create_state
+from idsam.training.step import jitted_step
 from tests.helpers import ROOT, python
 
 PLATFORMS = pytest.mark.parametrize("platform", ["tpu", "cuda"])
@@ -96,12 +102,14 @@ def test_the_tiled_search_that_takes_the_closest_calls(platform, dtype, x64):
 )
 def test_the_step(platform, recipe, smaller):
     config = with_fields(load_config(recipe), smaller | {"precision": "bfloat16"})
-    trainer = build_trainer(settings_of(config), num_classes=10, num_train=1000)
-    inputs = trainer.inputs(0, 0.68, Scaling(0, 1, 0, 1))
-    state = jax.eval_shape(lambda: trainer.first_state(inputs, (32, 32, 3)))
-    positions = np.zeros((trainer.placement.num_waves, trainer.placement.wave_size), np.int32)
-    supply = Supply(Batch(np.zeros((9, 32, 32, 3), np.uint8), np.zeros(9, np.int32)), positions)
-    text = lowered(trainer.fused_step, platform, state, supply, inputs)
+    settings, shape = settings_of(config), (32, 32, 3)
+    trainer = build_trainer(settings, choose_model(settings), shape, num_classes=10, num_train=1000)
+    trainer = dataclasses.replace(trainer, accumulation=AccumulationPlan())
+    examples = Batch(np.zeros((9, *shape), np.uint8), np.zeros(9, np.int32))
+    hyper = hyperparameters(settings, examples.labels, 10, Scaling()).on_devices(trainer.sharding)
+    state = jax.eval_shape(lambda: create_state(trainer, hyper, shape, RuleState(0.68, {}), {}))
+    batch = Microbatches(examples, np.zeros(trainer.sharding.batch_shape, np.int32))
+    text = lowered(jitted_step, platform, trainer, state, batch, hyper)
     assert re.search(r"stablehlo\.convolution.*xbf16>", text)
 
 

@@ -11,7 +11,7 @@ from flax.traverse_util import flatten_dict
 import idsam
 from idsam.config.fields import with_fields
 from idsam.config.loading import settings_of
-from idsam.runs.assembly import build_model
+from idsam.runs.assembly import build_module, choose_model
 from tests.helpers import QUICK_COMPILATION, ROOT, flags, python, stripes, write_folder
 
 pytestmark = pytest.mark.slow
@@ -95,7 +95,8 @@ def test_each_other_model_takes_steps_at_full_size(recipe, side, channels, param
     ],
 )
 def test_each_other_recipe_has_its_size_and_takes_steps(recipe, classes, parameters, smaller):
-    model = build_model(settings_of(idsam.load_config(recipe)), classes)
+    settings = settings_of(idsam.load_config(recipe))
+    model = build_module(settings, choose_model(settings), classes)
     image = np.zeros((1, 32, 32, 3))
     shapes = jax.eval_shape(lambda: model.init(jax.random.key(0), image, train=False))
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes["params"])) == parameters

@@ -42,6 +42,8 @@ def signatures():
 @pytest.mark.parametrize("name", RELEASED["signatures"])
 def test_released_calls_mean_the_same(signatures, name):
     released, current = RELEASED["signatures"][name], signatures[name]
+    # A parameter that had to be given may have gained a default.
+    current = [bare if (bare := each.partition("=")[0]) in released else each for each in current]
     positional = [each for each in released if not each.startswith("*")]
     assert current[: len(positional)] == positional
     assert set(released) <= set(current)

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from experiments.dropout.collect import RUNS
 from experiments.dropout.settings import GRID, SETTINGS
 from idsam.common.figures import COLOURS, GREY, panels, save_figure
-from idsam.rules.protocol import Trial
-from idsam.rules.search import best_of_three, best_trial
+from idsam.runs.search import Trial, best_of_three, best_trial
 from idsam.studies.formatting import points
 from idsam.studies.statistics import mean_of
 

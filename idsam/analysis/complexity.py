@@ -18,7 +18,7 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.models.dropout import keep_mask
-from idsam.training.evaluation import vote
+from idsam.models.voting import vote
 
 Variables = Mapping[str, Any]
 

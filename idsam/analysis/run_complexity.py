@@ -11,7 +11,7 @@ from idsam.config.loading import with_overrides
 from idsam.data.batches import Examples
 from idsam.data.images.augment import standardise
 from idsam.data.splits import stratified_split
-from idsam.inference.trained import intake_of, load_trained, read_run
+from idsam.inference.trained import intake_of, load_trained, read_trained_run
 from idsam.runs.resolving import check_same_data
 from idsam.runs.run_data import load_run_data
 from idsam.workdir.folder import local_folder
@@ -33,12 +33,13 @@ def measure_run(
     if examples < 1:
         raise InputError(f"examples is {examples}; it must be at least 1.")
     folder = local_folder(workdir)
-    settings, resolved = read_run(folder)
+    record = read_trained_run(folder)
+    settings, resolved = record.settings, record.resolved
     if source is None and settings.data.source is None:
         raise InputError("The run's data came from memory. Save it, and name it with --source.")
     moved = {"data.source": source} if source else {}
     settings = with_overrides(settings, moved)
-    data = load_run_data(settings, backbone=resolved.backbone, classes=resolved.class_names)
+    data = load_run_data(settings, stored=resolved, classes=resolved.class_names)
     check_same_data(folder, resolved, data)
     trained = load_trained(folder)
     preprocessor = intake_of(trained).preprocessor
@@ -50,7 +51,7 @@ def measure_run(
 
     def sample(split: Examples) -> tuple[np.ndarray, np.ndarray]:
         batch = split.read(stratified_split(split.labels, min(examples, len(split)), 0)[0])
-        return np.asarray(standardise(batch.images, preprocessor.scaling)), batch.labels
+        return np.asarray(standardise(batch.inputs, preprocessor.scaling)), batch.labels
 
     (train, _), (test, labels) = sample(data.train), sample(unseen)
     return Complexity(

@@ -6,7 +6,7 @@ import textwrap
 from rich.markup import escape
 
 from idsam.common.tables import print_table
-from idsam.studies.page import Table
+from idsam.studies.page import TextTable
 from idsam.studies.sweep.report import report
 
 # The page has the rest; this much fits a terminal.
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Page: {made.page}\nRuns: {made.csv}")
 
 
-def _print_arms(table: Table) -> None:
+def _print_arms(table: TextTable) -> None:
     columns = [table.header.index(name) for name in _COLUMNS]
     rows = [[row[column] for column in columns] for row in table.rows]
     print_table(_COLUMNS, rows)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import jax
 
-from idsam.config.fields import changed_fields
+from idsam.cli.result_text import describe_result
+from idsam.config.fields import changed_fields, flatten
 from idsam.config.loading import complete, load_config, settings_of, with_flags
+from idsam.config.settings import Settings
 from idsam.training.hosts import join_hosts
 from idsam.workdir.folder import default_workdir
-from idsam.workdir.records import Summary
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +19,9 @@ log = logging.getLogger(__name__)
 def run(arguments: argparse.Namespace) -> None:
     base = complete(load_config(arguments.config))
     config = with_flags(base, arguments.overrides)
-    changes = changed_fields(settings_of(base), settings_of(config))
-    overrides = {name: new for name, (_, new) in changes.items()}
-    workdir = arguments.workdir or default_workdir(Path(arguments.config).stem, overrides)
+    workdir = arguments.workdir or _default_workdir(
+        arguments, settings_of(base), settings_of(config)
+    )
     sets_a_rule = any(flag.startswith("--config.dropout.rule") for flag in arguments.overrides)
     if sets_a_rule and config.dropout.keep_prob is not None:
         # Only here can the user's rule be told from the one that the config came with.
@@ -32,20 +33,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     summary = train(config, workdir)
     if jax.process_index() == 0:
-        print(f"{_result(summary)}\nThe run is in {workdir}")
+        print(describe_result(summary, config.optimizer.class_weights))
+        print(f"The run is in {workdir}")
 
 
-def _result(run: Summary) -> str:
-    if run.test_accuracy is None:
-        scores = f"No test split. Training accuracy {run.train_accuracy:.2%}"
-        scores += f", loss {run.train_loss:.4f}"
-    else:
-        scores = f"Test accuracy {run.test_accuracy:.2%}"
-        if run.test_balanced_accuracy is not None:
-            scores += f" (balanced {run.test_balanced_accuracy:.2%})"
-        scores += f", loss {run.test_loss:.4f}"
-    of_all = f" of {run.total_steps:,}" if run.steps < run.total_steps else ""
-    return (
-        f"{scores}, after {run.steps:,}{of_all} steps at keep probability {run.keep_prob:.2f} "
-        f"(drop rate {run.drop_rate:.2f})."
+def _default_workdir(arguments: argparse.Namespace, base: Settings, settings: Settings) -> Path:
+    """Named by the flags that change something. A run keeps its name if a default changes."""
+    values, stem = flatten(settings), Path(arguments.config).stem
+    flagged = [flag.removeprefix("--config.").partition("=")[0] for flag in arguments.overrides]
+    by_flags, by_changes = (
+        default_workdir(stem, {name: values[name] for name in names})
+        for names in (flagged, changed_fields(base, settings))
     )
+    return by_flags if by_flags.exists() else by_changes

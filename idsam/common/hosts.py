@@ -1,11 +1,17 @@
-"""Agreement between the processes of a run that spans several hosts. All of them must call."""
+"""Agreement between the processes of a run that spans several hosts."""
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 
+def is_first_host() -> bool:
+    """That one writes the files."""
+    return jax.process_index() == 0
+
+
 def on_any_host(*flags: bool) -> list[bool]:
+    """Every host must call this, and the next."""
     if jax.process_count() == 1:
         return list(flags)
     return multihost_utils.process_allgather(np.array(flags)).any(axis=0).tolist()

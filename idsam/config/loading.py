@@ -15,6 +15,7 @@ from ml_collections import ConfigDict, config_flags
 
 from idsam.common.errors import InputError
 from idsam.common.storage import read_json
+from idsam.config.defaults import DEFAULT_CONFIG, TrackedConfig
 from idsam.config.fields import (
     as_config,
     as_record,
@@ -31,7 +32,7 @@ ConfigLike: TypeAlias = ConfigDict | Mapping[str, Any]
 
 def default_config() -> ConfigDict:
     """A small WideResNet with SAM, and no data source. docs/configs.md explains each field."""
-    return as_config(Settings())
+    return TrackedConfig.of(as_config(Settings()), DEFAULT_CONFIG)
 
 
 def complete(config: ConfigLike) -> ConfigDict:
@@ -40,7 +41,8 @@ def complete(config: ConfigLike) -> ConfigDict:
         raise InputError(f"{config!r} is no config. Get one from idsam.load_config.")
     if "sizes" in config:
         raise InputError("That config is the complexity study's. Run it with `idsam complexity`.")
-    return with_fields(default_config(), flatten(config))
+    completed = with_fields(default_config(), flatten(config))
+    return copy.deepcopy(config) if isinstance(config, TrackedConfig) else completed
 
 
 def settings_of(config: ConfigLike) -> Settings:
@@ -73,11 +75,12 @@ def load_config(name: str | os.PathLike[str]) -> ConfigDict:
             f"The config {os.fspath(name)!r} is no .py file, no config.json and none of: "
             f"{', '.join(shipped)}."
         )
+    if os.fspath(name) in shipped:  # What a file that is named by its path sets is the user's.
+        return TrackedConfig.of(_run_config_file(path), path.stem)
     if path.suffix == ".py":
         return _run_config_file(path)
     fields = read_json(path, CONFIG_MIGRATIONS)
-    fields.pop("resolved", None)
-    return complete(fields)
+    return complete({name: fields[name] for name in fields.keys() - {"overrides", "resolved"}})
 
 
 def with_flags(config: ConfigDict, arguments: Sequence[str]) -> ConfigDict:
@@ -128,4 +131,4 @@ def _run_config_file(path: Path) -> ConfigDict:
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error
     if not isinstance(config, ConfigDict | Mapping):
         raise InputError(f"{path} must define get_config(), which returns a ConfigDict.")
-    return ConfigDict(config).lock()
+    return (config if isinstance(config, ConfigDict) else ConfigDict(config)).lock()

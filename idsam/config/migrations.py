@@ -3,6 +3,7 @@
 from typing import Any
 
 from idsam.common.storage import Migrations
+from idsam.config.fields import flatten
 
 Record = dict[str, Any]
 
@@ -20,12 +21,20 @@ def _config_from_version_1(record: Record) -> Record:
 def _config_from_version_2(record: Record) -> Record:
     data = dict(record.get("data", {}))
     reading = data.pop("reading", None)
-    upgraded = {**record, "data": data}
+    upgraded = {**record, "data": data, "overrides": _overrides_of(record)}
     if "resolved" in record:
         resolved = dict(record["resolved"])
         resolved["preprocessor"] = _preprocessor_of_reading(resolved["preprocessor"], reading)
         upgraded["resolved"] = resolved
     return upgraded
+
+
+def _overrides_of(record: Record) -> Record:
+    """These formats do not say which fields the user set, so any that they hold may be one.
+
+    Leave out a field whose default has changed since, so that the old command still resumes.
+    """
+    return {"fields": [name for name in flatten(record) if not name.startswith("resolved.")]}
 
 
 def _preprocessor_of_reading(preprocessor: Record, reading: int | None) -> Record:
@@ -40,7 +49,8 @@ def _study_from_version_1(record: Record) -> Record:
 
 
 def _study_from_version_2(record: Record) -> Record:
-    return record | {"config": _config_from_version_2(record["config"])}
+    config = _config_from_version_2(record["config"])
+    return record | {"overrides": config.pop("overrides"), "config": config}
 
 
 def _export_from_version_1(record: Record) -> Record:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+SEARCH = "search"  # The `dropout.rule` that takes several runs.
+
 
 @dataclass(frozen=True)
 class DataSettings:
@@ -73,6 +75,7 @@ class OptimizerSettings:
     weight_decay: float | None = 5e-4
     clip_norm: float = 5.0
     label_smoothing: float = 0.0
+    class_weights: str = "none"
     trunk_factor: float = 0.01
 
 
@@ -146,10 +149,6 @@ class Settings:
         """Every keyword that a model might take."""
         others = {"dtype": self.precision, "dropout_position": self.dropout.position}
         return vars(self.model) | others
-
-    @property
-    def is_frozen(self) -> bool:
-        return self.model.freeze and self.model.pretrained is not None
 
 
 # These change where the data lies, how long a run goes on or what it logs, but not its result.

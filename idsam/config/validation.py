@@ -6,14 +6,14 @@ from collections.abc import Callable
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.config.fields import flatten
-from idsam.config.settings import Settings
+from idsam.config.settings import SEARCH, Settings
 from idsam.data.images.policies import POLICIES
 from idsam.dimension.estimators import check_method
 from idsam.models.catalogue import find_model
 from idsam.models.dropout import POSITIONS
 from idsam.rules.catalogue import RULES
-from idsam.training.devices import group_size
-from idsam.training.optimizer import OPTIMIZERS, SCHEDULES
+from idsam.training.optimizers import OPTIMIZERS, SCHEDULES
+from idsam.training.sharding import group_size
 
 SCENARIOS = ("full", "tenth")
 
@@ -24,8 +24,8 @@ _CHOICES = {
     "augment.autoaugment": ("none", *POLICIES),
     "optimizer.name": OPTIMIZERS,
     "optimizer.schedule": SCHEDULES,
+    "optimizer.class_weights": ("none", "balanced"),
     "id.scope": ("train", "subset"),
-    "dropout.rule": RULES,
     "dropout.p_prime_is": ("keep", "drop"),
     "dropout.position": POSITIONS,
 }
@@ -67,7 +67,8 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
 
 def validate(settings: Settings) -> None:
     given = {name: value for name, value in flatten(settings).items() if value is not None}
-    for name, choices in _CHOICES.items():
+    rules = {"dropout.rule": (*RULES, SEARCH)}  # A user may have added one since the import.
+    for name, choices in (_CHOICES | rules).items():
         if name in given:
             check_choice(name, given[name], choices)
     for wanted, holds, names in _RANGES:

@@ -1,6 +1,5 @@
 """A model in one safetensors file, which needs neither its run nor the hub."""
 
-import dataclasses
 import json
 import os
 from pathlib import Path
@@ -21,11 +20,10 @@ from idsam.config.migrations import EXPORT_MIGRATIONS
 from idsam.config.settings import Settings
 from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.inference.intake import Intake
-from idsam.inference.trained import TrainedModel, intake_of, load_trained, variable_shapes
+from idsam.inference.trained import TrainedModel, intake_of, load_trained
 from idsam.models.catalogue import MODELS
-from idsam.models.pretrained.backbone import Backbone
-from idsam.models.pretrained.hub import Origin
-from idsam.runs.assembly import build_model
+from idsam.models.variables import variable_shapes
+from idsam.runs.assembly import build_module, choose_model
 from idsam.workdir.folder import local_folder
 
 EXPORT_VERSION = 2
@@ -87,18 +85,18 @@ def is_exported(path: Path) -> bool:
 
 def _metadata(model: TrainedModel) -> dict[str, str]:
     intake = intake_of(model)
-    fields, backbone = flatten(intake.settings), intake.backbone
+    fields, pretrained = flatten(intake.settings), intake.model.record()
     architecture = {name: value for name, value in fields.items() if name.startswith(_ARCHITECTURE)}
     reading = {name: fields[name] for name in _READING}
     if len(intake.example_shape) == 1 and not Path(fields["data.labels"] or "").is_file():
         reading["data.labels"] = fields["data.labels"]  # A column that is no feature.
-    if backbone and not backbone.origin.revision:
-        architecture["model.pretrained"] = Path(backbone.origin.name).name
-        backbone = dataclasses.replace(backbone, origin=Origin(architecture["model.pretrained"]))
+    if pretrained and not pretrained["origin"]["revision"]:  # A folder, whose path is private.
+        name = Path(pretrained["origin"]["name"]).name
+        architecture["model.pretrained"] = pretrained["origin"]["name"] = name
     records = {
         "architecture": {
             "fields": architecture,
-            "pretrained": backbone and dataclasses.asdict(backbone),
+            "pretrained": pretrained,
             "keep_prob": model.keep_prob,
         },
         "class_names": model.class_names,
@@ -127,15 +125,15 @@ def _checked_metadata(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
 def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) -> TrainedModel:
     architecture, preprocessing = notes["architecture"], notes["preprocessing"]
     settings = with_overrides(Settings(), architecture["fields"] | preprocessing["fields"])
-    backbone = architecture["pretrained"] and Backbone.from_record(architecture["pretrained"])
-    if not backbone and settings.model.name not in MODELS and not allow_code:
+    if settings.model.pretrained is None and settings.model.name not in MODELS and not allow_code:
         raise InputError(
             f"{path} holds a model of the class {settings.model.name!r}, and importing that runs "
             "code. If you trust the file, add --allow-code (in Python: allow_code=True, to "
             "idsam.load_model)."
         )
     class_names, example_shape = tuple(notes["class_names"]), tuple(preprocessing["example_shape"])
-    module = build_model(settings, len(class_names), backbone)
+    model = choose_model(settings, architecture["pretrained"])
+    module = build_module(settings, model, len(class_names))
     shapes = flatten_dict(variable_shapes(module, example_shape), sep="/")
     arrays = {name: file.get_tensor(name) for name in shapes}
     if wrong := [name for name, like in shapes.items() if arrays[name].shape != like.shape]:
@@ -143,6 +141,6 @@ def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) 
             f"{wrong[0]} in {path} has another shape than {type(module).__name__} needs."
         )
     preprocessor = from_record(preprocessing["preprocessor"])
-    intake = Intake(settings, example_shape, preprocessor, backbone, class_names)
+    intake = Intake(settings, example_shape, preprocessor, model, class_names)
     variables = unflatten_dict(arrays, sep="/")
     return TrainedModel(module, variables, class_names, architecture["keep_prob"], intake)

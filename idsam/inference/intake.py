@@ -16,7 +16,7 @@ from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.readers import sources
 from idsam.data.tables.names import match
 from idsam.data.tables.table import is_table
-from idsam.models.pretrained.backbone import Backbone
+from idsam.models.protocol import Model
 from idsam.runs.run_data import EVALUATION_CROP, read_options
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Intake:
     settings: Settings
     example_shape: tuple[int, ...]
     preprocessor: Preprocessor
-    backbone: Backbone | None
+    model: Model
     class_names: tuple[str, ...]
 
     def read(self, source: Any, given: ReadOptions = UNLABELLED, split: str | None = None) -> Split:
@@ -89,8 +89,8 @@ def _in_model_shape(examples: Rows, intake: Intake) -> Rows:
     """Pictures are resized and cropped as the run's test pictures were."""
     if len(intake.example_shape) != 3:
         return examples
-    if intake.backbone:
-        return pictures.framed(examples, intake.backbone.framing)
+    if intake.model.framing:
+        return pictures.framed(examples, intake.model.framing)
     height, width, channels = intake.example_shape
     is_cropped = intake.settings.augment.random_resized_crop
     if not isinstance(examples, pictures.Pictures):

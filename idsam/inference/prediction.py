@@ -1,8 +1,8 @@
 """Classifying new examples with a trained run."""
 
 import dataclasses
+import itertools
 import logging
-import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -13,15 +13,11 @@ from scipy.special import entr
 
 from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
-from idsam.common.progress import progress
 from idsam.config.validation import check_seed
 from idsam.data.dataset import ReadOptions
-from idsam.data.preprocessing.protocol import Scaling
+from idsam.data.padding import map_batches
 from idsam.inference.exported import load_model
-from idsam.inference.intake import Intake
 from idsam.inference.trained import TrainedModel, classifier_of, intake_of
-from idsam.models.pretrained.transfer import trunk_of
-from idsam.runs.feature_cache import Extractor
 from idsam.training.evaluation import Classifier
 
 log = logging.getLogger(__name__)
@@ -93,41 +89,32 @@ def predict(
     return dataclasses.replace(found, identifier=chosen.names_header)
 
 
-def _classified(model: TrainedModel, examples: Rows, num_masks: int, seed: int) -> list[Any]:
+def _classified(trained: TrainedModel, examples: Rows, num_masks: int, seed: int) -> list[Any]:
     """The arrays of `Predictions`, in its order."""
-    classifier = classifier_of(model)
-    batch_size = min(classifier.batch_size, len(examples))
-    classifier = dataclasses.replace(classifier, batch_size=batch_size)
-    if num_masks and intake_of(model).settings.is_frozen:
-        classifier, examples = _head_alone(classifier, intake_of(model), examples)
-    parts = []
-    for number, (batch, count) in enumerate(classifier.batches(examples, np.arange(len(examples)))):
-        if num_masks:
-            keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), num_masks)
-            columns = _over_masks(classifier, batch, model.keep_prob, keys)
-        else:
-            classes, log_probs = classifier.classify(batch)
-            columns = (classes, np.exp(log_probs))
-        parts.append([column[:count] for column in columns])
+    classifier, rows = classifier_of(trained, len(examples)), np.arange(len(examples))
+    if not num_masks:
+        classes, log_probs = classifier.classify(examples, rows)
+        return [classes, np.exp(log_probs)]
+    # Frozen layers have no dropout, so one pass through them serves all the masks.
+    if frozen := intake_of(trained).model.frozen_part(classifier.scaling, classifier.variables):
+        examples = frozen.prepare(examples, "the data")
+        classifier = dataclasses.replace(classifier, scaling=frozen.scaling)
+    batch_numbers = itertools.count()
+
+    def sample(batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        key = jax.random.fold_in(jax.random.key(seed), next(batch_numbers))
+        return _over_masks(classifier, batch, trained.keep_prob, jax.random.split(key, num_masks))
+
+    parts = map_batches(sample, examples, rows, classifier.padded_batch_size, "Sampling")
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
-def _head_alone(classifier: Classifier, intake: Intake, pictures: Rows) -> tuple[Classifier, Rows]:
-    """A frozen trunk has no dropout, so one pass through it serves all the masks."""
-    assert intake.backbone
-    extract = Extractor(intake.backbone.trunk(), trunk_of(classifier.variables), classifier.scaling)
-    batches = extract.batches(pictures, np.arange(len(pictures)))
-    num_batches = math.ceil(len(pictures) / extract.batch_size)
-    features = np.concatenate(list(progress(batches, "Features", total=num_batches, unit="batch")))
-    return dataclasses.replace(classifier, scaling=Scaling()), features
-
-
 def _over_masks(
-    classifier: Classifier, batch: jax.Array, keep_prob: float, keys: jax.Array
+    classifier: Classifier, batch: np.ndarray, keep_prob: float, keys: jax.Array
 ) -> tuple[np.ndarray, ...]:
     total, total_entropy = np.zeros(()), np.zeros(())
     for key in keys:
-        probabilities = np.exp(classifier.classify(batch, keep_prob, key)[1])
+        probabilities = np.exp(classifier.classify_batch(batch, keep_prob, key)[1])
         total = total + probabilities
         total_entropy = total_entropy + entr(probabilities).sum(axis=-1)
     mean = total / len(keys)

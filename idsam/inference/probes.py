@@ -1,6 +1,7 @@
 """Any kind of model with the examples of a source, ready to give the outputs of its layers."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,11 +14,10 @@ import numpy as np
 
 from idsam.common.arrays import row_size
 from idsam.common.errors import InputError
-from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.images.augment import standardise
-from idsam.data.padding import in_batches, read_padded
+from idsam.data.padding import map_batches
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.data.preprocessing.published import PublishedPixels
 from idsam.data.readers import sources
@@ -25,8 +25,8 @@ from idsam.inference.exported import SUFFIX, load_model
 from idsam.inference.trained import TrainedModel, intake_of
 from idsam.models.named_layers import FEATURES, Layer, layer_outputs
 from idsam.models.pretrained.backbone import Backbone, find_backbone
-from idsam.models.pretrained.transfer import with_trunk
-from idsam.runs.feature_cache import cached_features
+from idsam.models.pretrained.features import FrozenTrunk
+from idsam.models.pretrained.transfer import as_trunk
 
 _BATCH_VALUES = 2**21  # Of the input.
 _MAX_BATCH_SIZE = 256
@@ -38,7 +38,7 @@ class Probe:
     variables: Any
     scaling: Scaling
     split: Split  # Its examples are prepared.
-    backbone: Backbone | None = None  # If the model is a published one, as it was published.
+    published: FrozenTrunk | None = None  # If the model is one, as it was published.
 
     def layer_sizes(self) -> dict[str, int]:
         """The number of values in each layer's output, in order."""
@@ -62,14 +62,13 @@ class Probe:
             outputs = layer_outputs(self.module, variables, standardise(batch, self.scaling))
             return [outputs[name].astype(np.float32) for name in layers]
 
-        for chosen in progress(in_batches(rows, size), f"Up to {layers[-1]}", unit="batch"):
-            outputs = compute(variables, read_padded(examples, chosen, size))
-            yield [np.asarray(each)[: len(chosen)] for each in outputs]
+        of_batch = functools.partial(compute, variables)
+        return map_batches(of_batch, examples, rows, size, f"Up to {layers[-1]}")
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """What the classifier reads. Where that is not marked, it is the last layer but one."""
-        if self.backbone and isinstance(self.split.examples, pictures.Pictures):
-            return cached_features(self.backbone, self.split.examples, rows, self.scaling)
+        if self.published and isinstance(self.split.examples, pictures.Pictures):
+            return self.published.prepare(self.split.examples.subset(rows), "The data")
         names = list(self.layer_sizes())
         layer = FEATURES if FEATURES in names else names[max(len(names) - 2, 0)]
         return np.concatenate([output for [output] in self.outputs([layer], rows)])
@@ -122,5 +121,5 @@ def _published_probe(backbone: Backbone, source: Any, options: ReadOptions) -> P
     framed = pictures.framed(split.examples, backbone.framing)
     pixels = PublishedPixels.fit(framed, np.arange(len(framed)), backbone.mean, backbone.std)
     split = dataclasses.replace(split, examples=pixels.prepare(framed, "The data"))
-    module, variables = _TrunkAlone(backbone.trunk()), with_trunk({}, backbone.weights())
-    return Probe(module, variables, pixels.scaling, split, backbone)
+    module, variables = _TrunkAlone(backbone.trunk()), as_trunk(backbone.weights())
+    return Probe(module, variables, pixels.scaling, split, FrozenTrunk(backbone, pixels.scaling))

@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -12,26 +12,16 @@ import jax.numpy as jnp
 
 from idsam.common.errors import InputError
 from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
+from idsam.models.protocol import Model
+from idsam.models.variables import init_variables
 
 _CONTRACT = "See 'Your own model' in docs/library.md."
 
 
-class Model(Protocol):
-    """One kind of model. `options` are the keywords that `build` takes from the settings."""
-
-    @property
-    def options(self) -> tuple[str, ...]: ...
-
-    def build(self, num_classes: int, **options: Any) -> nn.Module: ...
-
-    def check(self, module: nn.Module, example_shape: tuple[int, ...], num_classes: int) -> None:
-        """Refuse examples that the module cannot classify, before any long work."""
-
-
 @dataclass(frozen=True)
-class Shipped:
+class Shipped(Model):
     module: Callable[..., nn.Module]
-    options: tuple[str, ...]
+    options: tuple[str, ...] = ()
     needs_pictures: bool = True
 
     def build(self, num_classes: int, **options: Any) -> nn.Module:
@@ -57,7 +47,7 @@ MODELS: dict[str, Model] = {
 
 
 @dataclass(frozen=True)
-class Own:
+class Own(Model):
     """A user's module. Its code can fail in any way, and each way gets a message."""
 
     name: str
@@ -83,7 +73,7 @@ class Own:
 
     def check(self, module: nn.Module, example_shape: tuple[int, ...], num_classes: int) -> None:
         def training_pass(key: jax.Array) -> Any:
-            variables = first_variables(module, key, example_shape)
+            variables = init_variables(module, key, example_shape)
             options: Any = {"rngs": {"dropout": key, "descent": key}, "mutable": ["batch_stats"]}
             batch, keep_prob = jnp.zeros((2, *example_shape)), jax.random.uniform(key)
             return module.apply(variables, batch, train=True, keep_prob=keep_prob, **options)[0]
@@ -117,9 +107,3 @@ def find_model(name: str) -> Model:
             "package.module:Class, and install it or add its folder to PYTHONPATH."
         ) from error
     return Own(name, factory)
-
-
-def first_variables(
-    module: nn.Module, key: jax.Array, example_shape: tuple[int, ...]
-) -> dict[str, Any]:
-    return dict(module.init(key, jnp.zeros((1, *example_shape)), train=False, keep_prob=None))

@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from scipy.special import entr
 
 from idsam.common.errors import InputError
-from idsam.rules.protocol import HoldOut, RuleState, Task
+from idsam.rules.protocol import HoldOut, Rule, RuleContext, RuleState
 
 # docs/study.md tells how these were chosen.
 _FIRST_KEEP_PROB = 0.7
@@ -80,13 +80,15 @@ class AutoDropout:
 
 
 @dataclass(frozen=True)
-class Auto:
+class Auto(Rule):
     """The same, as the trainer takes it."""
 
     hold_out = HoldOut(share_of_steps=0.15, share_of_examples=0.25, max_examples=1000)
 
-    def init(self, task: Task) -> RuleState:
-        state = AutoDropout().init(task.total_steps, task.num_classes, task.label_smoothing)
+    def init(self, context: RuleContext) -> RuleState:
+        state = AutoDropout().init(
+            context.total_steps, context.num_classes, context.label_smoothing
+        )
         return RuleState(_FIRST_KEEP_PROB, jax.tree.map(float, state.memory))
 
     def update(self, state: RuleState, loss: jax.Array) -> RuleState:

@@ -2,28 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 from jax.typing import ArrayLike
 
 
-class Trial(NamedTuple):
-    """The scores of a whole run at one keep probability."""
-
-    validation_accuracy: float
-    validation_loss: float
-
-
 @dataclass(frozen=True)
-class Task:
+class RuleContext:
     """What a rule may know about a run before it starts."""
 
     example_shape: tuple[int, ...]
     num_classes: int
     total_steps: int
-    dimension: Callable[[], float]  # The data's ID. The search runs only if a rule asks.
-    trial: Callable[[float], Trial] | None = None  # Trains at a keep probability, or resumes.
+    dimension: Callable[[], float]  # The data's ID. It is measured only if a rule asks.
+    keep_prob: float | None = None  # The config's.
     p_prime_is: str = "keep"
     label_smoothing: float = 0.0
 
@@ -35,37 +28,36 @@ class RuleState(NamedTuple):
     memory: dict[str, Any]  # Whatever else the rule carries from step to step.
 
 
-class Rule(Protocol):
-    """A frozen dataclass. It is part of the compiled step, and its state is traced."""
-
-    def init(self, task: Task) -> RuleState:
-        """Called once in a run's life, on the host."""
-
-    def update(self, state: RuleState, loss: jax.Array) -> RuleState:
-        """Called inside each step, with that batch's loss under dropout."""
-
-
 class HoldOut(NamedTuple):
     """Training examples that the first steps go without."""
 
-    share_of_steps: float
-    share_of_examples: float
-    max_examples: int
-
-
-@runtime_checkable
-class Reviewing(Protocol):
-    """A rule that looks once at the net's answers on examples that it has not yet trained on."""
-
-    @property
-    def hold_out(self) -> HoldOut: ...
-
-    def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState: ...
+    share_of_steps: float = 0
+    share_of_examples: float = 0
+    max_examples: int = 0
 
 
 @dataclass(frozen=True)
-class Constant:
-    """The `update` of a keep probability that never changes."""
+class Rule:
+    """Keeps to the config's keep probability. Other rules override what they do otherwise.
+
+    A rule is part of the compiled step, so it must be hashable. Its state is traced.
+    """
+
+    hold_out: ClassVar = HoldOut()
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether the probability moves, and so belongs in the log."""
+        return type(self).update is not Rule.update
+
+    def init(self, context: RuleContext) -> RuleState:
+        """Called once in a run's life, on the host."""
+        return RuleState(context.keep_prob, {})
 
     def update(self, state: RuleState, loss: jax.Array) -> RuleState:
+        """Called inside each step, with that batch's loss under dropout."""
+        return state
+
+    def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState:
+        """Called at the end of the hold-out phase, with the net's answers on its examples."""
         return state

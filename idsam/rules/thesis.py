@@ -9,7 +9,7 @@ from typing import Any
 from idsam.common.errors import InputError
 from idsam.data.in_memory import as_rows
 from idsam.dimension.intrinsic import intrinsic_dimension
-from idsam.rules.protocol import Constant, RuleState, Task
+from idsam.rules.protocol import Rule, RuleContext, RuleState
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,9 @@ LOW_KEEP_PROB = 0.1
 
 
 @dataclass(frozen=True)
-class Thesis(Constant):
-    def init(self, task: Task) -> RuleState:
-        keep_prob = usable_keep_prob(task.dimension(), task.example_shape, task.p_prime_is)
+class Thesis(Rule):
+    def init(self, context: RuleContext) -> RuleState:
+        keep_prob = usable_keep_prob(context.dimension(), context.example_shape, context.p_prime_is)
         return RuleState(keep_prob, {})
 
 

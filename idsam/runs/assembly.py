@@ -1,65 +1,99 @@
-"""From settings to the model and the trainer that they describe."""
+"""From settings to the model, the trainer and the hyperparameters that they describe."""
 
 import dataclasses
 import math
+from typing import Any
 
 import flax.linen as nn
+import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.config.settings import Settings
 from idsam.data.images.augment import Augmentation
+from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.catalogue import find_model
-from idsam.models.pretrained.backbone import Backbone
-from idsam.models.pretrained.transfer import Transfer
+from idsam.models.pretrained.backbone import Backbone, find_backbone
+from idsam.models.pretrained.transfer import FineTuned, Frozen
+from idsam.models.protocol import Model
+from idsam.models.variables import pretrained_parts
 from idsam.rules.catalogue import RULES
-from idsam.rules.protocol import Constant
-from idsam.training.devices import plan_placement
-from idsam.training.objective import Objective
-from idsam.training.optimizer import Optimizer
-from idsam.training.step import Trainer
+from idsam.rules.protocol import Rule
+from idsam.training.accumulation import plan_accumulation
+from idsam.training.loss import balanced_weights
+from idsam.training.optimizers import Optimizer
+from idsam.training.sharding import plan_sharding
+from idsam.training.state import Hyperparameters, Trainer
 
 _MAX_STEPS = 2**31 - 1  # The step counter is an int32.
 
 
-def build_model(
-    settings: Settings, num_classes: int, backbone: Backbone | None = None
-) -> nn.Module:
-    if backbone and settings.model.freeze:
-        return Transfer(backbone.trunk(), num_classes)
-    if backbone:
-        return Transfer(
-            backbone.trunk(), num_classes, settings.dropout.position, settings.precision
-        )
-    model, options = find_model(settings.model.name), settings.model_options
-    return model.build(num_classes, **{name: options[name] for name in model.options})
+def choose_model(settings: Settings, record: dict[str, Any] | None = None) -> Model:
+    """`record` is that of stored work, which keeps its weights whatever the hub has now."""
+    if settings.model.pretrained is None:
+        return find_model(settings.model.name)
+    if record:
+        backbone = Backbone.from_record(record)
+    else:
+        backbone = find_backbone(settings.model.pretrained, settings.data.image_size)
+    return Frozen(backbone) if settings.model.freeze else FineTuned(backbone)
+
+
+def build_module(settings: Settings, model: Model, num_classes: int) -> nn.Module:
+    return model.build(
+        num_classes, **{name: settings.model_options[name] for name in model.options}
+    )
+
+
+def choose_rule(settings: Settings) -> Rule:
+    return RULES[settings.rule] if settings.rule else Rule()
 
 
 def build_trainer(
-    settings: Settings, num_classes: int, num_train: int, backbone: Backbone | None = None
+    settings: Settings,
+    model: Model,
+    example_shape: tuple[int, ...],
+    num_classes: int,
+    num_train: int,
 ) -> Trainer:
-    optimizer, changes = settings.optimizer, dataclasses.asdict(settings.augment)
+    module = build_module(settings, model, num_classes)
+    sharding = plan_sharding(batch_size_for(settings, num_train), settings.sam.m)
+    changes = dataclasses.asdict(settings.augment)
     del changes["random_resized_crop"]  # That one happens while the pictures are read.
-    batch_size = batch_size_for(settings, num_train)
     return Trainer(
-        Objective(
-            build_model(settings, num_classes, backbone),
-            settings.sam.rho,
-            _weight_decay(settings, num_train),
-            optimizer.label_smoothing,
-            settings.sam.adaptive,
+        model=module,
+        optimizer=Optimizer(
+            name=settings.optimizer.name,
+            total_steps=total_steps_for(settings, model, num_train),
+            schedule=settings.optimizer.schedule,
+            momentum=settings.optimizer.momentum,
+            clip_norm=settings.optimizer.clip_norm,
+            slowed=pretrained_parts(module),
+            slowed_share=settings.optimizer.trunk_factor,
         ),
-        Optimizer(
-            optimizer.name,
-            optimizer.learning_rate,
-            _total_steps(settings, num_train, batch_size),
-            optimizer.schedule,
-            optimizer.momentum,
-            optimizer.clip_norm,
-            optimizer.trunk_factor if _is_fine_tuning(settings) else 1,
-        ),
-        Augmentation(**changes),
-        plan_placement(batch_size, settings.sam.m),
-        RULES[settings.rule] if settings.rule else Constant(),
+        augmentation=Augmentation(**changes) if len(example_shape) > 1 else Augmentation(),
+        rule=choose_rule(settings),
+        sharding=sharding,
+        accumulation=plan_accumulation(module, example_shape, sharding),
+        use_sam=settings.sam.rho > 0,
+        adaptive_sam=settings.sam.adaptive,
+    )
+
+
+def hyperparameters(
+    settings: Settings, labels: np.ndarray, num_classes: int, scaling: Scaling
+) -> Hyperparameters:
+    """`labels` are those of the training split."""
+    optimizer = settings.optimizer
+    is_balanced = optimizer.class_weights == "balanced"
+    return Hyperparameters(
+        seed=settings.seed,
+        learning_rate=optimizer.learning_rate,
+        rho=settings.sam.rho,
+        # Unset, it is a fixed prior on the weights, which counts for less as the examples grow.
+        weight_decay=1 / len(labels) if optimizer.weight_decay is None else optimizer.weight_decay,
+        label_smoothing=optimizer.label_smoothing,
+        class_weights=balanced_weights(labels, num_classes) if is_balanced else None,
+        scaling=scaling,
     )
 
 
@@ -77,26 +111,12 @@ def batch_size_for(settings: Settings, num_train: int) -> int:
     return settings.batch_size
 
 
-def _weight_decay(settings: Settings, num_train: int) -> float:
-    """Unset, it is a fixed prior on the weights, which counts for less as the examples grow."""
-    given = settings.optimizer.weight_decay
-    return 1 / num_train if given is None else given
-
-
-def _total_steps(settings: Settings, num_train: int, batch_size: int) -> int:
-    per_epoch = num_train // batch_size
-    epochs = settings.num_epochs or _automatic_epochs(settings, num_train, per_epoch)
+def total_steps_for(settings: Settings, model: Model, num_train: int) -> int:
+    """With `num_epochs` unset, small sets get many epochs and large ones few."""
+    per_epoch = num_train // batch_size_for(settings, num_train)
+    automatic = max(3, math.ceil(model.steps_per_root * math.sqrt(num_train) / per_epoch))
+    epochs = settings.num_epochs or automatic
     steps = epochs * (2 if settings.scenario == "tenth" else 1) * per_epoch
     if steps > _MAX_STEPS:
         raise InputError(f"num_epochs={epochs} gives {steps:,} steps; the limit is {_MAX_STEPS:,}.")
     return steps
-
-
-def _automatic_epochs(settings: Settings, num_train: int, per_epoch: int) -> int:
-    """Small sets get many epochs and large ones few: the steps grow with the root of the size."""
-    steps = (10 if _is_fine_tuning(settings) else 40) * math.sqrt(num_train)
-    return max(3, math.ceil(steps / per_epoch))
-
-
-def _is_fine_tuning(settings: Settings) -> bool:
-    return settings.model.pretrained is not None and not settings.model.freeze

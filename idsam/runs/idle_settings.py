@@ -49,7 +49,7 @@ def _of_pretrained(settings: Settings) -> Iterator[Idle]:
     own = ("pretrained", "freeze")
     architecture = [f"model.{name}" for name in vars(settings.model) if name not in own]
     yield (*architecture, "data.max_image_size"), "on a pretrained model"
-    if settings.is_frozen:
+    if settings.model.freeze:
         fields = (*_augmentation(settings), "precision", "optimizer.trunk_factor")
         yield fields, "while model.freeze is set"
 
@@ -84,7 +84,7 @@ def _of_data(settings: Settings, data: RunData) -> Iterator[Idle]:
     else:
         yield ["data.scale"], "on images"
         limit = settings.data.max_image_size
-        if limit and max(shape[:2]) > limit and not data.backbone:
+        if limit and max(shape[:2]) > limit and not data.model.framing:
             yield ["data.max_image_size"], "here; data.image_size resizes arrays too"
     has_own_test = data.test is not None and data.test.source is not data.train.source
     if has_own_test:

@@ -1,9 +1,6 @@
 """What follows from a run's data: found once, stored, and checked on every later start."""
 
-import dataclasses
-import functools
 import logging
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +14,9 @@ from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.dimension.estimators import METHODS
 from idsam.dimension.intrinsic import warn_of_near_copies, warn_of_ties
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
-from idsam.rules.catalogue import RULES
-from idsam.rules.protocol import RuleState, Task, Trial
+from idsam.rules.protocol import RuleContext
 from idsam.rules.thesis import p_prime, warn_if_low
+from idsam.runs.assembly import choose_rule, total_steps_for
 from idsam.runs.fingerprints import other_data
 from idsam.runs.run_data import RunData
 from idsam.workdir.records import Resolved
@@ -29,32 +26,25 @@ log = logging.getLogger(__name__)
 _DECODER_LEVELS = 0.25  # How far two JPEG libraries may move a set's mean, out of 255.
 
 
-def resolve(
-    settings: Settings,
-    data: RunData,
-    preprocessor: Preprocessor,
-    total_steps: int,
-    trial: Callable[[float], Trial] | None,
-) -> Resolved:
-    measured = functools.cache(lambda: measure_dimension(settings, data))
+def resolve(settings: Settings, data: RunData, preprocessor: Preprocessor) -> Resolved:
+    total_steps = total_steps_for(settings, data.model, len(data.train))
+    found = settings.id.value  # Otherwise it is measured if the rule asks.
 
     def dimension() -> float:
-        return settings.id.value or measured()
+        nonlocal found
+        found = found or measure_dimension(settings, data)
+        return found
 
-    if settings.dropout.keep_prob is None:
-        task = Task(
-            data.example_shape,
-            len(data.class_names),
-            total_steps,
-            dimension,
-            trial,
-            settings.dropout.p_prime_is,
-            settings.optimizer.label_smoothing,
-        )
-        dropout = RULES[settings.dropout.rule].init(task)
-    else:
-        dropout = RuleState(settings.dropout.keep_prob, {})
-    is_known = settings.id.value or measured.cache_info().currsize
+    context = RuleContext(
+        data.example_shape,
+        len(data.class_names),
+        total_steps,
+        dimension,
+        settings.dropout.keep_prob,
+        settings.dropout.p_prime_is,
+        settings.optimizer.label_smoothing,
+    )
+    dropout = choose_rule(settings).init(context)
     return Resolved(
         data_fingerprint=data.fingerprints.content,
         files_fingerprint=data.fingerprints.files,
@@ -62,12 +52,12 @@ def resolve(
         example_shape=list(data.example_shape),
         preprocessor=to_record(preprocessor),
         total_steps=total_steps,
-        intrinsic_dimension=dimension() if is_known else None,
-        p_prime=p_prime(dimension(), data.example_shape) if is_known else None,
+        intrinsic_dimension=found,
+        p_prime=p_prime(found, data.example_shape) if found else None,
         keep_prob=dropout.keep_prob,
         drop_rate=1 - dropout.keep_prob,
         rule_memory=dropout.memory,
-        pretrained=dataclasses.asdict(data.backbone) if data.backbone else None,
+        pretrained=data.model.record(),
     )
 
 

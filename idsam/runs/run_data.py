@@ -17,14 +17,14 @@ from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
 from idsam.data.dataset import ReadOptions
 from idsam.data.images import pictures
+from idsam.data.images.framing import Framing
 from idsam.data.labelled import read_labelled
-from idsam.data.preprocessing.catalogue import fit_preprocessor
-from idsam.data.preprocessing.protocol import Preprocessor, Scaling
-from idsam.data.preprocessing.published import PublishedPixels
+from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.splits import stratified_split
-from idsam.models.pretrained.backbone import Backbone, find_backbone
-from idsam.runs.feature_cache import cached_features
+from idsam.models.protocol import Model
+from idsam.runs.assembly import choose_model
 from idsam.runs.fingerprints import Fingerprints, take_fingerprints, undecoded_fingerprints
+from idsam.workdir.records import Resolved
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class RunData:
     id_rows: np.ndarray  # The rows of `train.source` that give the intrinsic dimension.
     class_names: tuple[str, ...]
     fingerprints: Fingerprints
-    backbone: Backbone | None = None  # The pretrained model that the pictures are framed for.
+    model: Model  # What the examples are read for.
 
     @property
     def example_shape(self) -> tuple[int, ...]:
@@ -56,10 +56,7 @@ class RunData:
         return {name: split for name, split in splits.items() if split}
 
     def fit(self, scale: str | None) -> Preprocessor:
-        if self.backbone:
-            published = self.backbone.mean, self.backbone.std
-            return PublishedPixels.fit(self.train.source, self.train.rows, *published)
-        return fit_preprocessor(self.train.source, self.train.rows, scale)
+        return self.model.fit_preprocessor(self.train.source, self.train.rows, scale)
 
     def prepared(self, preprocessor: Preprocessor) -> "RunData":
         """The same splits, in the form that the ID and the model take."""
@@ -74,12 +71,12 @@ class RunData:
         splits: dict[str, Any] = {name: prepare(split) for name, split in self.splits.items()}
         return dataclasses.replace(self, **splits)
 
-    def as_features(self, scaling: Scaling) -> "RunData":
-        """The same splits, as the table that a frozen trunk makes of them."""
+    def as_features(self, frozen_part: Preprocessor) -> "RunData":
+        """The same splits, as the table that a model's frozen layers make of them."""
 
         def extract(split: Examples) -> Examples:
-            assert self.backbone and isinstance(split.source, pictures.Pictures)
-            features = cached_features(self.backbone, split.source, split.rows, scaling)
+            assert isinstance(split.source, pictures.Pictures)
+            features = frozen_part.prepare(split.source.subset(split.rows), "the data")
             return Examples(features, np.arange(len(split)), split.labels)
 
         splits: dict[str, Any] = {name: extract(split) for name, split in self.splits.items()}
@@ -95,25 +92,22 @@ def read_options(data: DataSettings) -> ReadOptions:
 def load_run_data(
     settings: Settings,
     in_memory: Any = None,
-    backbone: Backbone | None = None,
+    stored: Resolved | None = None,
     classes: Sequence[str] = (),
 ) -> RunData:
     """The splits as they are read, from `in_memory` or else from `data.source`.
 
-    `backbone` is the one that stored work began from, whatever the hub has now. `classes` are
-    a stored model's, where the data is to be read for that model.
+    `stored` is what a run that has begun found in its data. `classes` are a stored model's, where
+    the data is to be read for that model.
     """
-    data = settings.data
+    data, model = settings.data, choose_model(settings, stored.pretrained if stored else None)
     options = dataclasses.replace(read_options(data), classes=tuple(classes))
-    if settings.model.pretrained:
-        backbone = backbone or find_backbone(settings.model.pretrained, data.image_size)
-        options = dataclasses.replace(
-            options, image_size=None, picture_shape=backbone.picture_shape
-        )
+    if framing := model.framing:
+        options = dataclasses.replace(options, image_size=None, picture_shape=framing.shape)
     source = data.source if in_memory is None else in_memory
     labelled = read_labelled(source, options, data.test_source, data.unlabelled)
-    if backbone:
-        whole = [_framed(split, backbone) for split in labelled.splits]
+    if framing:
+        whole = [_framed(split, framing) for split in labelled.splits]
         fingerprints = undecoded_fingerprints(labelled.splits)
     else:
         whole = [_ready_to_read(split, settings) for split in labelled.splits]
@@ -135,9 +129,7 @@ def load_run_data(
         validation = _subset(validation, fraction, settings.eval.max_examples, [settings.seed, 4])
     id_rows = train.rows if settings.id.scope == "subset" else id_rows
     id_rows = id_rows[id_rows < len(train.source) - labelled.num_extra]
-    run_data = RunData(
-        train, validation, test, id_rows, labelled.class_names, fingerprints, backbone
-    )
+    run_data = RunData(train, validation, test, id_rows, labelled.class_names, fingerprints, model)
     log_counts(labelled.class_names, {name: s.labels for name, s in run_data.splits.items()})
     return run_data
 
@@ -152,8 +144,8 @@ def hold_out(examples: Examples, share: float, seed: int | list[int]) -> tuple[E
     return examples.subset(held), examples.subset(rest)
 
 
-def _framed(examples: Examples, backbone: Backbone) -> Examples:
-    return dataclasses.replace(examples, source=pictures.framed(examples.source, backbone.framing))
+def _framed(examples: Examples, framing: Framing) -> Examples:
+    return dataclasses.replace(examples, source=pictures.framed(examples.source, framing))
 
 
 def _ready_to_read(examples: Examples, settings: Settings) -> Examples:

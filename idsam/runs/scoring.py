@@ -1,5 +1,6 @@
 """A run's scores on its splits, and the summary that they end in."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -7,49 +8,56 @@ import jax
 import numpy as np
 
 from idsam.common.environment import describe_environment
-from idsam.config.settings import Settings
 from idsam.data.batches import Examples, place
 from idsam.data.splits import stratified_split
-from idsam.rules.protocol import Reviewing, RuleState
+from idsam.rules.protocol import Rule, RuleState
 from idsam.runs.preparation import PreparedRun
-from idsam.runs.run_data import RunData
 from idsam.training.divergence import check_not_diverged
-from idsam.training.evaluation import Classifier, Scores
-from idsam.training.step import TrainState
-from idsam.workdir.records import Resolved, Summary
+from idsam.training.evaluation import Classifier
+from idsam.training.scores import Scores, score_predictions
+from idsam.training.state import TrainState
+from idsam.workdir.records import Summary
 
 
 def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:
-    splits = _scored_splits(run)
-    classifier = _classifier(run, state, splits)
-    scores = {name: classifier.score(split) for name, split in splits.items()}
+    classifier, scores = _classifier(run, state), {}
+    for name, split in _scored_splits(run).items():
+        classes, log_probs = classifier.classify(split.source, split.rows)
+        scores[name] = score_predictions(
+            classes, log_probs, split.labels, len(run.data.class_names)
+        )
     check_not_diverged(curve_points(scores), int(state.step))
     return scores
 
 
-def review(run: PreparedRun, state: TrainState) -> TrainState:
+def review(run: PreparedRun, state: TrainState, held_out: Examples) -> TrainState:
     """Show the rule the net's answers on the examples that were held out for it."""
-    rule, opening = run.trainer.rule, run.feed.opening
-    assert isinstance(rule, Reviewing) and opening
-    _, log_probs = _classifier(run, state, _scored_splits(run)).answers(opening.held_out)
-    dropout = _reviewed(rule, jax.device_get(state.dropout), log_probs, opening.held_out.labels)
-    return state._replace(dropout=place(dropout, run.trainer.placement.replicated))
+    _, log_probs = _classifier(run, state).classify(held_out.source, held_out.rows)
+    dropout = _reviewed(run.trainer.rule, jax.device_get(state.dropout), log_probs, held_out.labels)
+    return state._replace(dropout=place(dropout, run.trainer.sharding.replicated))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _reviewed(rule: Reviewing, dropout: RuleState, log_probs: Any, labels: Any) -> RuleState:
+def _reviewed(rule: Rule, dropout: RuleState, log_probs: Any, labels: Any) -> RuleState:
     return rule.review(dropout, log_probs, labels)
 
 
 def _scored_splits(run: PreparedRun) -> dict[str, Examples]:
-    return run.data.splits | {"train": _training_sample(run.data.train, run.settings)}
+    """A fixed sample stands for the training split."""
+    settings, train = run.record.settings, run.data.train
+    count = min(len(train), settings.eval.train_examples, settings.eval.max_examples or len(train))
+    sample, _ = stratified_split(train.labels, count, settings.seed)
+    return run.data.splits | {"train": train.subset(sample)}
 
 
-def _classifier(run: PreparedRun, state: TrainState, scored: dict[str, Examples]) -> Classifier:
+def _classifier(run: PreparedRun, state: TrainState) -> Classifier:
     """Always with one batch size, so that it is compiled once."""
-    batch_size = min(run.settings.eval.batch_size, max(map(len, scored.values())))
-    model, placement = run.trainer.objective.model, run.trainer.placement
-    return Classifier(model, state.variables, run.inputs.scaling, placement, batch_size)
+    largest = max(map(len, _scored_splits(run).values()))
+    batch_size = min(run.record.settings.eval.batch_size, largest)
+    trainer = run.trainer
+    return Classifier(
+        trainer.model, state.variables, run.hyper.scaling, trainer.sharding, batch_size
+    )
 
 
 def curve_points(scores: dict[str, Scores]) -> dict[str, float]:
@@ -57,21 +65,14 @@ def curve_points(scores: dict[str, Scores]) -> dict[str, float]:
     return losses | {f"{name}_accuracy": each.accuracy for name, each in scores.items()}
 
 
-def last_keep_prob(resolved: Resolved, on_device: float) -> float:
-    """A probability that has not moved keeps the digits that float32 would round."""
-    has_moved = np.float32(on_device) != np.float32(resolved.keep_prob)
-    return float(on_device) if has_moved else resolved.keep_prob
-
-
-def summarise(
-    settings: Settings,
-    resolved: Resolved,
-    data: RunData,
-    state: TrainState,
-    scores: dict[str, Scores],
-) -> Summary:
-    validation, test = scores.get("validation"), scores.get("test")
-    keep_prob = last_keep_prob(resolved, state.dropout.keep_prob)
+def summarise(run: PreparedRun, state: TrainState, scores: dict[str, Scores]) -> Summary:
+    settings, resolved, data = run.record.settings, run.record.resolved, run.data
+    keep_prob = resolved.last_keep_prob(state.dropout.keep_prob)
+    found: dict[str, Any] = curve_points(scores)
+    if data.test:
+        found |= {f"test_{name}": each for name, each in dataclasses.asdict(scores["test"]).items()}
+        commonest = np.bincount(data.train.labels).argmax()
+        found["test_majority_accuracy"] = float(np.mean(data.test.labels == commonest))
     return Summary(
         intrinsic_dimension=resolved.intrinsic_dimension,
         id_method=settings.id.method,
@@ -82,22 +83,7 @@ def summarise(
         steps=int(state.step),
         total_steps=resolved.total_steps,
         num_examples={name: len(split) for name, split in data.splits.items()},
-        train_loss=scores["train"].loss,
-        train_accuracy=scores["train"].accuracy,
-        validation_loss=validation.loss if validation else None,
-        validation_accuracy=validation.accuracy if validation else None,
-        test_loss=test.loss if test else None,
-        test_accuracy=test.accuracy if test else None,
-        test_calibration_error=test.calibration_error if test else None,
-        test_calibration=test.calibration if test else [],
-        test_balanced_accuracy=test.balanced_accuracy if test else None,
-        test_confusion=test.confusion if test else None,
         class_names=resolved.class_names,
         environment=describe_environment(),
+        **found,
     )
-
-
-def _training_sample(train: Examples, settings: Settings) -> Examples:
-    """The fixed examples that stand for the training split."""
-    limit = min(settings.eval.train_examples, settings.eval.max_examples or len(train))
-    return train.subset(stratified_split(train.labels, min(len(train), limit), settings.seed)[0])

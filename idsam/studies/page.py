@@ -22,7 +22,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,7 +34,7 @@ class Section:
     title: str
     paragraphs: Sequence[str] = ()
     charts: Sequence[Chart] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
 
 
 def write_page(path: Path, title: str, lead: Sequence[str], sections: Sequence[Section]) -> None:

@@ -1,7 +1,7 @@
-"""The training loop. It takes the steps, and says when to record, score and save."""
+"""The training loop. It takes the steps, and pauses to log, evaluate and save."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,103 +9,114 @@ import jax
 
 from idsam.common.hosts import on_any_host
 from idsam.common.progress import progress
-from idsam.data.batches import place
-from idsam.rules.protocol import Constant
+from idsam.data.batches import Examples, place
 from idsam.training.divergence import check_losses, check_not_diverged
-from idsam.training.feed import Feed
 from idsam.training.interruption import stop_requests
+from idsam.training.pipeline import InputPipeline, Microbatches
 from idsam.training.saving import Save, background_saves
-from idsam.training.step import Metrics, RunInputs, Trainer, TrainState
+from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
+from idsam.training.step import step_function
 
-Record = Callable[[int, dict[str, float]], None]
-_STEPS_AHEAD = 2
+WriteMetrics = Callable[[int, dict[str, float]], None]
+
+_STEPS_AHEAD = 2  # The devices always have a step in hand, but their queue must not grow.
 
 
 @dataclass(frozen=True)
 class Intervals:
-    record_steps: int
-    score_steps: int
-    save_steps: int | None
+    log_steps: int
+    eval_steps: int
+    save_steps: int
     save_seconds: float
 
 
 @dataclass(frozen=True)
 class Loop:
     trainer: Trainer
-    inputs: RunInputs
-    feed: Feed
+    hyper: Hyperparameters
+    pipeline: InputPipeline
     every: Intervals
-    record: Record
-    score: Callable[[TrainState], Any]
+    write_metrics: WriteMetrics
+    evaluate: Callable[[TrainState], Any]
+    review: Callable[[TrainState, Examples], TrainState]  # Ends the hold-out phase.
     save: Save  # Is given a copy on the host, in a thread of its own.
-    review: Callable[[TrainState], TrainState]  # Called at the end of the feed's opening.
 
-    def advance(self, state: TrainState, stop: int) -> TrainState:
-        """Train up to step `stop`, and save there."""
-        start, every = int(state.step), self.every
-        saved_at, step = time.monotonic(), start
-        losses: list[jax.Array] = []  # Since the last halt, and still on the devices.
-        with stop_requests() as stop_request:
-            with (
-                background_saves(self.save) as save,
-                progress(None, "Training", initial=start, total=stop, unit="step") as bar,
-            ):
-                for step, supply in enumerate(self.feed.supplies(start, stop), start + 1):
-                    state, loss = self.trainer.step(state, supply, self.inputs)
-                    losses.append(loss)
-                    # The devices always have a step in hand, but the queue must not grow.
-                    jax.block_until_ready(losses[-1 - _STEPS_AHEAD : -_STEPS_AHEAD])
-                    bar.update()
-                    is_late = time.monotonic() - saved_at >= every.save_seconds
-                    # Clocks and signals differ between hosts, so several wait for a halt.
-                    is_urgent = (is_late or stop_request.is_set()) and jax.process_count() == 1
-                    if not (is_urgent or self._is_halt(step, stop)):
-                        continue
-                    check_losses(losses, step)
-                    losses.clear()
-                    state = self._look(state, step, stop, bar)
-                    must_stop, is_late = on_any_host(stop_request.is_set(), is_late)
-                    if (
-                        must_stop
-                        or is_late
-                        or step == stop
-                        or step % (every.save_steps or stop) == 0
-                    ):
-                        save(state)
-                        saved_at = time.monotonic()
-                    if must_stop:
-                        break
-            if on_any_host(stop_request.is_set())[0]:
-                raise KeyboardInterrupt(f"Saved step {step}; the same command resumes.")
+    def train(self, state: TrainState, stop: int) -> TrainState:
+        """Train up to step `stop`, and save there. Ctrl-C and SIGTERM save, and then raise."""
+        step, saved_at = int(state.step), time.monotonic()
+        batches = self.pipeline.batches(step, stop)
+
+        def is_save_due() -> bool:
+            return time.monotonic() - saved_at >= self.every.save_seconds
+
+        def is_urgent() -> bool:
+            # Clocks and signals differ between hosts, so several wait for the next pause.
+            return jax.process_count() == 1 and (is_save_due() or stop_request.is_set())
+
+        with (
+            stop_requests() as stop_request,
+            background_saves(self.save) as save,
+            progress(None, "Training", initial=step, total=stop, unit="step") as bar,
+        ):
+            must_stop = False
+            while step < stop and not must_stop:
+                num_steps = min(self._next_pause(step), stop) - step
+                state = self._take_steps(state, batches, num_steps, is_urgent, bar)
+                step = int(state.step)
+                state = self._log_and_evaluate(state, step, stop, bar)
+                must_stop, is_due = on_any_host(stop_request.is_set(), is_save_due())
+                if must_stop or is_due or step == stop or step % self.every.save_steps == 0:
+                    save(state)
+                    saved_at = time.monotonic()
+        if on_any_host(stop_request.is_set())[0]:
+            raise KeyboardInterrupt(f"Saved step {step}; the same command resumes.")
         return state
 
-    def _is_halt(self, step: int, stop: int) -> bool:
-        """Whether the host has to look at the state after this step."""
-        periods = self.every.record_steps, self.every.score_steps, self.every.save_steps or stop
-        return step in (stop, self._review_step) or any(step % period == 0 for period in periods)
+    def _next_pause(self, step: int) -> int:
+        """The next step after which the host has to read the state."""
+        periods = self.every.log_steps, self.every.eval_steps, self.every.save_steps
+        pauses = [step + period - step % period for period in periods]
+        if self.pipeline.hold_out and step < self.pipeline.hold_out.steps:
+            pauses.append(self.pipeline.hold_out.steps)
+        return min(pauses)
 
-    @property
-    def _review_step(self) -> int | None:
-        return self.feed.opening.steps if self.feed.opening else None
-
-    def _look(self, state: TrainState, step: int, stop: int, bar: Any) -> TrainState:
-        if step == self._review_step:
-            state = self.review(state)
-        if step % self.every.record_steps == 0 or step == stop:
-            bar.set_postfix(self._record_means(state), refresh=False)
-        if step % self.every.record_steps == 0:
-            everywhere = self.trainer.placement.replicated
-            state = state._replace(metrics=place(Metrics.empty(), everywhere))
-        if step % self.every.score_steps == 0 and step < stop:
-            self.score(state)
+    def _take_steps(
+        self,
+        state: TrainState,
+        batches: Iterator[Microbatches],
+        num_steps: int,
+        is_urgent: Callable[[], bool],
+        bar: Any,
+    ) -> TrainState:
+        train_step, losses = step_function(self.trainer), []
+        for _ in range(num_steps):
+            state, loss = train_step(state, next(batches), self.hyper)
+            losses.append(loss)
+            if len(losses) > _STEPS_AHEAD:
+                losses[-1 - _STEPS_AHEAD].block_until_ready()
+            bar.update()
+            if is_urgent():
+                break
+        check_losses(losses, int(state.step))
         return state
 
-    def _record_means(self, state: TrainState) -> dict[str, float]:
-        step = int(state.step)
+    def _log_and_evaluate(self, state: TrainState, step: int, stop: int, bar: Any) -> TrainState:
+        hold_out = self.pipeline.hold_out
+        if hold_out and step == hold_out.steps:
+            state = self.review(state, hold_out.held_out)
+        if step % self.every.log_steps == 0 or step == stop:
+            bar.set_postfix(self._log(state, step), refresh=False)
+        if step % self.every.log_steps == 0:
+            state = state._replace(metrics=place(Metrics.empty(), self.trainer.sharding.replicated))
+        if step % self.every.eval_steps == 0 and step < stop:
+            self.evaluate(state)
+        return state
+
+    def _log(self, state: TrainState, step: int) -> dict[str, float]:
         means = {name: float(value) for name, value in state.metrics.compute().items()}
         check_not_diverged(means["loss"], step)
-        if not isinstance(self.trainer.rule, Constant):
+        if self.trainer.rule.is_adaptive:
             means["keep_prob"] = float(state.dropout.keep_prob)
-        learning_rate = float(self.trainer.optimizer.learning_rates()(step - 1))
-        self.record(step, {**means, "learning_rate": learning_rate})
+        schedule = self.trainer.optimizer.learning_rates(float(self.hyper.learning_rate))
+        self.write_metrics(step, {**means, "learning_rate": float(schedule(step - 1))})
         return means

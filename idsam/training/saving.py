@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from idsam.common.errors import InputError
-from idsam.common.hosts import on_any_host
+from idsam.common.hosts import is_first_host, on_any_host
 from idsam.training.divergence import check_not_diverged
-from idsam.training.step import TrainState
+from idsam.training.state import TrainState
 
 Save = Callable[[TrainState], None]
 
@@ -32,7 +32,7 @@ def background_saves(save: Save) -> Iterator[Save]:
         finish()
         copy = jax.tree.map(np.array, jax.device_get(state))  # The next step uses the state up.
         check_not_diverged(copy, int(copy.step))
-        if jax.process_index() == 0:
+        if is_first_host():
             running.append(writer.submit(save, copy))
 
     with ThreadPoolExecutor(1) as writer:

@@ -23,6 +23,11 @@ def folder_of(workdir: Path, step: int) -> Path:
     return workdir / "checkpoints" / str(step)
 
 
+def draft_of(folder: Path) -> Path:
+    """Where a checkpoint lies until it is complete, as Orbax names it."""
+    return folder.with_name(f"{folder.name}.orbax-checkpoint-tmp")
+
+
 def saved_steps(workdir: Path) -> list[int]:
     names = (marker.parent.name for marker in (workdir / "checkpoints").glob(f"*/{_MARKER}"))
     return sorted(int(name) for name in names if _STEP.fullmatch(name))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from etils import epath
 
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes
@@ -14,11 +15,12 @@ from idsam.common.storage import FORMAT_VERSION, check_version, migrated
 from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.data.batches import place
 from idsam.rules.protocol import RuleState
-from idsam.training.step import TrainState
+from idsam.training.state import TrainState
 from idsam.workdir import checkpoint_folders as folders
 from idsam.workdir.checkpoint_folders import saved_steps
 
 _METADATA_BYTES = 10**6
+_ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
 
 
 class Notes(NamedTuple):
@@ -47,6 +49,21 @@ def save(workdir: Path, state: TrainState, config: dict[str, Any]) -> None:
         ) from error
     for old in earlier[:-1]:  # The one before the new one stays too.
         folders.remove(folders.folder_of(workdir, old))
+
+
+def copy_latest(source: Path, workdir: Path, config: dict[str, Any]) -> None:
+    """Make the latest checkpoint of the run in `source` the only one in `workdir`."""
+    step = saved_steps(source)[-1]
+    folder, notes = folders.folder_of(workdir, step), read_notes(source, step)
+    folders.discard_unfinished(workdir)
+    draft = shutil.copytree(folders.folder_of(source, step), folders.draft_of(folder))
+    handler = ocp.JsonCheckpointHandler(multiprocessing_options=_ALONE)
+    for name, item in _json_items(notes.dropout, config).items():
+        handler.save(epath.Path(draft, name), args=item)
+    for old in saved_steps(workdir):
+        folders.remove(folders.folder_of(workdir, old))
+    folders.make_way(folder)
+    draft.rename(folder)
 
 
 def restore(workdir: Path, step: int, like: TrainState) -> TrainState:
@@ -84,13 +101,19 @@ def _write_and_read_back(folder: Path, state: TrainState, config: dict[str, Any]
     arrays = _arrays(state)
     dropout = jax.tree.map(np.ndarray.tolist, state.dropout)
     items = ocp.args.Composite(
-        format=ocp.args.JsonSave({"format_version": FORMAT_VERSION}),
-        run=ocp.args.JsonSave({"dropout": dropout, "config": config}),
+        **_json_items(dropout, config),
         **{name: ocp.args.StandardSave(tree) for name, tree in arrays.items()},
     )
     with folders.plain_path(folder) as path, _lone_checkpointer() as checkpointer:
         checkpointer.save(path, args=items)
         checkpointer.restore(path, args=ocp.args.Composite(**_restoring(arrays)))
+
+
+def _json_items(dropout: RuleState | None, config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "format": ocp.args.JsonSave({"format_version": FORMAT_VERSION}),
+        "run": ocp.args.JsonSave({"dropout": dropout, "config": config}),
+    }
 
 
 def _check_room(workdir: Path, state: TrainState) -> None:
@@ -133,13 +156,12 @@ def _checkpointer() -> ocp.Checkpointer:
 
 def _lone_checkpointer() -> ocp.Checkpointer:
     """It waits for no other process, so it may run while the devices train."""
-    alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
     handlers = ocp.handlers.create_default_handler_registry(
-        format=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
-        run=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
-        variables=ocp.StandardCheckpointHandler(multiprocessing_options=alone),
-        progress=ocp.StandardCheckpointHandler(multiprocessing_options=alone),
+        format=ocp.JsonCheckpointHandler(multiprocessing_options=_ALONE),
+        run=ocp.JsonCheckpointHandler(multiprocessing_options=_ALONE),
+        variables=ocp.StandardCheckpointHandler(multiprocessing_options=_ALONE),
+        progress=ocp.StandardCheckpointHandler(multiprocessing_options=_ALONE),
     )
-    options = ocp.CompositeOptions(multiprocessing_options=alone)
+    options = ocp.CompositeOptions(multiprocessing_options=_ALONE)
     handler = ocp.CompositeCheckpointHandler(composite_options=options, handler_registry=handlers)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=_ALONE)

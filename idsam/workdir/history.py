@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
+from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.record_writer import RecordWriter
+from tensorboardX.summary import scalar
 
 from idsam.common.storage import replacing
-from idsam.training.loop import Record
+from idsam.training.loop import WriteMetrics
 
 
 def read_history(workdir: Path) -> list[dict[str, float]]:
@@ -29,46 +29,30 @@ def read_history(workdir: Path) -> list[dict[str, float]]:
 
 
 @contextmanager
-def recording(workdir: Path, start_step: int, origin: Path | None = None) -> Iterator[Record]:
-    """A function that records a step's numbers. Those after `start_step` are forgotten first.
-
-    The earlier ones are those of `origin`, if the run takes over another.
-    """
-    kept = [line for line in read_history(origin or workdir) if line["step"] <= start_step]
-    last_kept = kept[-1] if kept else None
+def metric_writer(workdir: Path, start_step: int) -> Iterator[WriteMetrics]:
+    """A function that writes a step's numbers. Those after `start_step` are forgotten first."""
+    kept = [line for line in read_history(workdir) if line["step"] <= start_step]
     with replacing(workdir / "metrics.jsonl") as file:
         file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)
+    board = workdir.absolute() / "tensorboard"
+    board.mkdir(exist_ok=True)
     with (
-        _tensorboard(workdir / "tensorboard", start_step) as plot,
+        # SummaryWriter's thread would die on a full disk, and then block the run.
+        closing(EventsWriter(str(board / "events"), f".{time.time_ns()}")) as events,
         (workdir / "metrics.jsonl").open("a", buffering=1) as lines,
     ):
 
-        def record(step: int, values: dict[str, float]) -> None:
+        def write_metrics(step: int, values: dict[str, float]) -> None:
             line = {"step": step, **values}
             # After a kill between the last scores and the result, the scores come a second time.
-            if line != last_kept:
-                lines.write(f"{json.dumps(line)}\n")
-                plot(step, values)
+            if line in kept[-1:]:
+                return
+            lines.write(f"{json.dumps(line)}\n")
+            for name, value in values.items():
+                summary = scalar(name, value)
+                events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
+            events.flush()
 
-        yield record
-
-
-@contextmanager
-def _tensorboard(folder: Path, start_step: int) -> Iterator[Record]:
-    """Events are written at once. SummaryWriter's thread would die on a full disk, and block."""
-    folder.mkdir(exist_ok=True)
-    path = folder.absolute() / f"events.out.tfevents.{time.time():.6f}"
-    with closing(RecordWriter(str(path))) as writer:
-
-        def write(**fields: Any) -> None:
-            writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
-            writer.flush()
-
-        def plot(step: int, values: dict[str, float]) -> None:
-            scalars = [{"tag": name, "simple_value": value} for name, value in values.items()]
-            write(step=step, summary={"value": scalars})
-
-        write(file_version="brain.Event:2")
         # This tells TensorBoard to forget what an earlier start wrote from here on.
-        write(step=start_step + 1, session_log={"status": "START"})
-        yield plot
+        events.write_event(Event(step=start_step + 1, session_log={"status": "START"}))
+        yield write_metrics

@@ -2,17 +2,18 @@
 
 import dataclasses
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from idsam.common.errors import InputError
 from idsam.common.storage import DamagedError, read_json, write_json
-from idsam.config.fields import changed_fields
+from idsam.config.defaults import Overrides
+from idsam.config.loading import settings_of
 from idsam.config.migrations import CONFIG_MIGRATIONS
-from idsam.config.settings import FREE_FIELDS, Settings
-from idsam.models.pretrained.backbone import Backbone
+from idsam.config.settings import Settings
 from idsam.workdir import checkpoints
 
 log = logging.getLogger(__name__)
@@ -35,9 +36,23 @@ class Resolved:
     files_fingerprint: str | None = None
     pretrained: dict[str, Any] | None = None  # The weights that the run began from.
 
-    @property
-    def backbone(self) -> Backbone | None:
-        return Backbone.from_record(self.pretrained) if self.pretrained else None
+    def last_keep_prob(self, on_device: float) -> float:
+        """A probability that has not moved keeps the digits that float32 would round."""
+        has_moved = np.float32(on_device) != np.float32(self.keep_prob)
+        return float(on_device) if has_moved else self.keep_prob
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What `config.json` holds."""
+
+    settings: Settings
+    overrides: Overrides
+    resolved: Resolved
+
+    def as_json(self) -> dict[str, Any]:
+        parts = dataclasses.asdict(self)
+        return parts.pop("settings") | parts
 
 
 @dataclass(frozen=True)
@@ -58,29 +73,34 @@ class Summary:
     num_examples: dict[str, int]
     train_loss: float
     train_accuracy: float
-    validation_loss: float | None
-    validation_accuracy: float | None
-    test_loss: float | None
-    test_accuracy: float | None
-    test_calibration_error: float | None
-    test_calibration: list[dict[str, float]]
-    environment: dict[str, str]
-    test_balanced_accuracy: float | None = None  # The mean of the classes' recalls.
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+    test_loss: float | None = None
+    test_accuracy: float | None = None
+    test_calibration_error: float | None = None
+    test_calibration: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    environment: dict[str, str] = dataclasses.field(default_factory=dict)
+    test_balanced_accuracy: float | None = None  # The mean recall, if every class was tested.
     test_confusion: list[list[int]] | None = None  # [true class, predicted class, count].
     class_names: list[str] | None = None
+    test_accuracy_interval: list[float] | None = None  # At 95%, over the choice of test examples.
+    test_recalls: list[float | None] | None = None  # In the order of `class_names`.
+    test_majority_accuracy: float | None = None  # Of always answering the commonest training class.
+    test_auc: float | None = None  # With two classes.
 
     def reached(self, max_steps: int | None) -> bool:
         """Whether this is where a run with that limit ends."""
         return self.steps == min(max_steps or self.total_steps, self.total_steps)
 
 
-def config_record(settings: Settings, resolved: Resolved) -> dict[str, Any]:
-    """What `config.json` holds."""
-    return {**dataclasses.asdict(settings), "resolved": dataclasses.asdict(resolved)}
+def begin_run(workdir: Path, record: RunRecord) -> None:
+    """An earlier result, which `max_steps` cut short, goes."""
+    write_json(workdir / "config.json", record.as_json())
+    (workdir / "result.json").unlink(missing_ok=True)
 
 
-def read_config(workdir: Path) -> tuple[dict[str, Any], Resolved] | None:
-    """The fields and findings of the run in `workdir`, if one has begun there."""
+def read_run(workdir: Path) -> RunRecord | None:
+    """The record of the run in `workdir`, if one has begun there."""
     path = workdir / "config.json"
     try:
         fields = read_json(path, CONFIG_MIGRATIONS)
@@ -97,8 +117,8 @@ def read_config(workdir: Path) -> tuple[dict[str, Any], Resolved] | None:
         fields = copy
     if "resolved" not in fields:
         raise InputError(f"{path} is a config, but no run's. Choose another --workdir.")
-    resolved = Resolved(**fields.pop("resolved"))
-    return fields, resolved
+    overrides, resolved = Overrides(**fields.pop("overrides")), Resolved(**fields.pop("resolved"))
+    return RunRecord(settings_of(fields), overrides, resolved)
 
 
 def write_summary(workdir: Path, summary: Summary) -> None:
@@ -125,17 +145,25 @@ def read_divergence(workdir: Path) -> int | None:
     return read_json(path)["step"] if path.exists() and not _is_blank(path) else None
 
 
-def check_same_settings(
-    workdir: Path, stored: Any, settings: Any, free: Collection[str] = FREE_FIELDS
-) -> None:
-    """Refuse to go on in a directory under settings that would give another result."""
-    changes = changed_fields(stored, settings)
-    if defining := {name: pair for name, pair in changes.items() if name not in free}:
-        listing = "; ".join(f"{name} was {old}, now {new}" for name, (old, new) in defining.items())
+def check_not_past(workdir: Path, max_steps: int | None) -> None:
+    finished = read_summary(workdir)
+    reached = max([*checkpoints.saved_steps(workdir), finished.steps if finished else 0])
+    if max_steps is not None and reached > max_steps:
         raise InputError(
-            f"{workdir} was started with other settings: {listing}. Restore them, or choose "
-            "another --workdir."
+            f"The run in {workdir} has taken {reached} steps, more than max_steps={max_steps}. "
+            "Raise max_steps, or choose another --workdir."
         )
+
+
+def check_no_stray_outputs(workdir: Path) -> None:
+    if (workdir / "config.json").exists() or checkpoints.saved_steps(workdir):
+        return
+    for name in ("metrics.jsonl", "result.json", "diverged.json"):
+        if (workdir / name).exists():
+            raise InputError(
+                f"{workdir} holds a {name} that belongs to no run, and training would replace "
+                "it. Choose another --workdir."
+            )
 
 
 def _is_blank(path: Path) -> bool:

@@ -10,8 +10,8 @@ import idsam
 from idsam.analysis import layers
 from idsam.inference import probes
 from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
-from idsam.models.catalogue import first_variables
 from idsam.models.named_layers import layer_outputs
+from idsam.models.variables import init_variables
 from tests.helpers import stripes
 from tests.published import write_resnet
 
@@ -70,7 +70,7 @@ def test_every_shipped_model_names_its_layers(model, names):
     found = []
 
     def trace(key):
-        variables = first_variables(model, key, (8, 8, 3))
+        variables = init_variables(model, key, (8, 8, 3))
         found.extend(layer_outputs(model, variables, np.zeros((2, 8, 8, 3), np.float32)))
 
     jax.eval_shape(trace, jax.random.key(0))

@@ -10,11 +10,11 @@ from scipy import stats
 import idsam
 from idsam.data.batches import Examples
 from idsam.rules.auto import Auto
-from idsam.training.devices import plan_placement
-from idsam.training.feed import Feed, plan_opening
+from idsam.training.pipeline import InputPipeline, plan_hold_out
+from idsam.training.sharding import plan_sharding
 from idsam.workdir import checkpoints
 from idsam.workdir.history import read_history
-from tests.helpers import TINY, assert_same_arrays, flags, last_checkpoint, python
+from tests.helpers import TINY, assert_same_arrays, compilations, flags, last_checkpoint, python
 
 AUTO = {"dropout.rule": "auto", "dropout.keep_prob": None, "num_epochs": 8}  # 64 steps.
 RULE = idsam.AutoDropout()
@@ -63,13 +63,13 @@ def test_it_tells_wrong_labels_from_doubt():
 
 def test_the_first_steps_never_see_the_held_out_examples_and_the_later_ones_do():
     examples = Examples(np.arange(64.0)[:, None], np.arange(64), np.arange(64) % 2)
-    opening = plan_opening(Auto.hold_out, examples, batch_size=8, total_steps=100, seed=0)
-    feed = Feed(examples, plan_placement(8, 8), 0, False, 10**6, opening)
-    seen = [set(np.ravel(supply.wave(0).images).tolist()) for supply in feed.supplies(0, 100)]
-    assert (len(seen), opening.steps, len(opening.held_out)) == (100, 15, 16)
-    assert set().union(*seen[:15]) == set(range(64)) - set(opening.held_out.rows)
+    phase = plan_hold_out(Auto.hold_out, examples, batch_size=8, total_steps=100, seed=0)
+    pipeline = InputPipeline(examples, plan_sharding(8, 8), 0, False, 10**6, phase)
+    seen = [set(np.ravel(batch.take(0).inputs).tolist()) for batch in pipeline.batches(0, 100)]
+    assert (len(seen), phase.steps, len(phase.held_out)) == (100, 15, 16)
+    assert set().union(*seen[:15]) == set(range(64)) - set(phase.held_out.rows)
     assert set().union(*seen[15:]) == set(range(64))
-    assert plan_opening(Auto.hold_out, examples, batch_size=64, total_steps=100, seed=0) is None
+    assert plan_hold_out(Auto.hold_out, examples, batch_size=64, total_steps=100, seed=0) is None
 
 
 @pytest.fixture(scope="module")
@@ -91,15 +91,10 @@ def test_the_result_the_log_and_the_report_show_the_path(straight, tiny, caplog)
 
 @pytest.mark.parametrize("stop", [4, 10, 30])  # The review is at step 10.
 def test_it_resumes_bit_for_bit_and_compiles_nothing(straight, tiny, stop):
-    (folder, summary), compiled = straight, []
-
-    def listen(event, _, **details):
-        compiled.extend([details] * event.endswith("backend_compile_duration"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    idsam.train(tiny(AUTO | {"max_steps": stop}), "run")
-    resumed = idsam.train(tiny(AUTO), "run")
-    jax.monitoring.unregister_event_duration_listener(listen)
+    folder, summary = straight
+    with compilations() as compiled:
+        idsam.train(tiny(AUTO | {"max_steps": stop}), "run")
+        resumed = idsam.train(tiny(AUTO), "run")
     assert (resumed, path("run"), compiled) == (summary, path(folder), [])
     assert_same_arrays(last_checkpoint("run"), last_checkpoint(folder))
     assert checkpoints.read_notes(Path("run"), 64) == checkpoints.read_notes(folder, 64)

@@ -5,15 +5,15 @@ import pytest
 
 import idsam
 from idsam.rules.catalogue import RULES
-from idsam.rules.protocol import RuleState
+from idsam.rules.protocol import Rule, RuleState
 from tests.helpers import assert_same_arrays, last_checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
-class Falling:
+class Falling(Rule):
     """Keeps less at each step, and by more each time."""
 
-    def init(self, task):
+    def init(self, context):
         return RuleState(1.0, {"steps": 0.0})
 
     def update(self, state, loss):

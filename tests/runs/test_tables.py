@@ -14,7 +14,7 @@ from sklearn.metrics import balanced_accuracy_score
 import idsam
 from idsam.config.fields import with_fields
 from idsam.config.loading import settings_of
-from idsam.runs.assembly import build_trainer
+from idsam.runs.assembly import batch_size_for, choose_model, total_steps_for
 from tests.helpers import flags
 
 
@@ -142,8 +142,9 @@ def test_the_measures_of_a_run_and_the_study(run, files):
 
 @pytest.mark.parametrize("num_rows", [5, 48, 16_000, 800_000])
 def test_the_defaults_suit_any_number_of_rows(num_rows):
-    trainer = build_trainer(settings_of(idsam.load_config("table")), 2, num_rows)
-    batch_size = trainer.placement.num_waves * trainer.placement.wave_size
+    settings = settings_of(idsam.load_config("table"))
+    batch_size = batch_size_for(settings, num_rows)
+    total_steps = total_steps_for(settings, choose_model(settings), num_rows)
     assert batch_size <= num_rows
-    assert 50 <= trainer.optimizer.total_steps <= 50_000
-    assert trainer.optimizer.total_steps * batch_size >= 3 * num_rows
+    assert 50 <= total_steps <= 50_000
+    assert total_steps * batch_size >= 3 * num_rows

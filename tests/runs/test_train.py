@@ -10,10 +10,9 @@ import idsam
 from idsam.config.loading import settings_of
 from idsam.runs import preparation
 from idsam.runs.run_data import load_run_data
-from idsam.training.evaluation import score_predictions
 from idsam.workdir import checkpoints
 from idsam.workdir.history import read_history
-from tests.helpers import assert_same_arrays, last_checkpoint, stripes
+from tests.helpers import assert_same_arrays, last_checkpoint, prepared, stripes
 
 
 def losses(workdir):
@@ -49,7 +48,7 @@ def test_the_keep_probability_comes_from_the_training_images(tiny, caplog):
     assert "Keep probability 0.52, drop rate 0.48" in caplog.text
 
     def choice(changes):
-        return preparation.prepare_run(settings_of(tiny(fields | changes)), Path("new")).resolved
+        return prepared(tiny(fields | changes)).record.resolved
 
     assert choice({"dropout.p_prime_is": "drop"}).keep_prob == 1 - 100 / 192
     assert choice({"data.fraction": 0.5}).intrinsic_dimension == summary.intrinsic_dimension
@@ -173,15 +172,3 @@ def test_a_nan_in_the_data_is_refused(tiny):
     )
     with pytest.raises(ValueError, match="Row 13"):
         idsam.train(tiny({"data.source": "nan.npz"}), "run")
-
-
-def test_scores_by_hand():
-    probabilities = np.array([[0.95, 0.05], [0.95, 0.05], [0.35, 0.65], [0.35, 0.65]])
-    scores = score_predictions(
-        np.array([0, 0, 1, 1]), np.log(probabilities), np.array([0, 1, 1, 1])
-    )
-    assert scores.accuracy == 0.75
-    assert scores.loss == pytest.approx(-np.log(0.95 * 0.05 * 0.65**2) / 4)
-    assert scores.calibration_error == pytest.approx((0.45 + 0.35) / 2)
-    assert scores.balanced_accuracy == pytest.approx((1 + 2 / 3) / 2)
-    assert scores.confusion == [[0, 0, 1], [1, 0, 1], [1, 1, 2]]

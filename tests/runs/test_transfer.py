@@ -10,9 +10,9 @@ import pytest
 import idsam
 from idsam.config.fields import with_fields
 from idsam.data.images import picture_files
+from idsam.models.pretrained import features as feature_cache
 from idsam.models.pretrained.backbone import find_backbone
 from idsam.models.pretrained.transfer import trunk_of
-from idsam.runs import feature_cache
 from tests.helpers import assert_same_arrays, last_checkpoint, write_folder
 from tests.published import write_dinov2, write_resnet
 
@@ -40,12 +40,10 @@ def photos():
 
 @pytest.fixture
 def extracted(monkeypatch):
-    """The number of pictures in each batch that went through a trunk."""
-    counts, extract = [], feature_cache.Extractor._extract
+    """The number of pictures in each lot that went through a trunk."""
+    counts, extract = [], feature_cache.FrozenTrunk.extract
     monkeypatch.setattr(
-        feature_cache.Extractor,
-        "_extract",
-        lambda self, pictures, rows: counts.append(len(rows)) or extract(self, pictures, rows),
+        feature_cache.FrozenTrunk, "extract", lambda *a: counts.append(len(a[-1])) or extract(*a)
     )
     return counts
 
@@ -127,6 +125,15 @@ def test_fine_tuning_moves_the_trunk_slowly_and_resumes(write):
     assert idsam.train(config(**fields, max_steps=20), "resumed") == straight
     assert_same_arrays(last_checkpoint("resumed"), last_checkpoint("straight"))
     assert idsam.predict("resumed", tints(3)[0], samples=5).mutual_information.min() > 0
+
+
+def test_weight_decay_spares_the_trunk():
+    """The head starts at zero, so in the first step nothing else could move the trunk."""
+    fields = {"model__freeze": False, "sam__rho": 0.0, "optimizer__weight_decay": 1.0}
+    idsam.train(config(**fields, batch_size=2, max_steps=1), "run")
+    tuned = idsam.load_model("run").variables
+    assert np.any(tuned["params"]["head"]["kernel"])
+    assert_same_arrays(trunk_of(tuned), find_backbone("tiny").weights())
 
 
 def test_a_table_is_refused():

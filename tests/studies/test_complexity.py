@@ -16,7 +16,7 @@ from idsam.config.fields import with_fields
 from idsam.inference.trained import classifier_of
 from idsam.models import MLP
 from idsam.studies.complexity import pages, study
-from idsam.studies.complexity.problem import gaussians
+from idsam.studies.complexity.task import gaussians
 from tests.helpers import stripes
 
 RNG = np.random.default_rng(0)
@@ -123,7 +123,7 @@ def test_each_measure_of_a_run_is_taken_on_its_own_split(tiny, command):
     idsam.train(tiny(dense), "run")
     found = json.loads(command("complexity", "--workdir=run")[1])
 
-    trained = classifier_of(idsam.load_model("run"))
+    trained = classifier_of(idsam.load_model("run"), 1)
     net = trained.model, trained.variables
     train, test = ((each - x.mean((0, 1, 2))) / x.std((0, 1, 2)) for each in (x, x_test))
     assert found["weight_norm"] == pytest.approx(idsam.weight_norm(trained.variables))
@@ -143,9 +143,9 @@ def test_a_convolutional_run_gets_the_error_of_its_sharpness(tiny):
 
 
 def test_the_best_accuracy_is_what_the_best_rule_gets():
-    problem = gaussians(idsam.load_config("gaussian_mlp"), 10, 1)
-    assert problem.best_accuracy == pytest.approx(0.8413, abs=1e-4)
-    found = np.mean((problem.test_inputs.sum(axis=1) > 0) == problem.test_labels)
+    task = gaussians(idsam.load_config("gaussian_mlp"), 10, 1)
+    assert task.best_accuracy == pytest.approx(0.8413, abs=1e-4)
+    found = np.mean((task.test_inputs.sum(axis=1) > 0) == task.test_labels)
     assert found == pytest.approx(0.8413, abs=0.008)
 
 

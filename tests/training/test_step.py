@@ -8,40 +8,59 @@ import optax
 import pytest
 
 import idsam
-from idsam.data.batches import Batch, Supply, place
+from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation
-from idsam.data.preprocessing.protocol import Scaling
 from idsam.models import Dropout, EnsNet, WideResNet
-from idsam.training.devices import plan_placement
-from idsam.training.objective import Objective
-from idsam.training.optimizer import Optimizer
-from idsam.training.schedule import Schedule
-from idsam.training.step import Moment, Trainer
+from idsam.models.variables import phases_of
+from idsam.rules.protocol import Rule, RuleState
+from idsam.training.accumulation import AccumulationPlan
+from idsam.training.optimizers import Optimizer
+from idsam.training.pipeline import Microbatches
+from idsam.training.sharding import plan_sharding
+from idsam.training.state import Hyperparameters, Trainer, init_state
+from idsam.training.step import apply_gradients, sam_gradient, step_function
 from tests.helpers import TinyNet, assert_same_arrays, python
 
 RNG = np.random.default_rng(0)
 BATCH = Batch(
     RNG.normal(size=(8, 8, 8, 3)).astype(np.float32), np.arange(8, dtype=np.int32) % 3 % 2
 )
-PLAIN_SGD = Optimizer("sgd", 1.0, 10, "constant", momentum=0)
+PLAIN_SGD = Optimizer("sgd", 10, "constant", momentum=0)
 MODEL = TinyNet(2)
 UNCHANGED = Augmentation()
+ON_HOST, IN_SCAN = AccumulationPlan(on_host=True), AccumulationPlan()
 
 
-def take_steps(
-    objective, m, optimizer=PLAIN_SGD, *, steps=1, keep_prob=1.0, seed=0, batch=BATCH, **options
+def begin(
+    model,
+    m,
+    optimizer=PLAIN_SGD,
+    *,
+    keep_prob=1.0,
+    batch=BATCH,
+    devices=None,
+    augmentation=UNCHANGED,
+    plan=ON_HOST,
+    **numbers,
 ):
+    """The trainer, the first state and the hyperparameters."""
+    sharding = plan_sharding(len(batch.labels), m, devices)
+    trainer = Trainer(model, optimizer, augmentation, Rule(), sharding, plan, "rho" in numbers)
+    hyper = Hyperparameters(**{"seed": 0, "learning_rate": 1.0} | numbers).on_devices(sharding)
+    state = init_state(trainer, hyper, batch.inputs.shape[1:], RuleState(keep_prob, {}), {})
+    return trainer, state, hyper
+
+
+def take_steps(*arguments, steps=1, batch=BATCH, **options):
     """The variables before the first step and after each."""
-    placement = plan_placement(len(batch.labels), m, options.get("devices"))
-    augmentation, schedule = options.get("augmentation", UNCHANGED), options.get("schedule")
-    trainer = Trainer(objective, optimizer, augmentation, placement, schedule=schedule)
-    inputs = trainer.inputs(seed, keep_prob, Scaling(0, 1, 0, 1))
-    by_wave = Batch(*(np.stack(np.split(array, placement.num_waves)) for array in batch))
-    supply = Supply(place(by_wave, placement.by_wave))
-    state = trainer.init(inputs, batch.images.shape[1:])
+    trainer, state, hyper = begin(*arguments, batch=batch, **options)
+    stacked = Batch(
+        *(np.stack(np.split(each, trainer.sharding.num_microbatches)) for each in batch)
+    )
+    microbatches = Microbatches(place(stacked, trainer.sharding.by_microbatch))
     path = [jax.tree.map(np.array, state.variables)]
     for _ in range(steps):
-        state, _ = trainer.step(state, supply, inputs)
+        state, _ = step_function(trainer)(state, microbatches, hyper)
         path.append(jax.tree.map(np.array, state.variables))
     assert state.step == steps
     return path
@@ -53,7 +72,7 @@ def forward(variables, images):
 
 def gradient(params, variables, rows=slice(None), decay=0.0, smoothing=0.0):
     def loss(params):
-        logits, _ = forward(variables | {"params": params}, BATCH.images[rows])
+        logits, _ = forward(variables | {"params": params}, BATCH.inputs[rows])
         targets = np.eye(2)[BATCH.labels[rows]] * (1 - smoothing) + smoothing / 2
         l2 = sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(params))
         return optax.softmax_cross_entropy(logits, targets).mean() + decay / 2 * l2
@@ -62,8 +81,9 @@ def gradient(params, variables, rows=slice(None), decay=0.0, smoothing=0.0):
 
 
 def test_one_group_equals_idsam_sam():
-    optimizer = Optimizer("sgd", 0.5, total_steps=4, clip_norm=0.1)
-    start, *path = take_steps(Objective(MODEL, 0.3, 0.01, 0.1), 8, optimizer, steps=3)
+    optimizer = Optimizer("sgd", total_steps=4, clip_norm=0.1)
+    numbers = {"learning_rate": 0.5, "rho": 0.3, "weight_decay": 0.01, "label_smoothing": 0.1}
+    start, *path = take_steps(MODEL, 8, optimizer, steps=3, **numbers)
     base = optax.sgd(lambda t: 0.25 * (1 + jnp.cos(jnp.pi * t / 4)), 0.9, nesterov=True)
     tx, params = idsam.sam(optax.chain(optax.clip_by_global_norm(0.1), base), 0.3), start["params"]
     state = tx.init(params)
@@ -78,13 +98,13 @@ def test_one_group_equals_idsam_sam():
 
 
 def test_batch_statistics_come_from_the_first_pass_only():
-    before, after = take_steps(Objective(MODEL, rho=2.0), 8)
-    expected = forward(before, BATCH.images)[1]["batch_stats"]
+    before, after = take_steps(MODEL, 8, rho=2.0)
+    expected = forward(before, BATCH.inputs)[1]["batch_stats"]
     assert_same_arrays(after["batch_stats"], expected, tolerance=1e-6)
 
 
 def check_groups_ascend_separately(devices=None):
-    before, after = take_steps(Objective(MODEL, rho=0.5), 4, devices=devices)
+    before, after = take_steps(MODEL, 4, rho=0.5, devices=devices)
     params, grads = before["params"], []
     for rows in (slice(4), slice(4, 8)):
         first = gradient(params, before, rows)
@@ -99,23 +119,23 @@ def check_on_several_devices():
         check_groups_ascend_separately(jax.devices()[:count])
     changes = Augmentation("cifar10", flip=True, crop_padding=1, cutout=2)
     steps = functools.partial(
-        take_steps, Objective(MODEL, 0.1), steps=2, keep_prob=0.5, augmentation=changes
+        take_steps, MODEL, rho=0.1, steps=2, keep_prob=0.5, augmentation=changes
     )
     one = steps(4, devices=jax.devices()[:1])
     assert_same_arrays(one, steps(4, devices=jax.devices()), tolerance=1e-5)
-    assert_same_arrays(one, steps(4, devices=jax.devices(), schedule=Schedule(True)), 1e-5)
-    in_waves = steps(2, devices=jax.devices()[:2], schedule=Schedule(True))
-    assert_same_arrays(steps(2, devices=jax.devices()[:1]), in_waves, tolerance=1e-5)
+    assert_same_arrays(one, steps(4, devices=jax.devices(), plan=IN_SCAN), 1e-5)
+    in_scan = steps(2, devices=jax.devices()[:2], plan=IN_SCAN)
+    assert_same_arrays(steps(2, devices=jax.devices()[:1]), in_scan, tolerance=1e-5)
 
 
-@pytest.mark.parametrize("waves_at_once", [1, 2, 4])
-def test_one_program_takes_the_step_that_the_host_takes_wave_by_wave(waves_at_once):
+@pytest.mark.parametrize("at_once", [1, 2, 4])
+def test_one_program_takes_the_step_that_the_host_takes_in_parts(at_once):
     changes = Augmentation(flip=True, crop_padding=1)
     steps = functools.partial(
-        take_steps, Objective(MODEL, 0.1), 2, steps=2, keep_prob=0.5, augmentation=changes
+        take_steps, MODEL, 2, rho=0.1, steps=2, keep_prob=0.5, augmentation=changes
     )
-    fused = steps(schedule=Schedule(True, waves_at_once))
-    assert_same_arrays(fused, steps(schedule=Schedule(False)), tolerance=1e-5)
+    fused = steps(plan=AccumulationPlan(at_once=at_once))
+    assert_same_arrays(fused, steps(plan=ON_HOST), tolerance=1e-5)
 
 
 def test_the_result_depends_on_m_and_not_on_the_devices():
@@ -136,7 +156,7 @@ def test_masks_are_shared_by_the_passes_and_by_nothing_else():
 
     def seen(seed):
         masks.clear()
-        take_steps(Objective(Spy(), rho=0.05), 4, steps=2, keep_prob=0.5, seed=seed)
+        take_steps(Spy(), 4, rho=0.05, steps=2, keep_prob=0.5, seed=seed)
         jax.effects_barrier()
         return list(masks)
 
@@ -151,7 +171,7 @@ def test_masks_are_shared_by_the_passes_and_by_nothing_else():
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_constant_images_stay_finite(dtype):
     batch = Batch(np.full((4, 8, 8, 3), 1000.1, np.float32), BATCH.labels[:4])
-    _, after = take_steps(Objective(WideResNet(2, 10, 1, dtype=dtype), 0.05), 4, batch=batch)
+    _, after = take_steps(WideResNet(2, 10, 1, dtype=dtype), 4, rho=0.05, batch=batch)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(after))
     variances = optax.tree.get_all_with_path(after["batch_stats"], "var")
     assert min(value.min() for _, value in variances) >= 0
@@ -159,18 +179,14 @@ def test_constant_images_stay_finite(dtype):
 
 def test_ensnet_trains_its_base_and_then_its_subnets():
     model = EnsNet(2, scale=1 / 64, dense_units=8)
-    trainer = Trainer(Objective(model), Optimizer("adam", 0.01, 9), UNCHANGED, plan_placement(8, 8))
-    inputs = trainer.inputs(0, 0.8, Scaling(0, 1, 0, 1))
-    state = trainer.init(inputs, (8, 8, 3))
-    wave = jax.jit(trainer.wave, static_argnums=4)
-    for phase, trained in enumerate([{"trunk", "head"}, {"subnets"}]):
+    trainer, state, hyper = begin(model, 8, Optimizer("adam", 9), keep_prob=0.8, learning_rate=0.01)
+    for phase, trained in zip(phases_of(model), [{"trunk", "head"}, {"subnets"}], strict=True):
         before = jax.tree.map(np.array, state.variables)
-        now = Moment(state.step, state.variables, state.dropout.keep_prob)
-        total = wave(now, BATCH, np.int32(0), inputs, phase)
-        state, _ = trainer.update(state, total, phase)
+        grads, aux = jax.jit(sam_gradient)(trainer, phase, state, hyper, BATCH, 0)
+        state = apply_gradients(trainer, phase, state, grads, aux, hyper)
         for collection in ("params", "batch_stats"):
             is_same = jax.tree.map(np.array_equal, before[collection], state.variables[collection])
             assert {name for name, part in is_same.items() if not jax.tree.all(part)} == trained
     assert state.step == 1
-    logits = jax.eval_shape(lambda: model.apply(state.variables, BATCH.images, train=False))
+    logits = jax.eval_shape(lambda: model.apply(state.variables, BATCH.inputs, train=False))
     assert logits.shape == (11, 8, 2)

@@ -17,6 +17,10 @@ class Framing:
     rounds_to_even: bool = False  # Of an odd margin, timm rounds the half and transformers floors.
     squashes: bool = False  # Whether the long side, too, is scaled to `short_side`.
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.side, self.side, 3
+
     def __call__(self, image: Image.Image) -> Image.Image:
         if self.squashes:
             image = image.resize((self.short_side, self.short_side), self.resample)

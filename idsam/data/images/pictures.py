@@ -55,6 +55,15 @@ class Pictures:
                 rows[place] = pixels
         return rows
 
+    def subset(self, rows: np.ndarray) -> "Pictures":
+        indices = rows.tolist()
+        return dataclasses.replace(
+            self,
+            picture=lambda position: self.picture(indices[position]),
+            count=len(indices),
+            paths=self.paths and [self.paths[index] for index in indices],
+        )
+
     def random_crop(self, index: int, rng: np.random.Generator) -> np.ndarray:
         """ImageNet's training crop: 8 to 100% of the area, at an aspect from 3/4 to 4/3."""
         picture = self.picture(index)

@@ -12,7 +12,7 @@ from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.preprocessing.published import PublishedPixels
 
-PREPROCESSORS: dict[str, type[Preprocessor]] = {
+PREPROCESSORS: dict[str, Any] = {
     "pixels": Pixels,
     "byte_pixels": BytePixels,
     "columns": Columns,

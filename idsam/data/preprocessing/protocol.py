@@ -1,6 +1,6 @@
 """What every preprocessor does: it is fitted on the training rows, stored, and applied to all."""
 
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
 from idsam.common.arrays import Rows
 
@@ -19,14 +19,11 @@ class Scaling(NamedTuple):
 
 
 class Preprocessor(Protocol):
-    """A frozen dataclass of plain numbers and text, so that JSON can hold it.
+    """One that a run stores is a frozen dataclass of plain numbers and text.
 
-    Its class method `fit(examples, rows, ...)` learns from `examples[rows]` alone.
+    Its class method `fit(examples, rows, ...)` learns from `examples[rows]` alone, and
+    `from_record` is the reverse of `dataclasses.asdict`.
     """
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """The reverse of `dataclasses.asdict`."""
 
     def prepare(self, examples: Rows, name: str) -> Rows:
         """Any examples in the training rows' form, on the host. Messages call them `name`."""

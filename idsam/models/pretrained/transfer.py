@@ -1,14 +1,25 @@
 """A new classifier on a pretrained trunk."""
 
+import dataclasses
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from idsam.common.arrays import Rows
+from idsam.data.images.framing import Framing
+from idsam.data.preprocessing.protocol import Preprocessor, Scaling
+from idsam.data.preprocessing.published import PublishedPixels
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import place_dropout
 from idsam.models.named_layers import FEATURES, Layer
+from idsam.models.pretrained.backbone import Backbone
+from idsam.models.pretrained.features import FrozenTrunk
+from idsam.models.protocol import Model
+from idsam.models.variables import Variables
 
 TRUNK = "trunk"
 
@@ -21,8 +32,7 @@ class Transfer(nn.Module):
     dropout_position: str = "head"
     dtype: Any = jnp.float32
 
-    # Weight decay pulls towards zero, and so away from what the trunk has learnt.
-    undecayed: ClassVar = (TRUNK,)
+    pretrained_parts: ClassVar = (TRUNK,)
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
@@ -36,11 +46,48 @@ class Transfer(nn.Module):
         return Layer(name="logits")(head(x))
 
 
-def with_trunk(variables: dict[str, Any], trunk: dict[str, Any]) -> dict[str, Any]:
-    """A `Transfer`'s variables, with those of its trunk put in."""
-    collections = {name: {**variables.get(name, {}), TRUNK: own} for name, own in trunk.items()}
-    return {**variables, **collections}
+@dataclass(frozen=True)
+class _Pretrained(Model):
+    backbone: Backbone
+
+    max_batch_size = 16  # A head may have been scored on far larger batches of features.
+
+    def build(self, num_classes: int, **options: Any) -> nn.Module:
+        return Transfer(self.backbone.trunk(), num_classes, **options)
+
+    @property
+    def framing(self) -> Framing:
+        return self.backbone.framing
+
+    def fit_preprocessor(self, examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
+        return PublishedPixels.fit(examples, rows, self.backbone.mean, self.backbone.std)
+
+    def record(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.backbone)
 
 
-def trunk_of(variables: dict[str, Any]) -> dict[str, Any]:
+class FineTuned(_Pretrained):
+    steps_per_root = 10
+    options = ("dropout_position", "dtype")
+
+    def initial_variables(self) -> Variables:
+        return as_trunk(self.backbone.weights())
+
+
+class Frozen(_Pretrained):
+    """Only the head trains, on features that are computed once."""
+
+    def frozen_variables(self) -> Variables:
+        return as_trunk(self.backbone.weights())
+
+    def frozen_part(self, scaling: Scaling, variables: Variables | None = None) -> Preprocessor:
+        return FrozenTrunk(self.backbone, scaling, variables and trunk_of(variables))
+
+
+def as_trunk(weights: Variables) -> Variables:
+    """A trunk's variables, as part of a `Transfer`'s."""
+    return {name: {TRUNK: collection} for name, collection in weights.items()}
+
+
+def trunk_of(variables: Variables) -> Variables:
     return {name: collection[TRUNK] for name, collection in variables.items()}

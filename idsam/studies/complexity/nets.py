@@ -9,8 +9,8 @@ import optax
 
 from idsam.common.errors import InputError
 from idsam.models import MLP
-from idsam.studies.complexity.problem import Problem
 from idsam.studies.complexity.settings import StudySettings
+from idsam.studies.complexity.task import Task
 
 _STEPS_PER_CALL = 1000
 
@@ -26,15 +26,15 @@ class _Lesson(NamedTuple):
 
 
 def train_nets(
-    model: MLP, problem: Problem, size: int, steps: int, settings: StudySettings, bar: Any
+    model: MLP, task: Task, size: int, steps: int, settings: StudySettings, bar: Any
 ) -> list[list[Any]]:
     """Variables by arm (no dropout, then dropout) and seed. A seed's two nets start alike and
     see the same batches."""
-    keys = jax.random.split(jax.random.key(settings.seed), len(problem.orders))
+    keys = jax.random.split(jax.random.key(settings.seed), len(task.orders))
     keep_probs = jnp.array([1, settings.keep_prob])
-    inputs, labels, orders = jax.device_put((problem.inputs, problem.labels, problem.orders))
+    inputs, labels, orders = jax.device_put((task.inputs, task.labels, task.orders))
     lesson = _Lesson(inputs, labels, orders, size, settings.learning_rate)
-    state = _start(model, keys, problem.inputs[:1], settings.learning_rate)
+    state = _start(model, keys, task.inputs[:1], settings.learning_rate)
     for first in range(0, steps, _STEPS_PER_CALL):
         last = min(steps, first + _STEPS_PER_CALL)
         state = _advance(model, settings.batch_size, state, keep_probs, keys, lesson, first, last)

@@ -12,7 +12,7 @@ from idsam.common.figures import COLOURS, GREY, log_x, panels
 from idsam.config.fields import flatten
 from idsam.studies.curves import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
 from idsam.studies.formatting import percent, points
-from idsam.studies.page import Chart, Section, Table, write_page
+from idsam.studies.page import Chart, Section, TextTable, write_page
 from idsam.studies.statistics import ALPHA, Mean, holm, mean_of
 
 SURFACE_EXTENT = 3
@@ -68,7 +68,7 @@ def write_study_page(folder: Path, result: Result, surfaces: list[Cell]) -> None
         ),
         *([Section("Prediction surfaces", charts=[_surfaces(surfaces)])] if surfaces else []),
         Section(
-            "Numbers", tables=[_table(result), Table("Settings.", ["Field", "Value"], settings)]
+            "Numbers", tables=[_table(result), TextTable("Settings.", ["Field", "Value"], settings)]
         ),
     ]
     write_page(folder / "report.html", "When does dropout help?", summary(result), sections)
@@ -201,8 +201,8 @@ def _surfaces(cells: list[Cell]) -> Chart:
     return Chart("surfaces", figure, caption, is_wide=True)
 
 
-def _table(result: Result) -> Table:
-    return Table(
+def _table(result: Result) -> TextTable:
+    return TextTable(
         "Test accuracy in percent and dropout's paired gain, with uncorrected 95% intervals. The "
         "measures are means for the nets trained without dropout.",
         ["Width", "Examples", "Steps", *_ARMS.values(), "Gain (points)", *_MEASURES.values()],

@@ -15,16 +15,17 @@ from idsam.analysis import complexity
 from idsam.common.compilation import cached_compilation
 from idsam.common.progress import progress
 from idsam.common.storage import read_json, write_json
+from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.loading import ConfigLike
 from idsam.config.migrations import STUDY_MIGRATIONS
+from idsam.config.settings import FREE_FIELDS
 from idsam.models import MLP
 from idsam.runs.fingerprints import other_data
 from idsam.studies.complexity.nets import train_nets
 from idsam.studies.complexity.pages import SURFACE_EXTENT, write_study_page
-from idsam.studies.complexity.problem import Problem, flat_fingerprint, from_source, gaussians
 from idsam.studies.complexity.settings import StudySettings, study_settings
+from idsam.studies.complexity.task import Task, flat_fingerprint, from_source, gaussians
 from idsam.workdir.folder import check_holds_no_other, exclusive, local_folder
-from idsam.workdir.records import check_same_settings
 
 log = logging.getLogger(__name__)
 
@@ -48,13 +49,13 @@ def complexity_study(config: ConfigLike, workdir: str | os.PathLike[str]) -> dic
     settings, folder = study_settings(config), local_folder(workdir)
     check_holds_no_other(folder, "a complexity study")
     with exclusive(folder), cached_compilation():
-        problem = _begin(settings, folder)
-        cells = _cells(settings, problem.orders.shape[1], with_surfaces=not settings.data.source)
-        found = _run_cells(cells, problem, settings, folder)
+        settings, task = _begin(settings, Overrides.of(config), folder)
+        cells = _cells(settings, task.orders.shape[1], with_surfaces=not settings.data.source)
+        found = _run_cells(cells, task, settings, folder)
         result = {
             "config": dataclasses.asdict(settings),
-            "best_accuracy": problem.best_accuracy,
-            "test_size": len(problem.test_labels),
+            "best_accuracy": task.best_accuracy,
+            "test_size": len(task.test_labels),
             "cells": [each for each in found if each["kind"] != "surface"],
         }
         write_json(folder / "result.json", result)
@@ -62,27 +63,32 @@ def complexity_study(config: ConfigLike, workdir: str | os.PathLike[str]) -> dic
     return result
 
 
-def _begin(settings: StudySettings, folder: Path) -> Problem:
+def _begin(
+    settings: StudySettings, overrides: Overrides, folder: Path
+) -> tuple[StudySettings, Task]:
     """Read the data, check all against what the directory holds, and only then write to it."""
     path = folder / "study.json"
     stored = read_json(path, STUDY_MIGRATIONS) if path.exists() else None
     if stored:
-        check_same_settings(folder, study_settings(stored["config"]), settings)
+        earlier = study_settings(stored["config"]), Overrides(**stored["overrides"])
+        settings = resumed_settings(folder, earlier, (settings, overrides), FREE_FIELDS)
+        overrides = earlier[1]
     if settings.data.source:
-        problem = from_source(settings)
+        task = from_source(settings)
     else:
-        problem = gaussians(settings, settings.data.dimensions, settings.num_seeds)
+        task = gaussians(settings, settings.data.dimensions, settings.num_seeds)
     if stored:
         content, files = stored["data_fingerprint"], stored["files_fingerprint"]
-        if not problem.fingerprints.match(content, files) and content != flat_fingerprint(settings):
+        if not task.fingerprints.match(content, files) and content != flat_fingerprint(settings):
             raise other_data(folder)
     record = {
         "config": dataclasses.asdict(settings),
-        "data_fingerprint": problem.fingerprints.content,
-        "files_fingerprint": problem.fingerprints.files,
+        "overrides": vars(overrides),
+        "data_fingerprint": task.fingerprints.content,
+        "files_fingerprint": task.fingerprints.files,
     }
     write_json(path, record)
-    return problem
+    return settings, task
 
 
 def _cells(settings: StudySettings, available: int, with_surfaces: bool) -> list[Cell]:
@@ -105,7 +111,7 @@ def _cells(settings: StudySettings, available: int, with_surfaces: bool) -> list
 
 
 def _run_cells(
-    cells: list[Cell], problem: Problem, settings: StudySettings, folder: Path
+    cells: list[Cell], task: Task, settings: StudySettings, folder: Path
 ) -> list[dict[str, Any]]:
     paths = {c: folder / "cells" / f"{c.kind},width={c.width},size={c.size}.json" for c in cells}
     done = sum(cell.steps for cell, path in paths.items() if path.exists())
@@ -113,7 +119,7 @@ def _run_cells(
     with progress(None, "Study", initial=done, total=total, unit="step") as bar:
         for cell in (cell for cell, path in paths.items() if not path.exists()):
             describe: Callable[..., dict[str, Any]] = _measured
-            data = problem
+            data = task
             if cell.kind == "surface":
                 data, describe = gaussians(settings, dimensions=2, num_seeds=1), _surfaces
             model = MLP(data.num_classes, (cell.width, cell.width))
@@ -125,20 +131,20 @@ def _run_cells(
 
 
 def _measured(
-    model: MLP, nets: list[list[Any]], problem: Problem, size: int, settings: StudySettings
+    model: MLP, nets: list[list[Any]], task: Task, size: int, settings: StudySettings
 ) -> dict[str, Any]:
     """For each arm, each measure by seed."""
-    test = (problem.test_inputs, problem.test_labels)
-    stride = math.ceil(len(problem.test_inputs) / _MEASURED_EXAMPLES)
+    test = (task.test_inputs, task.test_labels)
+    stride = math.ceil(len(task.test_inputs) / _MEASURED_EXAMPLES)
 
     def measure(variables: Any, order: np.ndarray) -> dict[str, float]:
-        inputs, labels = problem.inputs[order[:size]], problem.labels[order[:size]]
+        inputs, labels = task.inputs[order[:size]], task.labels[order[:size]]
         return {
             "train_accuracy": complexity.accuracy(model, variables, inputs, labels),
             "test_accuracy": complexity.accuracy(model, variables, *test),
             "weight_norm": complexity.weight_norm(variables),
             "sharpness": complexity.sharpness(model, variables, inputs[:_MEASURED_EXAMPLES]).value,
-            "sensitivity": complexity.sensitivity(model, variables, problem.test_inputs[::stride]),
+            "sensitivity": complexity.sensitivity(model, variables, task.test_inputs[::stride]),
             "neuron_loss": complexity.neuron_loss(
                 model, variables, *test, keep_prob=settings.keep_prob, samples=2
             ),
@@ -146,13 +152,13 @@ def _measured(
 
     arms = {}
     for arm, by_seed in zip(("plain", "dropout"), nets, strict=True):
-        rows = list(map(measure, by_seed, problem.orders))
+        rows = list(map(measure, by_seed, task.orders))
         arms[arm] = {name: [row[name] for row in rows] for name in rows[0]}
     return arms
 
 
 def _surfaces(
-    model: MLP, nets: list[list[Any]], problem: Problem, size: int, settings: StudySettings
+    model: MLP, nets: list[list[Any]], task: Task, size: int, settings: StudySettings
 ) -> dict[str, Any]:
     """The second class's probability over a grid, and some of the training points."""
     line = np.linspace(-SURFACE_EXTENT, SURFACE_EXTENT, _SURFACE_SIDE, dtype=np.float32)
@@ -173,6 +179,6 @@ def _surfaces(
         "plain": surface(plain, None),
         "dropout": surface(dropout, None),
         "neuron_loss": surface(plain, settings.keep_prob),
-        "points": problem.inputs[shown].tolist(),
-        "labels": problem.labels[shown].tolist(),
+        "points": task.inputs[shown].tolist(),
+        "labels": task.labels[shown].tolist(),
     }

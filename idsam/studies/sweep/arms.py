@@ -74,7 +74,7 @@ class Request:
         return Arm.keeping(self.settings.scenario, keep_prob, role)
 
 
-class Family(Protocol):
+class ArmFamily(Protocol):
     def __call__(self, request: Request, /) -> Iterable[Arm]: ...
 
 
@@ -105,7 +105,7 @@ def _grid(request: Request) -> Iterator[Arm]:
         yield request.arm(GRID, keep_prob)
 
 
-FAMILIES: dict[str, Family] = {
+FAMILIES: dict[str, ArmFamily] = {
     "references": _references,
     "p_prime": _p_prime,
     "p_prime_as_drop": _p_prime_as_drop,

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from idsam.studies.page import Table
+from idsam.studies.page import TextTable
 from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.results import Results
 
@@ -31,7 +31,7 @@ def confusion_of(results: Results, arm: Arm) -> Confusion | None:
     return Confusion(runs[0].class_names or [], counts, len(runs))
 
 
-def confusion_table(confusion: Confusion, arm: Arm, max_classes: int = MAX_CLASSES) -> Table:
+def confusion_table(confusion: Confusion, arm: Arm, max_classes: int = MAX_CLASSES) -> TextTable:
     """The matrix. Of more than `max_classes` classes, it shows those in the most mistakes."""
     names, counts = confusion.class_names, confusion.counts
     totals: Counter[int] = Counter()
@@ -55,7 +55,7 @@ def confusion_table(confusion: Confusion, arm: Arm, max_classes: int = MAX_CLASS
             f" Of {len(names):,} classes, these {len(shown)} are in the most mistakes; "
             "confusion.csv has them all."
         )
-    return Table(
+    return TextTable(
         f"{caption} Arm: {arm.label_with_rate}.",
         header,
         rows=[[names[true], *(f"{count:,}" for count in row)] for true, row in matrix.items()],

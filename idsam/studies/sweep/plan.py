@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from idsam.common.storage import read_json, write_json
-from idsam.config.loading import load_config, settings_of
+from idsam.config.defaults import Overrides
+from idsam.config.loading import settings_of
+from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.config.settings import Settings
 from idsam.studies.sweep.arms import Arm, Dimension, merge_arms
 
 BASE_CONFIG = "base_config.json"
+
+Base = tuple[Settings, Overrides]  # What every run shares, and which of that the user set.
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,17 @@ class Plan:
         )
 
 
-def write_plan(sweep: Path, base: Settings, plan: Plan) -> None:
-    write_json(sweep / BASE_CONFIG, dataclasses.asdict(base))
+def write_plan(sweep: Path, base: Settings, overrides: Overrides, plan: Plan) -> None:
+    write_json(sweep / BASE_CONFIG, dataclasses.asdict(base) | {"overrides": vars(overrides)})
     write_json(sweep / "sweep.json", dataclasses.asdict(plan))
 
 
-def read_base(sweep: Path) -> Settings | None:
-    path = sweep / BASE_CONFIG
-    return settings_of(load_config(path)) if path.exists() else None
+def read_base(sweep: Path) -> Base | None:
+    if not (sweep / BASE_CONFIG).exists():
+        return None
+    fields = read_json(sweep / BASE_CONFIG, CONFIG_MIGRATIONS)
+    overrides = Overrides(**fields.pop("overrides"))
+    return settings_of(fields), overrides
 
 
 def read_plan(sweep: Path) -> Plan | None:

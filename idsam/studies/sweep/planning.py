@@ -1,5 +1,6 @@
 """From settings and their data to a plan. Nothing is written here."""
 
+import dataclasses
 import logging
 from collections.abc import Collection
 from pathlib import Path
@@ -9,9 +10,10 @@ from idsam.config.loading import with_overrides
 from idsam.config.settings import Settings
 from idsam.config.validation import check_has_source, validate
 from idsam.rules.thesis import p_prime, usable_keep_prob
+from idsam.runs.assembly import choose_model
 from idsam.runs.fingerprints import other_data
 from idsam.runs.idle_settings import warn_of_idle_settings
-from idsam.runs.preparation import checked_trainer
+from idsam.runs.preparation import check_trainable
 from idsam.runs.resolving import check_same_data, measure_dimension, search_training_data
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.studies.findings import DEFAULT_KS
@@ -36,7 +38,7 @@ def plan_scenario(
     if stored:
         _check_same_data(folder, stored, settings, data)
     data = data.prepared(data.fit(settings.data.scale))
-    checked_trainer(settings, data)
+    check_trainable(settings, data)
 
     known = stored.dimensions if stored else ()
     dimensions = tuple(each for each in known if each.scenario == settings.scenario)
@@ -76,7 +78,8 @@ def plan_varied(folder: Path, base: Settings, num_seeds: int, varied: Varied) ->
         if _what_is_loaded(settings) != loaded:
             own = _load_with_test_split(settings)
             loaded, prepared = _what_is_loaded(settings), own.prepared(own.fit(settings.data.scale))
-        checked_trainer(settings, prepared)
+        model = choose_model(settings, prepared.model.record())
+        check_trainable(settings, dataclasses.replace(prepared, model=model))
         if reason := _refusal_of_thesis(settings, prepared):
             refusals[arm] = f"{arm.roles[0]} ({arm.scenario}) is left out: {reason}"
     if len(refusals) == len(arms):
@@ -144,7 +147,7 @@ def _check_same_data(folder: Path, stored: Plan, settings: Settings, data: RunDa
         return
     # A run knows more of its data than the plan does, and so can tell another JPEG library.
     for arm in stored.arms:
-        begun = records.read_config(arm.workdir(folder, settings.seed))
+        begun = records.read_run(arm.workdir(folder, settings.seed))
         if begun and arm.scenario == settings.scenario:
-            return check_same_data(folder, begun[1], data)
+            return check_same_data(folder, begun.resolved, data)
     raise other_data(folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from idsam.config.fields import flatten
 from idsam.studies.formatting import percent, points
-from idsam.studies.page import Section, Table, write_page
+from idsam.studies.page import Section, TextTable, write_page
 from idsam.studies.statistics import holm
 from idsam.studies.sweep.confusion import confusion_of, confusion_table
 from idsam.studies.sweep.figures import featured_arms, scenario_charts
@@ -19,10 +19,10 @@ from idsam.studies.sweep.verdict import SCENARIO_NAMES, exploratory, verdict
 @dataclass(frozen=True)
 class Report:
     verdict: list[str]
-    table: Table
+    table: TextTable
     page: Path
     csv: Path
-    confusion: Table | None = None  # Of a single run. A sweep's are on the page.
+    confusion: TextTable | None = None  # Of a single run. A sweep's are on the page.
 
 
 def report(workdir: str | os.PathLike[str]) -> Report:
@@ -49,7 +49,7 @@ def report(workdir: str | os.PathLike[str]) -> Report:
     return made
 
 
-def _confusion(results: Results, scenario: str) -> Table | None:
+def _confusion(results: Results, scenario: str) -> TextTable | None:
     """Of the first featured arm that has one."""
     for arm in featured_arms(results, scenario):
         if confusion := confusion_of(results, arm):
@@ -57,7 +57,7 @@ def _confusion(results: Results, scenario: str) -> Table | None:
     return None
 
 
-def _scenario(results: Results, name: str, confusion: Table | None) -> Section:
+def _scenario(results: Results, name: str, confusion: TextTable | None) -> Section:
     # A config may take a subset in either scenario, so the name alone does not give the size.
     sizes = dict.fromkeys(
         ", ".join(f"{count:,} {split}" for split, count in summary.num_examples.items())
@@ -69,11 +69,11 @@ def _scenario(results: Results, name: str, confusion: Table | None) -> Section:
     return Section(SCENARIO_NAMES[name], paragraphs, charts, [confusion] if confusion else [])
 
 
-def _with_rows(*tables: Table) -> list[Table]:
+def _with_rows(*tables: TextTable) -> list[TextTable]:
     return [table for table in tables if table.rows]
 
 
-def _arms(results: Results) -> Table:
+def _arms(results: Results) -> TextTable:
     fields = {
         "Training": "train_accuracy",
         "Validation": "validation_accuracy",
@@ -81,7 +81,7 @@ def _arms(results: Results) -> Table:
         "ECE": "test_calibration_error",
         "Balanced": "test_balanced_accuracy",
     }
-    return Table(
+    return TextTable(
         "Accuracy in percent, ± the 95% interval over seeds. Training accuracy is taken with "
         "dropout and augmentation off. On the test split, ECE is the expected calibration error, "
         "and balanced accuracy gives each class the same weight. Under a rule, Keep is the mean "
@@ -102,10 +102,10 @@ def _keep_and_drop(keep_prob: float | None) -> tuple[str, str]:
     return ("-", "-") if keep_prob is None else (f"{keep_prob:.3f}", f"{1 - keep_prob:.3f}")
 
 
-def _comparisons(results: Results) -> Table:
+def _comparisons(results: Results) -> TextTable:
     found = [each for name in results.plan.scenarios for each in exploratory(results, name)]
     corrected = holm([each.difference.p_value for each in found])
-    return Table(
+    return TextTable(
         "Exploratory comparisons of test accuracy, paired by seed. The 95% intervals are not "
         "corrected for their number; the p-values are (Holm).",
         ["Scenario", "Arm", "Against", "Seeds", "Difference (points)", "Corrected p"],
@@ -122,7 +122,7 @@ def _comparisons(results: Results) -> Table:
     )
 
 
-def _missing(results: Results) -> Table:
+def _missing(results: Results) -> TextTable:
     rows = [
         [
             each.arm.scenario,
@@ -134,10 +134,10 @@ def _missing(results: Results) -> Table:
         for each in results.outcomes
         if each.summary is None
     ]
-    return Table("Runs that are missing.", ["Scenario", "Arm", "Keep", "Seed", "Status"], rows)
+    return TextTable("Runs that are missing.", ["Scenario", "Arm", "Keep", "Seed", "Status"], rows)
 
 
-def _settings(results: Results) -> list[Table]:
+def _settings(results: Results) -> list[TextTable]:
     form = results.config["id"]["method"]
     dimensions = [
         [each.scenario, form, str(each.k), f"{each.value:.2f}", f"{each.p_prime:.3f}"]
@@ -151,7 +151,9 @@ def _settings(results: Results) -> list[Table]:
         if value not in (None, (), []) and name not in results.plan.varied
     ]
     return [
-        Table("The intrinsic dimension.", ["Scenario", "Form", "k", "Dimension", "p'"], dimensions),
-        Table("Versions and hardware.", ["Name", "Value"], versions),
-        Table("Settings.", ["Field", "Value"], settings),
+        TextTable(
+            "The intrinsic dimension.", ["Scenario", "Form", "k", "Dimension", "p'"], dimensions
+        ),
+        TextTable("Versions and hardware.", ["Name", "Value"], versions),
+        TextTable("Settings.", ["Field", "Value"], settings),
     ]

@@ -1,15 +1,14 @@
 """What a sweep, or a single run, has produced so far."""
 
+import dataclasses
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from idsam.common.errors import InputError
-from idsam.common.storage import read_json
-from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.studies.sweep.arms import Arm, Dimension
-from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_plan
+from idsam.studies.sweep.plan import Plan, read_base, read_plan
 from idsam.workdir import records
 from idsam.workdir.history import read_history
 from idsam.workdir.records import Summary
@@ -80,16 +79,16 @@ class Results:
 
 
 def read_results(folder: Path) -> Results:
-    if plan := read_plan(folder):
-        config = read_json(folder / BASE_CONFIG, CONFIG_MIGRATIONS)
+    if (plan := read_plan(folder)) and (base := read_base(folder)):
+        config = dataclasses.asdict(base[0])
         outcomes = [
             _outcome(arm.workdir(folder, seed), arm, seed, config) for arm, seed in plan.runs
         ]
         return Results(config, plan, outcomes)
-    stored = records.read_config(folder)
+    stored = records.read_run(folder)
     if stored is None:
         raise InputError(f"{folder} holds no sweep and no run. Give the --workdir of one.")
-    config, resolved = stored
+    config, resolved = dataclasses.asdict(stored.settings), stored.resolved
     finished = records.read_summary(folder)
     arm = Arm.keeping(config["scenario"], (finished or resolved).keep_prob, "this run")
     dimensions: tuple[Dimension, ...] = ()

@@ -11,13 +11,14 @@ from typing import Any
 
 from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
+from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.loading import ConfigLike, settings_of, with_overrides
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
-from idsam.runs.train import check_not_past, train_in
-from idsam.runs.trials import with_validation_split
+from idsam.runs.search import with_validation_split
+from idsam.runs.train import train_in
 from idsam.studies.sweep.arms import Arm
-from idsam.studies.sweep.plan import BASE_CONFIG, Plan, read_base, read_plan, write_plan
+from idsam.studies.sweep.plan import BASE_CONFIG, Base, Plan, read_base, read_plan, write_plan
 from idsam.studies.sweep.planning import plan_scenario, plan_varied
 from idsam.studies.sweep.varying import Varied, checked_values
 from idsam.training.divergence import DivergedError
@@ -74,8 +75,8 @@ def sweep(
             "--baseline-as-keep. For rates, add --vary=dropout.keep_prob=1,0.7,0.5."
         )
     _check_options(given, seeds, scenarios, keep_probs, shard)
-    base = _base_settings(given, varied)
-    _check_against(folder, base, tuple(varied))
+    asked = _base_settings(given, varied), Overrides.of(config)
+    base, overrides = _settle(folder, asked, tuple(varied))
     optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
     without = [family for family, is_wanted in optional.items() if not is_wanted]
     grid = (*map(float, keep_probs), *_own_keep_prob(given))
@@ -87,7 +88,7 @@ def sweep(
         return plan_scenario(folder, settings, seeds, grid, without)
 
     parts = map(plan_for, scenarios or [base.scenario])
-    plan = _store(folder, base, functools.reduce(Plan.joined, parts))
+    plan = _store(folder, (base, overrides), functools.reduce(Plan.joined, parts))
 
     index, num_shards = shard
     mine = plan.runs[index % num_shards :: num_shards]
@@ -100,7 +101,8 @@ def sweep(
         command = ["python", "-m", "idsam.main", f"--config={folder / BASE_CONFIG}", *flags]
         log.info("\n%s, seed %d. To repeat it alone: %s", arm.label, seed, shlex.join(command))
         if not plan_only:
-            _run_one(with_overrides(base, fields), arm.workdir(folder, seed))
+            own = Overrides(sorted({*overrides.fields, *fields}), overrides.base)
+            _run_one(with_overrides(base, fields), own, arm.workdir(folder, seed))
 
 
 def _check_options(
@@ -137,27 +139,29 @@ def _own_keep_prob(given: Settings) -> list[float]:
     return [] if own is None or math.isclose(own, baseline) else [own]
 
 
-def _check_against(folder: Path, base: Settings, varied: tuple[str, ...]) -> None:
-    """Refuse a sweep that the directory cannot take."""
+def _settle(folder: Path, asked: Base, varied: tuple[str, ...]) -> Base:
+    """The settings under which the sweep goes on, or a refusal if the directory cannot take it."""
     check_holds_no_other(folder, "a sweep")
     stored = read_base(folder)
     plan = read_plan(folder)
     if plan and set(plan.varied) != set(varied):
         fields = ", ".join(plan.varied) or "the keep probability, without --vary"
         raise InputError(f"The sweep in {folder} varies {fields}. Choose another --workdir.")
+    base, overrides = asked
     if stored:
-        records.check_same_settings(folder, stored, base, _FREE_FIELDS)
+        base, overrides = resumed_settings(folder, stored, asked, _FREE_FIELDS), stored[1]
     for arm, seed in plan.runs if plan else ():
-        check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
+        records.check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
+    return base, overrides
 
 
-def _store(folder: Path, base: Settings, plan: Plan) -> Plan:
+def _store(folder: Path, asked: Base, plan: Plan) -> Plan:
     """Add `plan` to the stored one. Shards that start together take turns."""
     with exclusive(folder, ".plan.lock", wait=True):
-        _check_against(folder, base, plan.varied)
+        base, overrides = _settle(folder, asked, plan.varied)
         stored = read_plan(folder)
         plan = stored.joined(plan) if stored else plan
-        write_plan(folder, base, plan)
+        write_plan(folder, base, overrides, plan)
     return plan
 
 
@@ -196,9 +200,9 @@ def _is_over(folder: Path, base: Settings, arm: Arm, seed: int) -> bool:
     return is_finished or records.read_divergence(workdir) is not None
 
 
-def _run_one(settings: Settings, workdir: Path) -> None:
+def _run_one(settings: Settings, overrides: Overrides, workdir: Path) -> None:
     try:
-        summary = train_in(workdir, settings, warn_of_idle=False)
+        summary = train_in(workdir, settings, overrides, warn_of_idle=False)
     except DivergedError as error:
         log.warning("The run diverged at step %d; the sweep goes on", error.step)
     except BusyError:

@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from idsam.data.batches import shuffled_batch
 from idsam.data.images.augment import Augmentation, augment, standardise
 from idsam.data.images.autoaugment import OPERATIONS, apply_operation
 from idsam.data.images.pictures import Pictures
 from idsam.data.images.policies import POLICIES
 from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Scaling
+from idsam.training.pipeline import shuffled_batch
 
 RNG = np.random.default_rng(0)
 IMAGE = RNG.normal(120, 30, (32, 40, 3)).clip(10, 230).astype(np.uint8)

@@ -2,12 +2,14 @@
 
 import functools
 import hashlib
+import itertools
 import json
 import logging
 import uuid
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from idsam.common.progress import progress
 from idsam.common.storage import cache_directory, replacing
 from idsam.data.images.augment import standardise
 from idsam.data.images.pictures import Pictures
-from idsam.data.padding import in_batches, read_padded
+from idsam.data.padding import map_batches
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.pretrained.backbone import Backbone
 
@@ -30,52 +32,50 @@ FEATURES_VERSION = 1
 _PICTURES_PER_FILE = 256  # As much work as a stop can cost.
 
 
-def cached_features(
-    backbone: Backbone, pictures: Pictures, rows: np.ndarray, scaling: Scaling
-) -> np.ndarray:
-    """(rows, features), in float32."""
-    identity = json.dumps([backbone.sha256, backbone.options, vars(backbone.framing), scaling])
-    name = hashlib.sha256(identity.encode()).hexdigest()
-    folder = cache_directory() / f"features-v{FEATURES_VERSION}" / name
-    keys = _keys(pictures, rows)
-    known = _recall(folder, set(keys))
-    missing = [
-        (key, row) for key, row in dict(zip(keys, rows, strict=True)).items() if key not in known
-    ]
-    if not missing:
-        log.info("Using the cached features of %s pictures", f"{len(rows):,}")
-        return np.stack([known[key] for key in keys])
-    log.info("Computing features of %s pictures with %s", f"{len(missing):,}", backbone.origin.name)
-    extract = Extractor(backbone.trunk(), backbone.weights(), scaling)
-    with progress(None, "Features", total=len(missing), unit="picture") as bar:
-        for start in range(0, len(missing), _PICTURES_PER_FILE):
-            new_keys, new_rows = zip(*missing[start : start + _PICTURES_PER_FILE], strict=True)
-            features = []
-            for batch in extract.batches(pictures, np.array(new_rows)):
-                features += list(batch)
-                bar.update(len(batch))
-            _remember(folder, new_keys, features)
-            known.update(zip(new_keys, features, strict=True))
-    return np.stack([known[key] for key in keys])
+@dataclass(frozen=True)
+class FrozenTrunk:
+    """The preprocessor that turns prepared pictures into a table of float32 features."""
 
+    backbone: Backbone
+    pixels: Scaling  # What the trunk's input needs.
+    weights: Any = None  # Unset, they are the published ones, and their features are cached.
 
-class Extractor:
-    """Features of up to `batch_size` pictures at a time, from one compiled program."""
+    scaling = Scaling()
 
-    def __init__(self, trunk: nn.Module, weights: Any, scaling: Scaling) -> None:
+    def prepare(self, examples: Rows, name: str) -> np.ndarray:
+        if self.weights is None and isinstance(examples, Pictures):
+            return self._cached(examples)
+        weights = self.weights or self.backbone.weights()
+        return np.concatenate(list(self.extract(weights, examples, np.arange(len(examples)))))
+
+    def extract(self, weights: Any, pictures: Rows, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Two batches are under way at once, so that the cores have work while one is read."""
         # A few pictures' activations stay in a CPU's cache, and an accelerator wants many.
-        self.batch_size = 4 if jax.default_backend() == "cpu" else 64
-        arrays = Scaling(*(np.asarray(value, np.float32) for value in scaling))
-        self._apply = functools.partial(_features, trunk, jax.device_put(weights), arrays)
-
-    def batches(self, pictures: Rows, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Two are under way at once, so that the cores have work while one is read or waits."""
+        size = 4 if jax.default_backend() == "cpu" else 64
+        pixels = Scaling(*(np.asarray(value, np.float32) for value in self.pixels))
+        apply = functools.partial(_features, self.backbone.trunk(), jax.device_put(weights), pixels)
         with ThreadPoolExecutor(2) as pool:
-            extract = functools.partial(self._extract, pictures)
-            yield from pool.map(extract, in_batches(rows, self.batch_size))
+            yield from map_batches(apply, pictures, rows, size, "Features", pool.map)
 
-    def _extract(self, pictures: Rows, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._apply(read_padded(pictures, rows, self.batch_size)))[: len(rows)]
+    def _cached(self, pictures: Pictures) -> np.ndarray:
+        backbone = self.backbone
+        identity = [backbone.sha256, backbone.options, vars(backbone.framing), self.pixels]
+        name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+        folder = cache_directory() / f"features-v{FEATURES_VERSION}" / name
+        keys = _keys(pictures)
+        known = _recall(folder, set(keys))
+        missing = {key: row for row, key in enumerate(keys) if key not in known}
+        if not missing:
+            log.info("Using the cached features of %s pictures", f"{len(keys):,}")
+            return np.stack([known[key] for key in keys])
+        count = f"{len(missing):,}"
+        log.info("Computing features of %s pictures with %s", count, backbone.origin.name)
+        batches = self.extract(backbone.weights(), pictures, np.array(list(missing.values())))
+        computed = zip(missing, itertools.chain.from_iterable(batches), strict=True)
+        while part := dict(itertools.islice(computed, _PICTURES_PER_FILE)):
+            _remember(folder, tuple(part), list(part.values()))
+            known |= part
+        return np.stack([known[key] for key in keys])
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -83,8 +83,9 @@ def _features(trunk: nn.Module, weights: Any, scaling: Scaling, pictures: jax.Ar
     return trunk.apply(weights, standardise(pictures, scaling))
 
 
-def _keys(pictures: Pictures, rows: np.ndarray) -> list[str]:
+def _keys(pictures: Pictures) -> list[str]:
     """Where a file alone decides the pixels, its bytes save decoding it."""
+    rows = np.arange(len(pictures))
     if pictures.paths and pictures.dtype == np.uint8 and pictures.adjust is np.asarray:
         shown = progress(rows.tolist(), "Checking files", unit="file")
         contents = (pictures.paths[row].read_bytes() for row in shown)

@@ -21,7 +21,7 @@ from idsam.studies.complexity.settings import StudySettings
 
 
 @dataclass(frozen=True)
-class Problem:
+class Task:
     """A seed's training set of size n is the first n rows in its line of `orders`."""
 
     inputs: np.ndarray
@@ -37,7 +37,7 @@ class Problem:
         return int(max(self.labels.max(), self.test_labels.max())) + 1
 
 
-def gaussians(settings: StudySettings, dimensions: int, num_seeds: int) -> Problem:
+def gaussians(settings: StudySettings, dimensions: int, num_seeds: int) -> Task:
     """Equally likely classes of unit covariance, with means on the diagonal."""
 
     def draw(count: int, *seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +49,7 @@ def gaussians(settings: StudySettings, dimensions: int, num_seeds: int) -> Probl
     size = max(settings.sizes)
     _check_fits(num_seeds * size + settings.data.test_size, dimensions, "Lower sizes or num_seeds.")
     inputs, labels = zip(*(draw(size, 1, seed) for seed in range(num_seeds)), strict=True)
-    return Problem(
+    return Task(
         np.concatenate(inputs),
         np.concatenate(labels),
         np.arange(num_seeds * size).reshape(num_seeds, size),
@@ -59,7 +59,7 @@ def gaussians(settings: StudySettings, dimensions: int, num_seeds: int) -> Probl
     )
 
 
-def from_source(settings: StudySettings) -> Problem:
+def from_source(settings: StudySettings) -> Task:
     """The user's examples, read as for training, then flattened and standardised."""
     as_run = _as_run(settings)
     validate(as_run)
@@ -81,7 +81,7 @@ def from_source(settings: StudySettings) -> Problem:
         x, test_x = (x - mean) / spread, (test_x - mean) / spread
     y, seeds = data.train.labels, range(settings.num_seeds)
     orders = np.stack([_balanced_order(y, [settings.seed, seed]) for seed in seeds])
-    return Problem(x, y, orders, test_x, test.labels, None, data.fingerprints)
+    return Task(x, y, orders, test_x, test.labels, None, data.fingerprints)
 
 
 def flat_fingerprint(settings: StudySettings) -> str:

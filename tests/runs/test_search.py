@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.rules.protocol import Trial
-from idsam.rules.search import best_of_three
+from idsam.runs.search import Trial, best_of_three
 from idsam.workdir import checkpoints
 from idsam.workdir.history import read_history
 from tests.helpers import assert_same_arrays, last_checkpoint, stripes
@@ -53,7 +52,7 @@ def test_it_resumes_without_taking_a_step_twice(tiny, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         idsam.train(tiny(SEARCH | {"checkpoint.every_steps": 7}), "run")
     assert idsam.train(tiny(SEARCH | {"checkpoint.every_steps": 7}), "run") == straight
-    assert len(saved) == len(set(saved)) == 3 * 2 + 1
+    assert len(saved) == len(set(saved)) == 3 * 2
     assert_same_arrays(last_checkpoint("run"), last_checkpoint("straight"))
 
     assert idsam.train(tiny(SEARCH | {"max_steps": 2}), "cut").steps == 2

@@ -1,37 +1,43 @@
-"""How a batch's groups are laid over the devices."""
+"""How a batch is laid over the devices, so that each of SAM's groups takes its own ascent."""
 
 import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.tree_util import Partial
 
 from idsam.common.errors import InputError
+from idsam.data.batches import Batch
 
 log = logging.getLogger(__name__)
 
 
+@jax.tree_util.register_static
 @dataclass(frozen=True)
-class Placement:
-    """A batch goes through in waves. In each, a row of the mesh takes one group.
+class BatchSharding:
+    """A batch is cut into microbatches. Each has one group of examples for each row of the mesh.
 
     With fewer groups than devices, a row has several devices, and its group spans them.
     """
 
     mesh: Mesh
     group_size: int
-    num_waves: int
+    num_microbatches: int
 
     @property
-    def groups_per_wave(self) -> int:
+    def groups_per_microbatch(self) -> int:
         return self.mesh.shape["group"]
 
     @property
-    def wave_size(self) -> int:
-        return self.groups_per_wave * self.group_size
+    def batch_shape(self) -> tuple[int, int]:
+        """The number of microbatches, and the number of examples in each."""
+        return self.num_microbatches, self.groups_per_microbatch * self.group_size
 
     @property
     def replicated(self) -> NamedSharding:
@@ -42,9 +48,28 @@ class Placement:
         return NamedSharding(self.mesh, PartitionSpec(("group", "span")))
 
     @property
-    def by_wave(self) -> NamedSharding:
-        """For waves, each of which is laid out `by_example`."""
+    def by_microbatch(self) -> NamedSharding:
+        """For a stack of microbatches, each of which is laid out `by_example`."""
         return NamedSharding(self.mesh, PartitionSpec(None, ("group", "span")))
+
+
+def map_groups(function: Partial, microbatch: Batch, number: Any, sharding: BatchSharding) -> Any:
+    """`function(examples, group)` for each group of microbatch `number`, stacked."""
+
+    def on_its_devices(function: Partial, examples: Batch, group: jax.Array) -> Any:
+        return jax.tree.map(lambda value: value[None], function(examples, group[0]))
+
+    count, by_group = sharding.groups_per_microbatch, PartitionSpec("group")
+    return jax.shard_map(
+        on_its_devices,
+        mesh=sharding.mesh,
+        # XLA partitions "span" itself, so a group's statistics and masks stay whole.
+        axis_names={"group"},
+        in_specs=(PartitionSpec(), by_group, by_group),
+        out_specs=by_group,
+        # With the check on, gradients of shared parameters are summed before the ascent.
+        check_vma=False,
+    )(function, microbatch, number * count + jnp.arange(count))
 
 
 def group_size(batch_size: int, m: int) -> int:
@@ -56,9 +81,9 @@ def group_size(batch_size: int, m: int) -> int:
     return min(batch_size, m)
 
 
-def plan_placement(
+def plan_sharding(
     batch_size: int, m: int, devices: Sequence[jax.Device] | None = None
-) -> Placement:
+) -> BatchSharding:
     devices = sorted(devices or jax.devices(), key=lambda device: device.process_index)
     size = group_size(batch_size, m)
     num_groups = batch_size // size
@@ -73,4 +98,4 @@ def plan_placement(
         log.info("Training on %d devices of %d processes", used, jax.process_count())
     rows = math.gcd(num_groups, used)
     mesh = Mesh(np.array(devices[:used]).reshape(rows, -1), ("group", "span"))
-    return Placement(mesh, size, num_groups // rows)
+    return BatchSharding(mesh, size, num_groups // rows)

@@ -1,0 +1,56 @@
+"""What a run asks of a model."""
+
+from typing import Any
+
+import flax.linen as nn
+import numpy as np
+
+from idsam.common.arrays import Rows
+from idsam.data.images.framing import Framing
+from idsam.data.preprocessing.catalogue import fit_preprocessor
+from idsam.data.preprocessing.protocol import Preprocessor, Scaling
+from idsam.models.variables import Variables
+
+
+class Model:
+    """One kind of model. All but `build` has a default that suits a net trained from scratch."""
+
+    steps_per_root = 40  # With `num_epochs` unset, the steps over the root of the training size.
+    max_batch_size = 2**31  # Of `predict`, for each device.
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The keywords that `build` takes from the settings."""
+        return ()
+
+    def build(self, num_classes: int, **options: Any) -> nn.Module:
+        raise NotImplementedError
+
+    def check(self, module: nn.Module, example_shape: tuple[int, ...], num_classes: int) -> None:
+        """Refuse examples that the module cannot classify, before any long work."""
+
+    @property
+    def framing(self) -> Framing | None:
+        """How pictures are resized and cropped, where the model decides that."""
+        return None
+
+    def fit_preprocessor(self, examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
+        return fit_preprocessor(examples, rows, scale)
+
+    def initial_variables(self) -> Variables:
+        """Those that take the place of random ones at step 0."""
+        return {}
+
+    def frozen_variables(self) -> Variables:
+        """Those that never train, and that no checkpoint holds."""
+        return {}
+
+    def frozen_part(
+        self, scaling: Scaling, variables: Variables | None = None
+    ) -> Preprocessor | None:
+        """What the frozen layers make of prepared examples. The module takes either."""
+        return None
+
+    def record(self) -> dict[str, Any] | None:
+        """What a run stores beside its settings, to find this model again."""
+        return None

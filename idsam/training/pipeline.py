@@ -1,0 +1,119 @@
+"""The input pipeline. A batch depends on the seed and the step alone, so a run resumes."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from idsam.data.batches import Batch, Examples, place
+from idsam.data.images.pictures import Pictures
+from idsam.data.splits import stratified_split
+from idsam.rules.protocol import HoldOut
+from idsam.training.sharding import BatchSharding
+
+
+class Microbatches(NamedTuple):
+    """One step's batch."""
+
+    examples: Batch  # Stacked by microbatch. With `positions`, this is a whole data set instead.
+    positions: Any = None  # In `examples`, stacked by microbatch.
+
+    def take(self, number: Any) -> Batch:
+        chosen = number if self.positions is None else self.positions[number]
+        return Batch(self.examples.inputs[chosen], self.examples.labels[chosen])
+
+
+class HoldOutPhase(NamedTuple):
+    """The first steps of a run whose rule holds examples out."""
+
+    steps: int
+    held_out: Examples
+    rest: np.ndarray  # The positions of the other examples.
+
+
+@dataclass(frozen=True)
+class InputPipeline:
+    examples: Examples
+    sharding: BatchSharding
+    seed: int
+    random_crop: bool
+    device_bytes: int  # A data set of up to this size lives on the device.
+    hold_out: HoldOutPhase | None = None
+
+    def batches(self, start: int, stop: int) -> Iterator[Microbatches]:
+        """For the steps after `start`, up to `stop`."""
+        if self.random_crop or self.examples.num_bytes > self.device_bytes:
+            return self._streamed(start, stop)
+        everything = self.examples.read(np.arange(len(self.examples)))
+        resident = place(everything, self.sharding.replicated)
+        return (Microbatches(resident, self._positions(step)) for step in range(start, stop))
+
+    def _positions(self, step: int) -> np.ndarray:
+        shape = self.sharding.batch_shape
+        if self.hold_out and step < self.hold_out.steps:
+            rest = self.hold_out.rest
+            return rest[shuffled_batch(len(rest), math.prod(shape), self.seed, step)].reshape(shape)
+        return shuffled_batch(len(self.examples), math.prod(shape), self.seed, step).reshape(shape)
+
+    def _streamed(self, start: int, stop: int) -> Iterator[Microbatches]:
+        """Read ahead through Grain. Each process reads only what its own devices take."""
+        import grain
+
+        count, size = shape = self.sharding.batch_shape
+        stacked = self.sharding.by_microbatch
+        slots = np.broadcast_to(np.arange(size), shape)
+        shards = stacked.addressable_devices_indices_map(shape).values()
+        read = functools.partial(self._read, slots=np.unique([slots[shard] for shard in shards]))
+
+        def upload(*arrays: np.ndarray) -> jax.Array:
+            return jax.make_array_from_process_local_data(stacked, np.stack(arrays))
+
+        dataset = grain.MapDataset.range(start * count, stop * count).map(read)
+        read_ahead = grain.ReadOptions(num_threads=16, prefetch_buffer_size=16)
+        microbatches = iter(dataset.to_iter_dataset(read_ahead))
+        for _ in range(start, stop):
+            yield Microbatches(jax.tree.map(upload, *itertools.islice(microbatches, count)))
+
+    def _read(self, index: int, slots: np.ndarray) -> Batch:
+        """Some examples of a microbatch. `index` counts microbatches from the run's start."""
+        count, size = self.sharding.batch_shape
+        step, number = divmod(index, count)
+        positions = self._positions(step)[number, slots]
+        if not self.random_crop:
+            return self.examples.read(positions)
+        pictures, rows = self.examples.source, self.examples.rows[positions].tolist()
+        assert isinstance(pictures, Pictures)
+        crops = [
+            pictures.random_crop(row, np.random.default_rng([self.seed, 1, index * size + slot]))
+            for row, slot in zip(rows, slots.tolist(), strict=True)
+        ]
+        return Batch(np.stack(crops), self.examples.labels[positions])
+
+
+def plan_hold_out(
+    wanted: HoldOut, examples: Examples, batch_size: int, total_steps: int, seed: int
+) -> HoldOutPhase | None:
+    """A whole batch must remain, so the smallest sets can spare nothing."""
+    share = round(wanted.share_of_examples * len(examples))
+    count = min(share, wanted.max_examples, len(examples) - batch_size)
+    if count < 1:
+        return None
+    held_out, rest = stratified_split(examples.labels, count, [seed, 5])
+    steps = math.ceil(wanted.share_of_steps * total_steps)
+    return HoldOutPhase(steps, examples.subset(held_out), rest.astype(np.int32))
+
+
+def shuffled_batch(num_examples: int, batch_size: int, seed: int, step: int) -> np.ndarray:
+    """The positions of a step's examples: a new shuffle every epoch, less its partial batch."""
+    epoch, batch = divmod(step, num_examples // batch_size)
+    return _shuffle(num_examples, seed, epoch)[batch * batch_size :][:batch_size]
+
+
+@functools.lru_cache(maxsize=4)
+def _shuffle(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, 0, epoch]).permutation(count).astype(np.int32)

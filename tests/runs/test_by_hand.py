@@ -1,0 +1,152 @@
+"""Whole runs, from the config to the result, beside the same runs in NumPy."""
+
+from pathlib import Path
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import idsam
+from idsam.config.fields import flatten, with_fields
+from idsam.models import Dropout
+from idsam.workdir.history import read_history
+from idsam.workdir.records import read_summary
+from tests.helpers import compilations, flags, prepared
+
+STEPS, COUNT = 5, 24
+
+
+class Linear(nn.Module):
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x, *, train, keep_prob):
+        return nn.Dense(self.num_classes, use_bias=False, kernel_init=nn.initializers.zeros)(x)
+
+
+class Switch(nn.Module):
+    """One unit votes for the last class, unless it is dropped."""
+
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x, *, train, keep_prob):
+        vote = self.param("vote", lambda key: jnp.array([0.0, 0.0, 3.0]))
+        return Dropout()(jnp.ones((len(x), 1)), keep_prob) * vote
+
+
+def linear(changes):
+    """Every step takes the whole training split, so the shuffle does not matter."""
+    rng = np.random.default_rng(0)
+    y = np.tile([0, 0, 0, 0, 0, 1, 1, 2], 6)
+    x = (np.eye(4)[y] + rng.normal(size=(48, 4))).astype(np.float32)
+    np.savez("rows.npz", x_train=x[:32], y_train=y[:32], x_test=x[32:], y_test=y[32:])
+    fields = {
+        "model.name": "tests.runs.test_by_hand:Linear",
+        "data.source": "rows.npz",
+        "data.validation_fraction": 0.25,
+        "dropout.keep_prob": 1.0,
+        "batch_size": COUNT,
+        "num_epochs": STEPS,
+        "log_every_steps": 1,
+    }
+    return with_fields(idsam.default_config(), fields | changes)
+
+
+def by_hand(x, y, config):
+    """The weights at the end, and the loss of each step."""
+    settings, rho = config.optimizer, config.sam.rho
+    targets = np.eye(3)[y] * (1 - settings.label_smoothing) + settings.label_smoothing / 3
+    if settings.class_weights == "balanced":
+        targets *= (COUNT / 3 / np.bincount(y))[y, None]
+    decay = 1 / COUNT if settings.weight_decay is None else settings.weight_decay
+
+    def gradient(w):
+        errors = special.softmax(x @ w, axis=1) * targets.sum(axis=1, keepdims=True) - targets
+        return x.T @ errors / COUNT + decay * w
+
+    w, first, second, losses = np.zeros((4, 3)), 0, 0, []
+    for t in range(STEPS):
+        losses.append(-np.sum(targets * special.log_softmax(x @ w, axis=1)) / COUNT)
+        size = np.abs(w) + 0.01 if config.sam.adaptive else 1
+        g = gradient(w + rho * size**2 * gradient(w) / np.linalg.norm(size * gradient(w)))
+        g *= min(1, (settings.clip_norm or np.inf) / np.linalg.norm(g))
+        beta, rate = settings.momentum, settings.learning_rate
+        rate *= (1 + np.cos(np.pi * t / STEPS)) / 2 if settings.schedule == "cosine" else 1
+        if settings.name == "sgd":
+            first = beta * first + g
+            w = w - rate * (g + beta * first)
+        else:
+            first, second = beta * first + (1 - beta) * g, 0.999 * second + 0.001 * g**2
+            mean, square = first / (1 - beta ** (t + 1)), second / (1 - 0.999 ** (t + 1))
+            w = w - rate * mean / (np.sqrt(square) + 1e-8)
+    return w, losses
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"optimizer.label_smoothing": 0.2, "optimizer.weight_decay": None, "sam.rho": 0.3},
+        {"optimizer.name": "adam", "optimizer.momentum": 0.5, "optimizer.schedule": "constant"},
+        {"optimizer.class_weights": "balanced", "optimizer.momentum": 0.6, "sam.rho": 0.0},
+        {"optimizer.clip_norm": 0.2, "sam.adaptive": True, "sam.rho": 2.0},
+    ],
+)
+def test_a_run_is_what_its_config_says(changes):
+    config = linear(changes)
+    summary, splits = idsam.train(config, "run"), prepared(config).data.splits
+    examples = {name: split.read(np.arange(len(split))) for name, split in splits.items()}
+    w, losses = by_hand(*examples["train"], config)
+    [found] = flatten(idsam.load_model("run").variables).values()
+    np.testing.assert_allclose(found, w, atol=1e-5)
+    logged = [line["loss"] for line in read_history(Path("run")) if "loss" in line]
+    np.testing.assert_allclose(logged, losses, atol=1e-5)
+    assert examples.keys() == {"train", "validation", "test"}
+    for name, (x, y) in examples.items():
+        log_probs = special.log_softmax(x @ w, axis=1)
+        loss, accuracy = -log_probs[np.arange(len(y)), y].mean(), np.mean(log_probs.argmax(1) == y)
+        assert getattr(summary, f"{name}_loss") == pytest.approx(loss, abs=1e-5)
+        assert getattr(summary, f"{name}_accuracy") == accuracy
+    assert summary.test_majority_accuracy == 5 / 8
+
+
+def test_the_uncertainty_under_dropout_is_that_of_the_two_masks():
+    fields = {"model.name": "tests.runs.test_by_hand:Switch", "dropout.keep_prob": 0.5}
+    idsam.train(linear(fields | {"optimizer.learning_rate": 1e-9, "max_steps": 1}), "run")
+    found = idsam.predict("run", "rows.npz", samples=40)
+    kept, dropped = special.softmax([0, 0, 3 / 0.5]), np.full(3, 1 / 3)
+    share = (found.probabilities[:, 2] - dropped[2]) / (kept[2] - dropped[2])  # Of masks that keep.
+    assert share.mean() == pytest.approx(0.5, abs=0.06)
+    entropy = stats.entropy(np.outer(share, kept) + np.outer(1 - share, dropped), axis=1)
+    within = share * stats.entropy(kept) + (1 - share) * stats.entropy(dropped)
+    np.testing.assert_allclose(found.entropy, entropy, atol=1e-5)
+    np.testing.assert_allclose(found.mutual_information, entropy - within, atol=1e-5)
+
+
+def test_runs_that_differ_in_their_numbers_share_one_compilation():
+    losses = {idsam.train(linear({}), "first").test_loss}
+    numbers = ["sam.rho", "optimizer.learning_rate", "optimizer.weight_decay"]
+    with compilations() as compiled:
+        losses |= {idsam.train(linear({name: 0.3}), name).test_loss for name in numbers}
+    assert (compiled, len(losses)) == ([], 4)
+
+
+def test_rare_classes_are_shown_to_be_missed_and_balanced_weights_find_them(command):
+    rng = np.random.default_rng(0)
+    y = (np.arange(2000) % 25 == 0).astype(int)
+    np.savez("rare.npz", x=rng.normal(size=(2000, 4)) + 0.7 * y[:, None], y=y)
+    fields = {"data.source": "rare.npz", "model.hidden": 8, "num_epochs": 3, "dropout.keep_prob": 1}
+    _, plain, _ = command("train", "--config=table", *flags(fields), "--workdir=plain")
+    assert "Always answering the commonest class scores 96.00%" in plain
+    assert "On 400 test examples, the accuracy's 95% interval is 9" in plain
+    assert "The AUC is 0." in plain
+    assert "of     16  '1'" in plain
+    assert "missed: '1'. --config.optimizer.class_weights=balanced" in plain
+
+    fields["optimizer.class_weights"] = "balanced"
+    _, balanced, _ = command("train", "--config=table", *flags(fields), "--workdir=balanced")
+    assert "class_weights" not in balanced
+    before, after = (read_summary(Path(name)).test_recalls for name in ("plain", "balanced"))
+    assert before[1] < 0.25 and min(after) >= 0.5
