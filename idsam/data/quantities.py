@@ -7,7 +7,7 @@ import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.data.dataset import ReadOptions
-from idsam.data.tables.names import loose
+from idsam.data.tables.names import LABEL_NAMES, loose
 
 _FEW_CLASSES = 20
 _NUMBER = re.compile(r"\W{0,2}(?!0\d)\d[\d.,' ]*(e[+-]?\d+)?\W{0,2}", re.IGNORECASE)
@@ -15,8 +15,8 @@ _NUMBER = re.compile(r"\W{0,2}(?!0\d)\d[\d.,' ]*(e[+-]?\d+)?\W{0,2}", re.IGNOREC
 
 def check_not_quantity(names: Sequence[str], counts: np.ndarray, options: ReadOptions) -> None:
     """Refuse many different numbers, unless they count classes of about one size from 0 or 1."""
-    settled = set(map(loose, options.categories))
-    if len(names) <= _FEW_CLASSES or settled & {"labels", loose(options.labels or "")}:
+    called = ("labels", loose(options.labels)) if options.labels else LABEL_NAMES
+    if len(names) <= _FEW_CLASSES or any(loose(name) in called for name in options.categories):
         return
     is_counted = any(set(names) == set(map(str, range(n, n + len(names)))) for n in (0, 1))
     # Drawing the rows at random would already give the counts a variance of their mean.

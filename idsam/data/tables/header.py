@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idsam.data.tables.names import loose, option
+from idsam.data.tables.names import LABEL_NAMES, loose, option
 from idsam.data.tables.numbers import is_number, is_word
 
-_USUAL_NAMES = ("label", "class", "target", "id")
+_USUAL_NAMES = (*LABEL_NAMES, "id")
 _RULE = re.compile(r"[-\u2013\u2014=:\[\]()]*")
 _UNIT = re.compile(
     r"[\[(].*|.*[/%°^²³$€£].*|[kcmµunM]?([gmlLsVAWJNK]|Hz|Pa|mol|bar|cal)[23]?|EUR|USD|GBP|mmHg"

@@ -67,7 +67,7 @@ def _repeated_identifiers(table: Table) -> list[Column]:
     named = [
         c for c in columns if is_named_id(c) or (c.name == table.identifier and not c.is_index)
     ]
-    repeated = [c for c in named if 1 < c.num_distinct < len(table) - c.cells.null_count]
+    repeated = [c for c in named if 5 <= c.num_distinct < len(table) - c.cells.null_count]
     return sorted(repeated, key=lambda c: (not PERSON_NAME.fullmatch(c.name), c.num_distinct))
 
 

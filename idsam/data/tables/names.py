@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+LABEL_NAMES = ("label", "labels", "class", "target")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from idsam.data.tables.kinds import INDEX_NAME, kind_of
 from idsam.data.tables.labels import read_labels
 from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
-from idsam.data.tables.names import loose, match, option, tidy
+from idsam.data.tables.names import LABEL_NAMES, loose, match, option, tidy
 from idsam.data.tables.numbers import MISSING, is_number
 from idsam.data.tables.sheet import decimal_of, find_totals
 from idsam.data.tables.table import Table
@@ -27,7 +26,6 @@ from idsam.data.tables.workbooks import read_workbook
 
 log = logging.getLogger(__name__)
 
-_LABEL_NAMES = ("label", "labels", "class", "target")
 # Where two settings name one column, the later one wins.
 _KIND_OF_SETTING = {
     "identifier": kinds.IDENTIFIER,
@@ -75,7 +73,7 @@ def _decided(table: Table, options: ReadOptions, label_column: Column | None = N
     if both := sorted(set(named["numbers"]) & set(named["categories"])):
         raise InputError(f"{quoted(both)} cannot hold both numbers and categories. Choose one.")
     if label_column is None:
-        named["labels"] = named["labels"] or _usual_label(table, options, named.values())
+        named["labels"] = named["labels"] or _usual_label(table, options, named)
         label_column = table.columns[named["labels"][0]] if named["labels"] else None
     labels = None
     if options.with_labels and label_column:
@@ -125,9 +123,11 @@ def _find(table: Table, options: ReadOptions, setting: str) -> list[str]:
     return found
 
 
-def _usual_label(table: Table, options: ReadOptions, named: Iterable[list[str]]) -> list[str]:
-    taken = {name for names in named for name in names}
-    usual = [name for name in table.columns if loose(name) in _LABEL_NAMES and name not in taken]
+def _usual_label(table: Table, options: ReadOptions, named: dict[str, list[str]]) -> list[str]:
+    called = [name for name in table.columns if loose(name) in LABEL_NAMES]
+    usual = [name for name in called if not any(name in names for names in named.values())]
+    if options.with_labels and not usual:  # `categories` may say that the labels are classes.
+        usual = [name for name in called if name in named["categories"]]
     if options.with_labels and len(usual) != 1:
         raise InputError(
             f"Name the column of {table.source} that holds the labels with {option('labels')}. "

@@ -58,7 +58,9 @@ def from_sheet(
         log.info("%s: skipped %s above the data", source, quoted(skipped, 3))
 
     columns = [Column(name, part(at, slice(start, None))) for at, name in enumerate(names)]
-    columns = [column for column in columns if column.name or not _is_empty(column)]
+    # Without a header, an empty column of a few new rows must keep its place.
+    if header is not None or len(columns) > len(options.kinds or ()):
+        columns = [column for column in columns if column.name or not _is_empty(column)]
     if header is not None:
         nameless = list(itertools.takewhile(lambda column: not column.name, columns))
         columns[: len(nameless)] = [Column("", each.cells, is_index=True) for each in nameless]
@@ -68,9 +70,7 @@ def from_sheet(
     if not options.is_for_prediction:
         return _without_notes(table.without(blank, are_counted=False))
     if len(blank):
-        log.warning(
-            "%s, %s is empty. It gets an answer all the same", source, table.place(blank[0])
-        )
+        log.warning("%s, %s is empty, yet gets an answer", source, table.place(blank[0]))
     return table
 
 
@@ -84,7 +84,7 @@ def find_totals(table: Table) -> np.ndarray:
             break
         end, titles = end - 1, [title, *titles]
     rows = np.arange(min(end, len(table) - 1), len(table))
-    pairs = zip(rows, titles or [""], strict=True)
+    pairs = zip(rows.tolist(), titles or [""], strict=True)
     is_class = bool(titles) and columns[0].equals(columns[0].text_at(end) or "-").sum() > 1
     return rows if not is_class and any(_sums_up(columns, rows[0], *p) for p in pairs) else rows[:0]
 

@@ -186,6 +186,8 @@ def test_na_beside_other_regions_is_a_class_or_a_question():
     with pytest.raises(InputError, match="20 rows have the label 'NA'"):
         labelled(regions)
     assert labelled(regions, categories=("label",)) == ["Asia", "Europe", "NA"]
+    settled = read_saved(noise(60, label=regions), labels=None, categories=("label",))
+    assert settled.labels.tolist() == regions
     assert labelled(regions, missing=("NA",)) == ["Asia", "Europe"]
     assert labelled([0, 1, -9999] * 20, missing=("-9999",)) == [0, 1]
     assert labelled(["NA", "yes", "no"] * 20) == ["no", "yes"]

@@ -57,6 +57,12 @@ def test_a_first_new_row_of_words_is_refused_unless_they_are_units():
         assert len(for_prediction(write([list(FRAME), ["", "kg", "m/s"], *ROWS]))[0]) == 3
 
 
+def test_an_empty_cell_of_one_new_row_without_a_header_shifts_nothing():
+    training = save(as_csv(POINTS.tolist()), "training.csv")
+    prepared = for_prediction(save("0.5,,1.5,2.5,3.5\n"), training)[1]
+    np.testing.assert_allclose(prepared, [[0.5, np.median(POINTS[:, 1]), 1.5, 2.5, 3.5]], rtol=1e-6)
+
+
 def test_two_new_columns_of_one_name_are_refused():
     with pytest.raises(InputError, match="two columns called 'x'"):
         for_prediction(save("x,y,x\n1,2,3\n"))
