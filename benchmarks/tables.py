@@ -1,9 +1,9 @@
-"""The `table` config beside logistic regression and MLPClassifier, on the same splits.
+"""The `table` config beside three of scikit-learn's classifiers, on the same splits.
 
 python -m benchmarks.tables FOLDER [--half=development] [--seeds=3] [--config.FIELD=VALUE ...]
 python -m benchmarks.tables FOLDER --time
 
-FOLDER holds the public tables that docs/benchmarks.md names. The defaults were set on the
+FOLDER holds the public tables that docs/tables.md names. The defaults were set on the
 development half. `--time` runs the whole command once on every table.
 """
 
@@ -22,6 +22,7 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -52,22 +53,23 @@ HALVES = {
         "glass.csv": "Type",
     },
 }
-CONTENDERS = ("idsam", "Logistic regression", "MLPClassifier")
+GROUPS = {"vowel.csv": "V1"}  # The speaker.
+CONTENDERS = ("idsam", "Logistic regression", "MLPClassifier", "HistGradientBoostingClassifier")
 
 
 def read_frame(path: Path, labels: str) -> tuple[pd.DataFrame, np.ndarray]:
     if path.suffix == ".npz":
         arrays = np.load(path)
         return pd.DataFrame(arrays["x"].astype(np.float64)), arrays[labels]
-    frame = pd.read_csv(path)
+    frame = pd.read_csv(path).drop(columns=GROUPS.get(path.name, []))
     return frame.drop(columns=labels), frame[labels].to_numpy()
 
 
-def peer(classifier: Any) -> Any:
+def peer(classifier: Any, takes_gaps: bool = False) -> Any:
     """With scikit-learn's own filling, scaling and coding."""
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     columns = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
+        ("passthrough" if takes_gaps else numbers, make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
     return make_pipeline(columns, classifier)
@@ -76,18 +78,22 @@ def peer(classifier: Any) -> Any:
 def accuracies(config: ConfigDict, path: Path, labels: str, seed: int) -> list[float]:
     """Of each contender, in percent. The seed picks the split too."""
     fields = {"data.source": path, "data.labels": labels, "seed": seed, "data.split_seed": seed}
-    config = with_fields(config, fields)
+    config = with_fields(config, fields | {"data.groups": GROUPS.get(path.name)})
     with tempfile.TemporaryDirectory() as workdir:
         found: list[Any] = [idsam.train(config, workdir).test_accuracy]
     splits, (x, y) = load_run_data(settings_of(config)).splits, read_frame(path, labels)
     train, test = splits["train"].rows, splits["test"].rows
-    for classifier in (LogisticRegression(max_iter=5000), MLPClassifier(random_state=seed)):
-        found.append(peer(classifier).fit(x.iloc[train], y[train]).score(x.iloc[test], y[test]))
+    for model in (
+        peer(LogisticRegression(max_iter=5000)),
+        peer(MLPClassifier(random_state=seed)),
+        peer(HistGradientBoostingClassifier(random_state=seed), takes_gaps=True),
+    ):
+        found.append(model.fit(x.iloc[train], y[train]).score(x.iloc[test], y[test]))
     return [100 * accuracy for accuracy in found]
 
 
 def compare(config: ConfigDict, folder: Path, half: str, num_seeds: int) -> None:
-    print(f"| Table | {' | '.join(CONTENDERS)} |\n|---|---|---|---|")
+    print(f"| Table | {' | '.join(CONTENDERS)} |\n|{'---|' * (1 + len(CONTENDERS))}")
     means = []
     for name, labels in HALVES[half].items():
         by_seed = [accuracies(config, folder / name, labels, seed) for seed in range(num_seeds)]
@@ -109,6 +115,7 @@ def time_commands(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as workdir:
             command = [sys.executable, "-m", "idsam", "train", "--config=table"]
             command += [f"--config.data.source={folder / name}", f"--config.data.labels={labels}"]
+            command += [f"--config.data.groups={GROUPS[name]}"] if name in GROUPS else []
             start = time.perf_counter()
             subprocess.run([*command, f"--workdir={workdir}"], check=True, capture_output=True)
             seconds.append(time.perf_counter() - start)

@@ -44,6 +44,8 @@ def get_config() -> ConfigDict:
             "identifier": placeholder(str),
             "encoding": placeholder(str),
             "decimal": placeholder(str),
+            "missing": (),
+            "mark_missing": True,
         },
     }
     return ConfigDict(fields).lock()

@@ -30,7 +30,7 @@ class Ranges(NamedTuple):
         """A usual fill value counts only far from its column's other values."""
         if self.missing:
             return _is_among(block, _numbers_in(self.missing))
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             span = np.where(self.high > self.low, self.high - self.low, np.nan)
             floor, ceiling = np.where(self.low >= 0, 0, self.low - span / 4), self.high + 3 * span
         is_far = (block < floor) | (block > np.maximum(ceiling, 0))

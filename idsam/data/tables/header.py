@@ -104,6 +104,7 @@ def _has_names(head: _Head, row: Row) -> bool:
     return is_over_index or head.num_names(row) > head.num_recurring(row)
 
 
+@np.errstate(all="ignore")
 def _is_scale(head: _Head, row: Row) -> bool | None:
     """Whether numbers name the columns, as years or pandas' 0, 1, 2 do. None if in doubt."""
     below = [each for each in head.rows if each is not row]

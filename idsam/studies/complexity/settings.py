@@ -38,6 +38,8 @@ class StudyData:
     identifier: str | None
     encoding: str | None
     decimal: str | None
+    missing: tuple[str, ...]
+    mark_missing: bool
 
 
 @dataclass(frozen=True)
