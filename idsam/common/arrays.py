@@ -64,6 +64,7 @@ def is_mapped(rows: Rows) -> bool:
 def blocks(rows: Rows, indices: np.ndarray, description: str) -> Iterator[tuple[slice, np.ndarray]]:
     """The rows at `indices` in small blocks, each with its place among the indices."""
     step = max(1, _BLOCK_VALUES // max(1, row_size(rows)))
+    step = min(step, max(2048, step // 8))  # A block of short rows stays in the processor's cache.
     read_step = max(step, columnar.rows_at_once(rows)) if columnar.is_columnar(rows) else step
     with progress(None, description, total=len(indices), unit="row") as bar:
         for start in range(0, len(indices), read_step):

@@ -19,6 +19,7 @@ MISSING = frozenset(
 # Among words these may be a category, as "-" is beside "+".
 _MISSING_NUMBER = MISSING | {"none", "missing", "unknown", "n.d.", "k.a."}
 _MISSING_NUMBER |= {".", "..", "-", "--", "\u2013", "\u2014"}
+_GAPS = pa.array(_MISSING_NUMBER)
 
 _LOOKALIKES = FULL_WIDTH | str.maketrans(
     "\u2212\u2013\u00a0\u202f\u2009\u3000\u2019", "--    '", "\u200b\ufeff\u200e\u200f"
@@ -61,12 +62,8 @@ def is_word(cell: str) -> bool:
 
 def parse(cells: pa.ChunkedArray, notation: Notation) -> Numbers:
     """Each cell on its own, but for 1,234 and 1.234, which the column's other cells settle."""
-    is_plain = notation.decimal == "." or (notation.decimal is None and notation.separator != ";")
-    if is_plain or cells.type != pa.string():
-        with contextlib.suppress(pa.ArrowInvalid):
-            cells[:20].cast(pa.float64(), safe=False)  # Arrow is slow to fail on a whole column.
-            nowhere = np.zeros(len(cells), bool)
-            return Numbers(cells.cast(pa.float64(), safe=False).to_numpy(), nowhere, nowhere)
+    if (values := _plain(cells, notation)) is not None:
+        return Numbers(values, *np.zeros((2, len(values)), bool))
     distinct = pc.unique(cells)
     if len(distinct) <= _FEW_VALUES:
         distinct = distinct.sort()
@@ -82,6 +79,26 @@ def evident_decimal(cells: pa.Array) -> str | None:
     marked = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
     bare, _ = _undressed(_lowered(marked))
     return _majority(_matches(bare, _WITH_POINT), _matches(bare, _WITH_COMMA))
+
+
+def _plain(cells: pa.ChunkedArray, notation: Notation) -> np.ndarray | None:
+    """The quick way, for nothing but gaps and numbers as programs write them."""
+    if cells.type != pa.string():
+        return cells.cast(pa.float64(), safe=False).to_numpy()
+    if notation.decimal == "," or (notation.decimal is None and notation.separator == ";"):
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".") if notation.decimal else cells
+    for step in (lambda part: part, _without_gaps):
+        with contextlib.suppress(pa.ArrowInvalid):
+            step(cells[:200]).cast(pa.float64())  # Arrow is slow to fail on a whole column.
+            return step(cells).cast(pa.float64()).to_numpy()
+    return None
+
+
+def _without_gaps(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    trimmed = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+    return pc.if_else(pc.is_in(trimmed, _GAPS), None, trimmed)
 
 
 @functools.lru_cache(1024)

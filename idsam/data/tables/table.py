@@ -57,7 +57,7 @@ class Table:
                 hashes = np.array([zlib.crc32(value.encode()) for value in texts.values])
                 values[:] = hashes[texts.codes[indices]]
             else:
-                values[:] = self.columns[name].numbers.values[indices]
+                self.columns[name].numbers.values.take(indices, out=values, mode="wrap")
         return block.T
 
     @property

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -69,13 +70,16 @@ def _read(path: Path, options: ReadOptions) -> Table:
     if rewrite:
         chunks = (("".join(map(rewrite, io.StringIO(text))), share) for text, share in chunks)
 
-    parts, misfits = [], list[csv.InvalidRow]()
-    num_lines = num_rows = size = 0
-    for text, read in itertools.chain([("".join(head), share)], chunks):
-        num_lines, size = num_lines + text.count("\n"), size + len(text)
-        # The rest is taken to be like what has been read, so that a refusal comes at once.
-        check_size(path, round(num_lines / read), width, round(size / read))
-        part, others = _parse(text, separator, width)
+    parsing, num_lines, size = [], 0, 0
+    with ThreadPoolExecutor(num_threads := pa.cpu_count()) as pool:
+        for text, read in itertools.chain([("".join(head), share)], chunks):
+            num_lines, size = num_lines + text.count("\n"), size + len(text)
+            # The rest is taken to be like what has been read, so that a refusal comes at once.
+            check_size(path, round(num_lines / read), width, round(size / read))
+            parsing.append(pool.submit(_parse, text, separator, width))
+            wait(parsing[-num_threads - 1 : -num_threads])  # Little text waits in memory.
+    parts, misfits, num_rows = [], list[csv.InvalidRow](), 0
+    for part, others in (each.result() for each in parsing):
         parts.append(part)
         misfits += [row._replace(number=num_rows + row.number) for row in others]
         num_rows += len(part) + len(others)
@@ -192,7 +196,7 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.In
         misfits.append(row)
         return "skip"
 
-    # Arrow would not count an empty line, and with threads it would number none.
+    # Arrow would not count an empty line, and with its own threads it would number none.
     data = re.sub(r"\n(?=\n)", "\n ", f"\n{text}")[1:].removesuffix("\n").encode() + b"\n"
     reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
     quote = separator != _SPACES and '"' in text and '"'
