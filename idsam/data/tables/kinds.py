@@ -21,9 +21,7 @@ ID_NAME = re.compile(
     rf"|(row|case|record|sample|serial|sl|sr|s){_NUMBERED})|.*[a-z](Id|ID)"
 )
 _COUNTER_NAME = re.compile(r"(?i)index|idx|key|#|no\.?|nr\.?|row|serial")
-_DATE_NAME = re.compile(
-    r"(?i)(.*[\W_])?(?<!to.)(date|datum|fecha|timestamp)|(?-i:.*[a-z](?<!To)Date)"
-)
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha|timestamp))|.*[a-z](?<!To)Date")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?"
 _DAY = (
@@ -111,14 +109,13 @@ def _of_words(column: "Column") -> str:
     if not is_varied:
         if len(column.texts.values) == 1:
             return kinds.ONE_TEXT if column.texts.values[0] else kinds.EMPTY
-        count = column.texts.is_filled.sum()
-        is_varied = (
-            count >= _FEW_ROWS and len(list(filter(None, column.texts.values))) >= 0.9 * count
-        )
+        count = column.texts.is_filled.sum()  # NA and its like are missing too.
+        is_varied = count >= _FEW_ROWS and sum(map(bool, column.texts.values)) >= 0.9 * count
     if is_named_id(column):
         return kinds.IDENTIFIER
     units = [match[2] for value in sample if (match := _WITH_UNIT.fullmatch(value))]
-    if 2 * len(units) > len(sample) and (is_varied or len(units) > 12 >= 4 * len(set(units))):
+    is_measured = len(units) > 12 and len(set(units)) <= 3  # Unlike "36 months", or seat 12A.
+    if 2 * len(units) > len(sample) and (is_varied or is_measured):
         return kinds.WITH_UNITS
     return kinds.FREE_TEXT if is_varied else kinds.CATEGORY
 

@@ -36,13 +36,12 @@ def read_labels(column: Column, source: str, is_settled: bool = False) -> Labels
         marks = {v: n for v, n in literal.counts().items() if v.isalpha() and v not in names}
         are_regions = len(names) > 1 and all(re.fullmatch("[A-Z]{2}", v) for v in [*names, *marks])
         if is_settled or are_regions:
-            texts = literal
-            marks = {}
+            texts, marks = literal, {}
         # NA may be a class beside Europe, and null beside alt. Beside yes and no, NA is none.
-        for mark in (mark for mark in marks if mark[0].isupper() == names[0][0].isupper()):
-            if marks[mark] > _RARE_MARK * len(texts.codes):
+        for mark, count in marks.items():
+            if mark[0].isupper() == names[0][0].isupper() and count > _RARE_MARK * len(texts.codes):
                 doubts.append(
-                    f"{counted(marks[mark], 'row')} have the label {mark!r}. If it is a class, "
+                    f"{counted(count, 'row')} have the label {mark!r}. If it is a class, "
                     f"{as_classes}; if they have no label, name {mark} in {option('missing')}."
                 )
     if not is_settled and (pair := _likely_slip(texts)):

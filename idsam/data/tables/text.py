@@ -60,9 +60,9 @@ def read_text(path: Path, options: ReadOptions) -> Table:
 def _read(path: Path, options: ReadOptions) -> Table:
     chunks = _chunks(path, options.encoding or "utf-8")
     start, share = next(chunks, ("", 1))
-    if not start.strip():
-        raise InputError(f"{path} is empty. Save or export it again.")
     head = list(io.StringIO(start))
+    if not any(map(str.strip, head[:_HEAD_LINES])):
+        raise InputError(f"{path} is empty. Save or export it again.")
     separator, rewrite = _dialect(head[:_HEAD_LINES])
     head = list(map(rewrite or str, head))
     width, _ = _usual_width(head[:_HEAD_LINES], separator)
@@ -115,7 +115,7 @@ def _chunks(path: Path, encoding: str) -> Iterator[tuple[str, float]]:
 def _dialect(lines: list[str]) -> tuple[str, Callable[[str], str] | None]:
     """The separator that cuts the most lines alike, and what makes a line fit for the parser."""
     filled = [line.strip() for line in lines if line.strip()]
-    if all(map(_QUOTED.fullmatch, filled)):  # A spreadsheet may have taken each for one cell.
+    if filled and all(map(_QUOTED.fullmatch, filled)):  # A spreadsheet took each for one cell.
         separator, rewrite = _dialect([_unwrapped(line) for line in lines])
         if separator in _SEPARATORS and all(separator in line for line in filled):
             return separator, lambda line: (rewrite or str)(_unwrapped(line))
@@ -170,9 +170,9 @@ def _align_header(head: list[str], separator: str, width: int, path: Path) -> No
     rows = [(at, _fields(line, separator)) for at, line in enumerate(head[:_HEAD_LINES])]
     rows = [(at, [field.strip() for field in row]) for at, row in rows if head[at].strip()]
     first = next((number for number, (_, row) in enumerate(rows) if len(row) == width), 0)
-    (at, names), below = rows[first - 1], rows[first][1]
-    if not first or 2 * sum(map(is_number, below)) <= sum(map(is_number, rows[-1][1])):
+    if not first or 2 * sum(map(is_number, rows[first][1])) <= sum(map(is_number, rows[-1][1])):
         return  # The first full row is the header, or there is none.
+    at, names = rows[first - 1]
     line, has_numbers = head[at].rstrip("\n"), any(map(is_number, names))
     if len(names) > width and not any(names[width:]):
         head[at] = line.rsplit(separator, len(names) - width)[0] + "\n"
@@ -200,10 +200,8 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.In
     data = re.sub(r"\n(?=\n)", "\n ", f"\n{text}")[1:].removesuffix("\n").encode() + b"\n"
     reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
     quote = separator != _SPACES and '"' in text and '"'
-    parsing = csv.ParseOptions(
-        delimiter=separator, quote_char=quote, newlines_in_values=bool(quote)
-    )
-    parsing.invalid_row_handler = set_aside
+    parsing = csv.ParseOptions(delimiter=separator, quote_char=quote, invalid_row_handler=set_aside)
+    parsing.newlines_in_values = bool(quote)
     types = dict.fromkeys(names, pa.string())
     converting = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     return csv.read_csv(pa.BufferReader(data), reading, parsing, converting), misfits

@@ -69,6 +69,7 @@ def test_one_changed_cell_changes_the_fingerprint(column, value):
         (PLAIN.encode("utf-16"), "not UTF-8 text.*--encoding"),
         (PLAIN.replace("ã", "a").encode("utf-16-le"), "not UTF-8 text.*--encoding"),
         ("", "is empty"),
+        ('""\n', "is empty"),
         (",".join(HEADER) + "\n", "no rows of data"),
         (PLAIN[:-12], "line 41 has 5 fields"),
         (with_line("P9,30,Oslo,1,5,200.5,ill\n", 7), "line 8 has 7 fields.*quotes"),
