@@ -37,6 +37,7 @@ def get_config() -> ConfigDict:
             "image_size": placeholder(int),
             "dir": placeholder(str),
             "groups": placeholder(str),
+            "split_by": "groups",
             "scale": placeholder(str),
             "ignore": (),
             "numbers": (),

@@ -82,6 +82,7 @@ def _predict(commands: Any) -> None:
     add("--samples", type=int, default=0, help="add uncertainty from this many dropout masks")
     add("--seed", type=int, default=0, help="picks those masks")
     add("--split", choices=("train", "test"), help="default: test, if the source has one")
+    add("--allow-other-range", action="store_true", help="answer for columns in odd units too")
     allow_code_flag(add)
     reading_flags(add)
 

@@ -12,7 +12,7 @@ from idsam.inference.prediction import predict
 
 def run(arguments: argparse.Namespace) -> None:
     names: tuple[str, ...] = ("samples", "seed", "split", "key", "layout", "data_dir")
-    names += ("identifier", "encoding", "decimal")
+    names += ("identifier", "encoding", "decimal", "allow_other_range")
     options = {name: getattr(arguments, name) for name in names}
     model = load_model(arguments.workdir, allow_code=arguments.allow_code)
     found = predict(model, arguments.source, **options)

@@ -30,12 +30,13 @@ def describe_result(run: Summary, class_weights: str) -> str:
 
 def _worth(run: Summary) -> list[str]:
     assert run.test_accuracy_interval
-    low, high = run.test_accuracy_interval
+    (low, high), copies = run.test_accuracy_interval, run.test_copies
     examples = counted(run.num_examples["test"], "test example")
     return [
         f"On {examples}, the accuracy's 95% interval is {low:.1%} to {high:.1%}.",
         f"Always answering the commonest class scores {run.test_majority_accuracy:.2%}.",
         *([] if run.test_auc is None else [f"The AUC is {run.test_auc:.3f}."]),
+        *([f"Copies of training examples in the test set: {copies:,}."] if copies else []),
     ]
 
 

@@ -22,6 +22,7 @@ def _config_from_version_2(record: Record) -> Record:
     data = dict(record.get("data", {}))
     reading = data.pop("reading", None)
     data |= {"missing": ["nan"], "mark_missing": False}  # No fill values, and no marks.
+    data["split_by"] = "rows"
     upgraded = {**record, "data": data, "overrides": _overrides_of(record)}
     if "resolved" in record:
         resolved = dict(record["resolved"])

@@ -33,6 +33,7 @@ class DataSettings:
     train_size: int | None = None
     test_fraction: float = 0.2
     validation_fraction: float = 0.0
+    split_by: str = "groups"
     split_seed: int = 0
     device_memory: str = "2GB"
 

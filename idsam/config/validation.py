@@ -21,6 +21,7 @@ _CHOICES = {
     "scenario": SCENARIOS,
     "precision": ("float32", "bfloat16"),
     "data.scale": ("standard", "none"),
+    "data.split_by": ("groups", "rows"),
     "augment.autoaugment": ("none", *POLICIES),
     "optimizer.name": OPTIMIZERS,
     "optimizer.schedule": SCHEDULES,

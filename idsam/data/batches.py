@@ -22,6 +22,7 @@ class Examples:
     source: Rows
     rows: np.ndarray
     labels: np.ndarray
+    groups: np.ndarray | None = None  # Examples of one number belong in one split.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -31,7 +32,8 @@ class Examples:
         return len(self) * row_size(self.source) * self.source.dtype.itemsize
 
     def subset(self, positions: np.ndarray) -> "Examples":
-        return Examples(self.source, self.rows[positions], self.labels[positions])
+        groups = None if self.groups is None else self.groups[positions]
+        return Examples(self.source, self.rows[positions], self.labels[positions], groups)
 
     def read(self, positions: np.ndarray) -> Batch:
         return Batch(for_device(take(self.source, self.rows[positions])), self.labels[positions])

@@ -1,6 +1,7 @@
 """Which labels are classes, and whether the splits agree on them."""
 
 import logging
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -61,7 +62,7 @@ def check_test_classes(train: Collection[str], test: Collection[str]) -> None:
 
 
 def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold())) or name
+    return re.sub(r"[^\w<>=+]|_", "", name.casefold()) or name
 
 
 def log_counts(class_names: Sequence[str], labels: dict[str, np.ndarray]) -> None:

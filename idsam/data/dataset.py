@@ -1,10 +1,22 @@
 """What every reader takes and returns."""
 
+import enum
 from dataclasses import dataclass
 
 import numpy as np
 
 from idsam.common.arrays import Rows
+
+
+class Modality(enum.Enum):
+    """What a data set's examples are."""
+
+    FEATURES = enum.auto()  # The rows of a table, or any other vectors.
+    PICTURES = enum.auto()
+
+    @classmethod
+    def of(cls, example_shape: tuple[int, ...]) -> "Modality":
+        return cls.FEATURES if len(example_shape) == 1 else cls.PICTURES
 
 
 @dataclass(frozen=True)
@@ -57,3 +69,7 @@ class Dataset:
     test: Split | None = None
     label_names: tuple[str, ...] | None = None  # What the source calls its integer labels.
     num_extra: int = 0  # The last rows of `train`, which come from the extra split.
+
+    @property
+    def modality(self) -> Modality:
+        return Modality.of(self.train.examples.shape[1:])

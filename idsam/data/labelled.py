@@ -1,31 +1,38 @@
 """The labelled examples of a source, with their classes numbered."""
 
-import dataclasses
 import logging
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from idsam.common.errors import InputError
+from idsam.common.phrases import counted
 from idsam.data.batches import Examples
 from idsam.data.classes import check_test_classes, labelled_rows
-from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.dataset import Dataset, Modality, ReadOptions, Split
 from idsam.data.labels import number_classes
+from idsam.data.quantities import check_not_quantity
 from idsam.data.readers import sources
+from idsam.data.readers.array_files import with_groups
 
 log = logging.getLogger(__name__)
 
-_FEW_CLASSES = 20
+_NAMING = "the labels' column, array or .npy file with --config.data.labels."
+_HOW_TO_LABEL = {
+    Modality.FEATURES: f"Name {_NAMING}",
+    Modality.PICTURES: f"Put every picture in a subfolder named after its class, or name {_NAMING}",
+}
 
 
 @dataclass(frozen=True)
 class Labelled:
     splits: list[Examples]  # The training split, then the test split if there is one.
     class_names: tuple[str, ...]
+    modality: Modality
     num_extra: int  # The last rows of the training source, which come from the extra split.
 
 
@@ -34,35 +41,47 @@ def read_labelled(
     options: ReadOptions,
     test_source: str | None = None,
     unlabelled: Collection[str] = (),
+    is_settled: bool = False,
 ) -> Labelled:
+    """`is_settled` says that a stored run has already taken these labels for classes."""
     name = source if isinstance(source, str | os.PathLike) else "The data"
-    own_options = dataclasses.replace(options, test_labels=None) if test_source else options
-    dataset = sources.read(source, own_options)
+    dataset = _read_grouped(source, replace(options, test_labels=None) if test_source else options)
     if dataset.train.labels is None:
-        raise InputError(f"{name} has no labels. {_how_to_label(dataset.train)}")
+        raise InputError(f"{name} has no labels. {_HOW_TO_LABEL[dataset.modality]}")
     test = _read_test(test_source, dataset, options) if test_source else dataset.test
-    pairs = [(s.examples, s.labels) for s in (dataset.train, test) if s and s.labels is not None]
+    given = [(s, s.labels) for s in (dataset.train, test) if s and s.labels is not None]
     if "-1" in options.classes:
-        rows = [np.flatnonzero(~np.isin(y.astype(str), list(unlabelled))) for _, y in pairs]
+        rows = [np.flatnonzero(~np.isin(y.astype(str), list(unlabelled))) for _, y in given]
     else:
-        rows = labelled_rows([labels for _, labels in pairs], unlabelled)
+        rows = labelled_rows([labels for _, labels in given], unlabelled)
     if not len(rows[0]):
         raise InputError(f"{name} has no labelled row to train on.")
-    kept = [(x, each, y[each]) for (x, y), each in zip(pairs, rows, strict=True) if len(each)]
+    kept = [(s, each, y[each]) for (s, y), each in zip(given, rows, strict=True) if len(each)]
     class_names, numbers = number_classes([labels for *_, labels in kept], dataset.label_names)
-    splits = [Examples(x, each, y) for (x, each, _), y in zip(kept, numbers, strict=True)]
-    _check_classes(splits, class_names)
-    if len(splits) == 2:
-        _check_shapes(*splits)
+    splits = [
+        Examples(split.examples, each, labels, None if split.groups is None else split.groups[each])
+        for (split, each, _), labels in zip(kept, numbers, strict=True)
+    ]
+    if len(class_names) < 2:
+        raise InputError(f"Every label is {class_names[0]!r}; training needs at least two classes.")
+    if dataset.modality is Modality.FEATURES and not is_settled:
+        check_not_quantity(class_names, np.bincount(np.concatenate(numbers)), options)
+    if test and len(splits) == 2:
+        _check_test(dataset, test)
         check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
-    return Labelled(splits, class_names, dataset.num_extra)
+    return Labelled(splits, class_names, dataset.modality, dataset.num_extra)
 
 
-def _how_to_label(split: Split) -> str:
-    naming = "the labels' column, array or .npy file with --config.data.labels."
-    if len(split.examples.shape) == 2:
-        return f"Name {naming}"
-    return f"Put every picture in a subfolder named after its class, or name {naming}"
+def _read_grouped(source: Any, options: ReadOptions) -> Dataset:
+    """A reader finds the groups that lie in its source. A file of them suits any source."""
+    name = options.groups
+    if name and name != "none" and Path(name).expanduser().is_file():
+        dataset = sources.read(source, replace(options, groups="none"))
+        return replace(dataset, train=with_groups(dataset.train, name, name))
+    dataset = sources.read(source, options)
+    if name and name != "none" and dataset.train.groups is None:
+        raise InputError(f"data.groups is {name!r}, which is no column, array or .npy file.")
+    return dataset
 
 
 def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
@@ -72,13 +91,14 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
             f"data.labels names a file, {options.labels}. Name the labels of {source} too, with "
             "--config.data.test_labels."
         )
-    shape: Any = training.train.examples.shape[1:]
-    options = dataclasses.replace(
+    examples: Any = training.train.examples
+    options = replace(
         options,
         labels=options.test_labels or options.labels,
         test_labels=None,
         extra_split=None,
-        picture_shape=shape if len(shape) == 3 else None,
+        picture_shape=examples.shape[1:] if training.modality is Modality.PICTURES else None,
+        kinds=getattr(examples, "kinds", None),
     )
     dataset = sources.read(source, options)
     split = dataset.test or dataset.train
@@ -91,22 +111,21 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
     return split
 
 
-def _check_classes(splits: list[Examples], class_names: tuple[str, ...]) -> None:
-    if len(class_names) < 2:
-        raise InputError(f"Every label is {class_names[0]!r}; training needs at least two classes.")
-    num_rows, is_table = sum(map(len, splits)), len(splits[0].source.shape) == 2
-    if is_table and len(class_names) > max(_FEW_CLASSES, num_rows / 2):
-        raise InputError(
-            f"The labels have {len(class_names):,} different values in {num_rows:,} rows, so they "
-            "are no classes. Name the column of classes with --config.data.labels."
-        )
-
-
-def _check_shapes(train: Examples, test: Examples) -> None:
+def _check_test(training: Dataset, test: Split) -> None:
     """A table's columns are matched by its preprocessor."""
-    ours, theirs = train.source.shape[1:], test.source.shape[1:]
-    if ours != theirs and (len(ours), len(theirs)) != (1, 1):
+    train, ours, theirs = training.train, training.train.examples.shape[1:], test.examples.shape[1:]
+    if ours != theirs and Modality.PICTURES in (training.modality, Modality.of(theirs)):
         raise InputError(
             f"The training examples have shape {ours}, but the test examples {theirs}. Save both "
             "in the same way."
         )
+    if shared := sorted(_group_names(train) & _group_names(test)):
+        log.warning(
+            "The test split shares %s with the training split, such as %r. It is scored as it was "
+            "given, so the score is not one on new groups",
+            *(counted(len(shared), "group"), shared[0]),
+        )
+
+
+def _group_names(split: Split) -> set[str]:
+    return set() if split.group_names is None else set(split.group_names.tolist()) - {""}

@@ -32,7 +32,7 @@ def flatten_labels(labels: np.ndarray, count: int, source: Path) -> np.ndarray:
             row = np.argmin(is_whole)
             raise InputError(
                 f"{source}: the label of row {row} is {labels[row]}. Labels must be whole numbers "
-                "or text."
+                "or text. Regression is out of scope, so group a quantity into classes."
             )
     return labels.astype(np.int64)
 

@@ -1,5 +1,6 @@
 """A model in one safetensors file, which needs neither its run nor the hub."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -18,6 +19,7 @@ from idsam.config.fields import flatten
 from idsam.config.loading import with_overrides
 from idsam.config.migrations import EXPORT_MIGRATIONS
 from idsam.config.settings import Settings
+from idsam.data.dataset import Modality
 from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.inference.intake import Intake
 from idsam.inference.trained import TrainedModel, intake_of, load_trained
@@ -30,6 +32,7 @@ EXPORT_VERSION = 2
 SUFFIX = ".safetensors"
 
 _FORMAT = "idsam"
+_ZEROS = 64  # Bytes. Trained weights do not end in so many.
 # The config fields that a prediction depends on. The rest, such as paths, stays private.
 _ARCHITECTURE = ("model.", "precision", "dropout.position", "eval.batch_size")
 _READING = ("data.layout", "data.ignore", "augment.random_resized_crop")
@@ -45,8 +48,9 @@ def export(workdir: str | os.PathLike[str], file: str | os.PathLike[str]) -> Non
     model = load_model(workdir)
     arrays = flatten_dict(jax.device_get(model.variables), sep="/")
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
+    metadata = _metadata(model)
     with replacing(path) as output:
-        output.write(save(contiguous, _metadata(model)))
+        output.write(save(contiguous, metadata | {"sha256": _checksum(metadata, contiguous)}))
 
 
 def load_model(path: str | os.PathLike[str], *, allow_code: bool = False) -> TrainedModel:
@@ -64,11 +68,18 @@ def load_model(path: str | os.PathLike[str], *, allow_code: bool = False) -> Tra
         return load_trained(place)
     try:
         with safe_open(place, "numpy") as file:
-            notes = _checked_metadata(place, file.metadata() or {})
-            return _model_from(place, notes, file, allow_code)
+            notes, arrays = _checked_content(place, file)
+        return _model_from(place, notes, arrays, allow_code)
     except InputError:
         raise
-    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
+    except (
+        SafetensorError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+    ) as error:
         raise InputError(
             f"{place} is damaged, or is no exported model ({error!r}). Give a run's work "
             "directory, or a file from `idsam export`."
@@ -88,7 +99,7 @@ def _metadata(model: TrainedModel) -> dict[str, str]:
     fields, pretrained = flatten(intake.settings), intake.model.record()
     architecture = {name: value for name, value in fields.items() if name.startswith(_ARCHITECTURE)}
     reading = {name: fields[name] for name in _READING}
-    if len(intake.example_shape) == 1 and not Path(fields["data.labels"] or "").is_file():
+    if intake.modality is Modality.FEATURES and not Path(fields["data.labels"] or "").is_file():
         reading["data.labels"] = fields["data.labels"]  # A column that is no feature.
     if pretrained and not pretrained["origin"]["revision"]:  # A folder, whose path is private.
         name = Path(pretrained["origin"]["name"]).name
@@ -110,19 +121,41 @@ def _metadata(model: TrainedModel) -> dict[str, str]:
     return header | {name: json.dumps(record) for name, record in records.items()}
 
 
-def _checked_metadata(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
+def _checksum(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _checked_content(path: Path, file: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    metadata = file.metadata() or {}
     if metadata.get("format") != _FORMAT:
         raise InputError(
             f"{path} was not written by `idsam export`. For a pretrained model, name its folder."
         )
     version = int(metadata["format_version"])
     check_version(version, path, EXPORT_VERSION)
+    arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+    if version > 1 and metadata.pop("sha256") != _checksum(metadata, arrays):
+        raise _damaged(path, "its checksum does not match")
+    # Format 1 has no checksum. A copy that broke off often leaves the rest of the file zero.
+    if version == 1 and not b"".join(map(np.ndarray.tobytes, arrays.values()))[-_ZEROS:].strip(
+        b"\0"
+    ):
+        raise _damaged(path, "it ends in zeros")
     names = ("architecture", "class_names", "preprocessing")
     records = {name: json.loads(metadata[name]) for name in names}
-    return migrated(records, version, EXPORT_MIGRATIONS)
+    return migrated(records, version, EXPORT_MIGRATIONS), arrays
 
 
-def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) -> TrainedModel:
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged: {cause}. Copy or export it again.")
+
+
+def _model_from(
+    path: Path, notes: dict[str, Any], arrays: dict[str, np.ndarray], allow_code: bool
+) -> TrainedModel:
     architecture, preprocessing = notes["architecture"], notes["preprocessing"]
     settings = with_overrides(Settings(), architecture["fields"] | preprocessing["fields"])
     if settings.model.pretrained is None and settings.model.name not in MODELS and not allow_code:
@@ -135,12 +168,27 @@ def _model_from(path: Path, notes: dict[str, Any], file: Any, allow_code: bool) 
     model = choose_model(settings, architecture["pretrained"])
     module = build_module(settings, model, len(class_names))
     shapes = flatten_dict(variable_shapes(module, example_shape), sep="/")
-    arrays = {name: file.get_tensor(name) for name in shapes}
-    if wrong := [name for name, like in shapes.items() if arrays[name].shape != like.shape]:
-        raise InputError(
-            f"{wrong[0]} in {path} has another shape than {type(module).__name__} needs."
+    needed = {(name, like.shape) for name, like in shapes.items()}
+    if wrong := needed ^ {(name, array.shape) for name, array in arrays.items()}:
+        raise _damaged(
+            path, f"{min(wrong)[0]} does not fit the {type(module).__name__} in its metadata"
         )
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise _damaged(path, "it holds a NaN or an infinity")
     preprocessor = from_record(preprocessing["preprocessor"])
     intake = Intake(settings, example_shape, preprocessor, model, class_names)
+    if not _prepares_its_input(intake) or not 0 < architecture["keep_prob"] <= 1:
+        raise _damaged(path, "its metadata does not fit its net")
     variables = unflatten_dict(arrays, sep="/")
     return TrainedModel(module, variables, class_names, architecture["keep_prob"], intake)
+
+
+def _prepares_its_input(intake: Intake) -> bool:
+    """Whether the preprocessor has sound statistics for each feature or channel of the net."""
+    stored: Any = intake.preprocessor
+    if intake.modality is Modality.FEATURES:
+        width, statistics = len(stored.feature_columns), [stored.fill, stored.centre, stored.spread]
+    else:
+        width, statistics = len(stored.mean), [stored.mean, stored.std]
+    is_sound = np.isfinite(statistics).all() and np.all(statistics[-1])
+    return bool(is_sound) and width == intake.example_shape[-1]

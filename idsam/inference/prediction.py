@@ -51,17 +51,20 @@ def predict(
     identifier: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    allow_other_range: bool = False,
 ) -> Predictions:
     """Classify pictures, or the rows of a table, with a trained model.
 
     Args:
         workdir: A run's work directory, an exported file, or what `load_model` gave.
-        source: A path, a TFDS name, an array, a sparse matrix or a data frame.
+        source: A path, a TFDS name, an array, a sparse matrix or a data frame; one picture, row
+            or dict; or a list of those or of picture files.
         samples: With 2 or more, average over this many dropout masks (Monte Carlo dropout).
         seed: Picks those masks.
         split: "train" or "test"; by default the test split, if the source has one.
         key, layout, identifier, encoding, decimal: As in a config's `data`.
         data_dir: Where TFDS sets lie, as `data.dir`.
+        allow_other_range: Answer even if a whole column lies far from its trained range.
     """
     if samples == 1 or not 0 <= samples <= _MAX_MASKS:
         raise InputError(
@@ -81,7 +84,7 @@ def predict(
         encoding=encoding,
         decimal=decimal,
     )
-    chosen = intake_of(model).read(source, given, split)
+    chosen = intake_of(model).read(source, given, split, allow_other_range)
     names = chosen.names or tuple(map(str, range(len(chosen))))
     found = Predictions(
         names, model.class_names, *_classified(model, chosen.examples, samples, seed)

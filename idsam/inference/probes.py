@@ -103,7 +103,7 @@ def open_probe(
         )
     trained = model if isinstance(model, TrainedModel) else load_model(model, allow_code=allow_code)
     intake = intake_of(trained)
-    split = intake.read(source, options, split="train")
+    split = intake.read(source, options, split="train", allow_other_range=True)
     return Probe(trained.module, trained.variables, intake.preprocessor.scaling, split)
 
 

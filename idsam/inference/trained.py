@@ -38,9 +38,9 @@ class TrainedModel:
     def example_shape(self) -> tuple[int, ...]:
         return self._intake.example_shape
 
-    def preprocess(self, source: Any) -> np.ndarray:
+    def preprocess(self, source: Any, *, allow_other_range: bool = False) -> np.ndarray:
         """The module's float32 input, for anything that `idsam.predict` takes."""
-        examples = self._intake.read(source).examples
+        examples = self._intake.read(source, allow_other_range=allow_other_range).examples
         values = jax.device_put(for_device(take(examples, np.arange(len(examples)))))
         return np.asarray(standardise(values, self._intake.preprocessor.scaling))
 

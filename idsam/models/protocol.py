@@ -34,8 +34,9 @@ class Model:
         """How pictures are resized and cropped, where the model decides that."""
         return None
 
-    def fit_preprocessor(self, examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
-        return fit_preprocessor(examples, rows, scale)
+    def fit_preprocessor(self, examples: Rows, rows: np.ndarray, **options: Any) -> Preprocessor:
+        """`options` are those of a table's columns."""
+        return fit_preprocessor(examples, rows, **options)
 
     def initial_variables(self) -> Variables:
         """Those that take the place of random ones at step 0."""

@@ -8,8 +8,10 @@ import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.data.batches import Examples
+from idsam.data.dataset import Modality
 from idsam.data.identity import file_fingerprint, fingerprint
 from idsam.data.images.pictures import Pictures
+from idsam.data.labelled import Labelled
 from idsam.data.tables.identity import table_fingerprint
 
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
@@ -27,34 +29,24 @@ class Fingerprints:
         return self.content == content or (files is not None and self.files == files)
 
 
-def take_fingerprints(as_read: Sequence[Examples], decoded: Sequence[Examples]) -> Fingerprints:
+def take_fingerprints(data: Labelled, decoded: Sequence[Examples] | None) -> Fingerprints:
+    """Without `decoded`, files are known by their bytes, since cached features need no decoding."""
     contents, files = [], []
-    paths: list[Path] = []
-    for split, ready in zip(as_read, decoded, strict=True):
+    for split, ready in zip(data.splits, decoded or data.splits, strict=True):
         labels = _label_of_each_row(split)
-        if len(split.source.shape) == 2:
+        files.append(file_fingerprint(split.source, labels))
+        if data.modality is Modality.FEATURES:
             contents.append(table_fingerprint(split.source, labels))
         else:
             is_slow = isinstance(split.source, Pictures) or isinstance(ready.source, Pictures)
-            contents.append(fingerprint(ready.source, labels, from_pictures=is_slow))
-        files.append(file_fingerprint(split.source, labels))
-        paths += getattr(split.source, "paths", None) or []
-    by_file = [file or content for file, content in zip(files, contents, strict=True)]
-    return Fingerprints(
-        content="".join(digest[:32] for digest in contents),
-        files="".join(digest[:32] for digest in by_file) if any(files) else None,
-        is_lossy=any(str(path).lower().endswith(_LOSSY_SUFFIXES) for path in paths),
-    )
-
-
-def undecoded_fingerprints(as_read: Sequence[Examples]) -> Fingerprints:
-    """Files are known by their bytes alone, since a run from cached features decodes none."""
-    digests = [
-        file_fingerprint(split.source, labels)
-        or fingerprint(split.source, labels, from_pictures=isinstance(split.source, Pictures))
-        for split, labels in zip(as_read, map(_label_of_each_row, as_read), strict=True)
-    ]
-    return Fingerprints("".join(digest[:32] for digest in digests))
+            by_bytes = None if decoded else files[-1]
+            contents.append(by_bytes or fingerprint(ready.source, labels, from_pictures=is_slow))
+    content = "".join(digest[:32] for digest in contents)
+    if not decoded or not any(files):
+        return Fingerprints(content)
+    by_file = "".join((file or other)[:32] for file, other in zip(files, contents, strict=True))
+    paths = (path for split in data.splits for path in getattr(split.source, "paths", None) or ())
+    return Fingerprints(content, by_file, any(p.suffix.lower() in _LOSSY_SUFFIXES for p in paths))
 
 
 def _label_of_each_row(split: Examples) -> np.ndarray:

@@ -59,7 +59,7 @@ def open_job(
 
 def prepare_run(job: Job) -> PreparedRun:
     settings, stored = job.settings, job.resolved
-    preprocessor = from_record(stored.preprocessor) if stored else job.data.fit(settings.data.scale)
+    preprocessor = from_record(stored.preprocessor) if stored else job.data.fit(settings.data)
     data = job.data.prepared(preprocessor)
     check_trainable(settings, data)
     resolved = stored or resolve(settings, data, preprocessor)

@@ -8,7 +8,7 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.phrases import listed
 from idsam.common.storage import cache_directory
-from idsam.config.settings import Settings
+from idsam.config.settings import DataSettings, Settings
 from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.dimension.estimators import METHODS
@@ -58,6 +58,7 @@ def resolve(settings: Settings, data: RunData, preprocessor: Preprocessor) -> Re
         drop_rate=1 - dropout.keep_prob,
         rule_memory=dropout.memory,
         pretrained=data.model.record(),
+        links=data.links.as_text() if data.links else None,
     )
 
 
@@ -107,6 +108,12 @@ def announce_dropout(resolved: Resolved, settings: Settings) -> None:
 
 def check_same_data(workdir: Path, stored: Resolved, data: RunData) -> None:
     if data.fingerprints.match(stored.data_fingerprint, stored.files_fingerprint):
+        for old, new in zip(stored.class_names, data.class_names, strict=True):
+            if old != new:
+                raise InputError(
+                    f"{workdir} was started with other class names: {old!r} is now {new!r}. Its "
+                    "model would keep the old ones, so choose another --workdir."
+                )
         return
     if not _is_decoded_otherwise(stored, data):
         raise _misread(workdir, stored, data) or other_data(workdir)
@@ -146,7 +153,7 @@ def _is_decoded_otherwise(stored: Resolved, data: RunData) -> bool:
         list(data.example_shape),
     ):
         return False
-    found = to_record(data.fit(scale=None))
+    found = to_record(data.fit(DataSettings()))
     return all(
         np.allclose(found[name], stored.preprocessor[name], rtol=0, atol=_DECODER_LEVELS)
         for name in ("mean", "std")

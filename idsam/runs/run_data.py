@@ -15,15 +15,19 @@ from idsam.common.sizes import memory_budget_bytes
 from idsam.config.settings import DataSettings, Settings
 from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
-from idsam.data.dataset import ReadOptions
+from idsam.data.copies.links import Links
+from idsam.data.copies.search import find_copies
+from idsam.data.dataset import Modality, ReadOptions
 from idsam.data.images import pictures
 from idsam.data.images.framing import Framing
 from idsam.data.labelled import read_labelled
+from idsam.data.preprocessing.catalogue import from_record
+from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.protocol import Preprocessor
-from idsam.data.splits import stratified_split
+from idsam.data.splits import hold_out, stratified_split, with_every_class
 from idsam.models.protocol import Model
 from idsam.runs.assembly import choose_model
-from idsam.runs.fingerprints import Fingerprints, take_fingerprints, undecoded_fingerprints
+from idsam.runs.fingerprints import Fingerprints, take_fingerprints
 from idsam.workdir.records import Resolved
 
 log = logging.getLogger(__name__)
@@ -41,6 +45,9 @@ class RunData:
     class_names: tuple[str, ...]
     fingerprints: Fingerprints
     model: Model  # What the examples are read for.
+    modality: Modality  # Of the examples as they now are.
+    links: Links | None = None
+    num_test_copies: int | None = None  # Of a test split that was supplied.
 
     @property
     def example_shape(self) -> tuple[int, ...]:
@@ -48,15 +55,16 @@ class RunData:
 
     @property
     def is_tabular(self) -> bool:
-        return len(self.example_shape) == 1
+        return self.modality is Modality.FEATURES
 
     @property
     def splits(self) -> dict[str, Examples]:
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in splits.items() if split}
 
-    def fit(self, scale: str | None) -> Preprocessor:
-        return self.model.fit_preprocessor(self.train.source, self.train.rows, scale)
+    def fit(self, data: DataSettings) -> Preprocessor:
+        options = {"scale": data.scale, "missing": data.missing, "mark_missing": data.mark_missing}
+        return self.model.fit_preprocessor(self.train.source, self.train.rows, **options)
 
     def prepared(self, preprocessor: Preprocessor) -> "RunData":
         """The same splits, in the form that the ID and the model take."""
@@ -77,10 +85,10 @@ class RunData:
         def extract(split: Examples) -> Examples:
             assert isinstance(split.source, pictures.Pictures)
             features = frozen_part.prepare(split.source.subset(split.rows), "the data")
-            return Examples(features, np.arange(len(split)), split.labels)
+            return Examples(features, np.arange(len(split)), split.labels, split.groups)
 
         splits: dict[str, Any] = {name: extract(split) for name, split in self.splits.items()}
-        return dataclasses.replace(self, **splits)
+        return dataclasses.replace(self, **splits, modality=Modality.FEATURES)
 
 
 def read_options(data: DataSettings) -> ReadOptions:
@@ -104,22 +112,31 @@ def load_run_data(
     options = dataclasses.replace(read_options(data), classes=tuple(classes))
     if framing := model.framing:
         options = dataclasses.replace(options, image_size=None, picture_shape=framing.shape)
+    if stored and isinstance(columns := from_record(stored.preprocessor), Columns):
+        options = columns.read_options(options)
     source = data.source if in_memory is None else in_memory
-    labelled = read_labelled(source, options, data.test_source, data.unlabelled)
+    labelled = read_labelled(source, options, data.test_source, data.unlabelled, bool(stored))
     if framing:
         whole = [_framed(split, framing) for split in labelled.splits]
-        fingerprints = undecoded_fingerprints(labelled.splits)
     else:
-        whole = [_ready_to_read(split, settings) for split in labelled.splits]
-        fingerprints = take_fingerprints(labelled.splits, whole)
+        whole = [_ready_to_read(split, labelled.modality, settings) for split in labelled.splits]
+    fingerprints = take_fingerprints(labelled, None if framing else whole)
 
+    links, num_test_copies = None, None
+    if data.split_by == "groups":
+        links = _find_links(labelled.splits if framing else whole, labelled.modality, stored)
+        if len(whole) == 2:
+            num_test_copies = int(links.is_test_copy(len(whole[0])).sum())
+        whole = links.grouped(whole)
+    else:
+        whole = [dataclasses.replace(split, groups=None) for split in whole]
     train, test = whole if len(whole) == 2 else (whole[0], None)
     if test is None and data.test_fraction:
-        test, train = hold_out(train, data.test_fraction, [data.split_seed, 0])
+        test, train = _hold_out(train, data.test_fraction, [data.split_seed, 0], is_test=True)
         log.info("The data has no labelled test split, so %d examples are held out", len(test))
     id_rows, validation = train.rows, None
     if data.validation_fraction:
-        validation, train = hold_out(train, data.validation_fraction, [data.split_seed, 1])
+        validation, train = _hold_out(train, data.validation_fraction, [data.split_seed, 1])
 
     fraction = data.fraction * (0.1 if settings.scenario == "tenth" else 1)
     train = _subset(train, fraction, data.train_size, [settings.seed, 2])
@@ -129,17 +146,37 @@ def load_run_data(
         validation = _subset(validation, fraction, settings.eval.max_examples, [settings.seed, 4])
     id_rows = train.rows if settings.id.scope == "subset" else id_rows
     id_rows = id_rows[id_rows < len(train.source) - labelled.num_extra]
-    run_data = RunData(train, validation, test, id_rows, labelled.class_names, fingerprints, model)
+    found = labelled.class_names, fingerprints, model, labelled.modality, links, num_test_copies
+    run_data = RunData(train, validation, test, id_rows, *found)
     log_counts(labelled.class_names, {name: s.labels for name, s in run_data.splits.items()})
     return run_data
 
 
-def hold_out(examples: Examples, share: float, seed: int | list[int]) -> tuple[Examples, Examples]:
-    held, rest = stratified_split(examples.labels, max(1, round(share * len(examples))), seed)
+def _find_links(splits: list[Examples], modality: Modality, stored: Resolved | None) -> Links:
+    """A run keeps those that it began with. If its data is another, the fingerprint will tell."""
+    links = Links.from_text(stored.links) if stored and stored.links else None
+    if links and len(links.groups) == sum(map(len, splits)):
+        return links
+    return Links.of(find_copies(splits, modality), splits)
+
+
+def _hold_out(
+    examples: Examples, share: float, seed: list[int], is_test: bool = False
+) -> tuple[Examples, Examples]:
+    labels, groups, count = examples.labels, examples.groups, max(1, round(share * len(examples)))
+    held, rest = hold_out(labels, groups, count, seed)
+    if groups is not None:
+        held, rest = with_every_class(labels, groups, held, seed, holds_all=is_test)
     if not len(rest):
         raise InputError(
             f"Holding out {share:.0%} of {len(examples)} examples leaves none to train on. Lower "
             "data.test_fraction or data.validation_fraction."
+        )
+    if not len(held):
+        raise InputError(
+            "No group can be held out, since a class would then have none to train on. Copies of "
+            "one example count as one group. Add data, or set data.test_fraction=0. If the "
+            "examples are independent after all, set data.split_by=rows."
         )
     return examples.subset(held), examples.subset(rest)
 
@@ -148,15 +185,14 @@ def _framed(examples: Examples, framing: Framing) -> Examples:
     return dataclasses.replace(examples, source=pictures.framed(examples.source, framing))
 
 
-def _ready_to_read(examples: Examples, settings: Settings) -> Examples:
+def _ready_to_read(examples: Examples, modality: Modality, settings: Settings) -> Examples:
     """A whole split. Pictures that fit on the device are decoded once, here, and columns turned."""
     source, limit = examples.source, memory_budget_bytes(settings.data.device_memory)
     if is_columnar(source):
         source = materialise(source, np.arange(len(source)), limit)
-    if settings.augment.random_resized_crop and len(source.shape) == 4:
-        if not isinstance(source, pictures.Pictures):
-            height, width, channels = source.shape[1:]
-            source = pictures.from_array(source, (height, width, channels))
+    if settings.augment.random_resized_crop and modality is Modality.PICTURES:
+        height, width, channels = source.shape[1:]
+        source = pictures.from_array(source, (height, width, channels))
         source = dataclasses.replace(source, crop_share=EVALUATION_CROP)
     elif isinstance(source, pictures.Pictures) and examples.num_bytes <= limit:
         source = materialise(source, np.arange(len(source)), limit)

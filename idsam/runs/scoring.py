@@ -24,7 +24,7 @@ def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:
     for name, split in _scored_splits(run).items():
         classes, log_probs = classifier.classify(split.source, split.rows)
         scores[name] = score_predictions(
-            classes, log_probs, split.labels, len(run.data.class_names)
+            classes, log_probs, split.labels, len(run.data.class_names), split.groups
         )
     check_not_diverged(curve_points(scores), int(state.step))
     return scores
@@ -71,6 +71,7 @@ def summarise(run: PreparedRun, state: TrainState, scores: dict[str, Scores]) ->
     found: dict[str, Any] = curve_points(scores)
     if data.test:
         found |= {f"test_{name}": each for name, each in dataclasses.asdict(scores["test"]).items()}
+        found["test_copies"] = data.num_test_copies
         commonest = np.bincount(data.train.labels).argmax()
         found["test_majority_accuracy"] = float(np.mean(data.test.labels == commonest))
     return Summary(

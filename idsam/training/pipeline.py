@@ -12,7 +12,7 @@ import numpy as np
 
 from idsam.data.batches import Batch, Examples, place
 from idsam.data.images.pictures import Pictures
-from idsam.data.splits import stratified_split
+from idsam.data.splits import hold_out
 from idsam.rules.protocol import HoldOut
 from idsam.training.sharding import BatchSharding
 
@@ -103,7 +103,9 @@ def plan_hold_out(
     count = min(share, wanted.max_examples, len(examples) - batch_size)
     if count < 1:
         return None
-    held_out, rest = stratified_split(examples.labels, count, [seed, 5])
+    held_out, rest = hold_out(examples.labels, examples.groups, count, [seed, 5])
+    if len(rest) < batch_size:
+        return None
     steps = math.ceil(wanted.share_of_steps * total_steps)
     return HoldOutPhase(steps, examples.subset(held_out), rest.astype(np.int32))
 

@@ -35,6 +35,7 @@ class Resolved:
     rule_memory: dict[str, float] = dataclasses.field(default_factory=dict)
     files_fingerprint: str | None = None
     pretrained: dict[str, Any] | None = None  # The weights that the run began from.
+    links: str | None = None  # The copies and groups that the splits follow from.
 
     def last_keep_prob(self, on_device: float) -> float:
         """A probability that has not moved keeps the digits that float32 would round."""
@@ -87,6 +88,7 @@ class Summary:
     test_recalls: list[float | None] | None = None  # In the order of `class_names`.
     test_majority_accuracy: float | None = None  # Of always answering the commonest training class.
     test_auc: float | None = None  # With two classes.
+    test_copies: int | None = None  # Of training examples, in a test set that was supplied.
 
     def reached(self, max_steps: int | None) -> bool:
         """Whether this is where a run with that limit ends."""

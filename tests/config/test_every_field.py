@@ -152,6 +152,7 @@ FIELDS = {
     "data.train_size": (examples, 16, {}),
     "data.test_fraction": (examples, 0.5, ARRAYS),
     "data.validation_fraction": (examples, 0.25, {}),
+    "data.split_by": (examples, "rows", ARRAYS | {"data.groups": "g"}),
     "data.split_seed": (examples, 1, ARRAYS),
     "data.device_memory": (first_batch, "0", {}),
     "augment.random_resized_crop": (first_batch, True, {"data.device_memory": "0"}),

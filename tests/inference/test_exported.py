@@ -25,6 +25,14 @@ def rewrite_metadata(change):
     save_file(load_file(FILE), FILE, change(metadata))
 
 
+def as_format_1(metadata):
+    """Those files have no checksum."""
+    preprocessing = json.loads(metadata["preprocessing"])
+    preprocessing["fields"]["data.reading"] = 2
+    del metadata["sha256"]
+    return metadata | {"format_version": "1", "preprocessing": json.dumps(preprocessing)}
+
+
 @pytest.mark.parametrize("name", sorted(EXPECTED["runs"].keys() - {"stray_float"}))
 def test_a_run_of_the_first_release_predicts_the_same_from_its_file(name):
     unpack(name)
@@ -76,6 +84,7 @@ def own_model(tiny):
 def test_a_file_runs_no_code_unless_allowed(own_model, command, stripes_file, monkeypatch):
     Path("named_by_a_file.py").write_text("from tests.helpers import TinyNet\n")
     monkeypatch.syspath_prepend(Path.cwd())
+    rewrite_metadata(as_format_1)
     rewrite_metadata(
         lambda old: {k: v.replace("tests.helpers:", "named_by_a_file:") for k, v in old.items()}
     )
@@ -103,3 +112,30 @@ def test_the_metadata_is_plain_and_versioned(own_model):
     Path(FILE).write_bytes(Path(FILE).read_bytes()[:-9])
     with pytest.raises(idsam.InputError, match="is damaged"):
         idsam.load_model(FILE)
+
+
+def test_any_change_to_a_file_is_refused(own_model):
+    content = Path(FILE).read_bytes()
+    for changed in (content[:-1] + b"\1", content.replace(rb"[\"0\", \"1\"]", rb"[\"1\", \"0\"]")):
+        Path(FILE).write_bytes(changed)
+        with pytest.raises(idsam.InputError, match="checksum does not match"):
+            idsam.load_model(FILE, allow_code=True)
+
+
+def test_a_file_without_a_checksum_is_refused_if_it_cannot_be_right(own_model):
+    rewrite_metadata(as_format_1)
+    content = Path(FILE).read_bytes()
+    idsam.load_model(FILE, allow_code=True)
+    for end, message in ((bytes(100), "ends in zeros"), (b"\xff" * 4, "NaN")):
+        Path(FILE).write_bytes(content[: -len(end)] + end)
+        with pytest.raises(idsam.InputError, match=message):
+            idsam.load_model(FILE, allow_code=True)
+    for before, after in (
+        ('"mean": [', '"mean": [0, '),
+        ('["0", ', '["0", "2", '),
+        ("8, 3]", "8]"),
+    ):
+        Path(FILE).write_bytes(content)
+        rewrite_metadata(lambda old: {k: v.replace(before, after) for k, v in old.items()})  # noqa: B023
+        with pytest.raises(idsam.InputError, match="damaged"):
+            idsam.load_model(FILE, allow_code=True)

@@ -3,6 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
+import imagecodecs
 import jax
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from idsam.data.images import picture_files
 from idsam.models.pretrained import features as feature_cache
 from idsam.models.pretrained.backbone import find_backbone
 from idsam.models.pretrained.transfer import trunk_of
-from tests.helpers import assert_same_arrays, last_checkpoint, write_folder
+from tests.helpers import assert_same_arrays, last_checkpoint, prepared, write_folder
 from tests.published import write_dinov2, write_resnet
 
 
@@ -96,7 +97,7 @@ def test_a_damaged_cache_is_computed_again(extracted, caplog):
         file.write_bytes(b"")
     assert idsam.train(config(max_steps=2), "second") == first
     assert sum(extracted) == 100
-    assert "are damaged" in caplog.text
+    assert "is damaged" in caplog.text
 
 
 @pytest.mark.parametrize("rule", ["thesis", "search"])
@@ -140,3 +141,20 @@ def test_a_table_is_refused():
     np.savez("table.npz", x=np.eye(40), y=np.arange(40) % 2)
     with pytest.raises(idsam.InputError, match="needs pictures, and the data is a table"):
         idsam.train(config(data__source="table.npz"), "run")
+
+
+def test_the_cache_never_changes_the_features_of_a_mixed_folder():
+    def features():
+        return prepared(config(data__test_fraction=0)).data.train.source
+
+    def add_twelve_bit_pictures(numbers):
+        for number in numbers:
+            deep = tints(1, seed=number)[0][0].astype(np.uint16) * 27
+            Path(f"photos/grey/deep{number}.png").write_bytes(imagecodecs.png_encode(deep))
+
+    add_twelve_bit_pictures(range(2))  # So few are taken for dark 16-bit ones.
+    features()
+    add_twelve_bit_pictures(range(2, 12))
+    with_cache = features()
+    shutil.rmtree("cache")
+    np.testing.assert_allclose(with_cache, features(), atol=1e-5)

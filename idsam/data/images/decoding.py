@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, ImageOps
 from pillow_heif import register_heif_opener
 
 from idsam.common.errors import InputError
@@ -68,10 +68,18 @@ def decode(file: File, name: str, in_srgb: bool = True) -> Picture:
             return _upright(np.atleast_3d(np.asarray(picture, dtype)), orientation)
         if picture.format == "TIFF" and ExifTags.Base.Orientation in picture.getexif():
             orientation = 1  # Pillow turns it while loading.
-        shown = _as_shown(picture, picture.info.get("icc_profile") if in_srgb else None)
+        shown = _opaque(picture, picture.info.get("icc_profile") if in_srgb else None)
         if orientation == 1:
             return shown
         return Image.fromarray(_upright(np.asarray(shown), orientation))
+
+
+def as_shown(picture: Image.Image) -> Picture:
+    """As `decode`, for a picture that the caller has opened."""
+    upright = ImageOps.exif_transpose(picture)
+    if (dtype := _dtype(picture)) != np.uint8:
+        return np.atleast_3d(np.asarray(upright, dtype))
+    return _opaque(upright, picture.info.get("icc_profile"))
 
 
 @contextmanager
@@ -131,7 +139,7 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return np.ascontiguousarray(pixels)
 
 
-def _as_shown(picture: Image.Image, profile: object) -> Image.Image:
+def _opaque(picture: Image.Image, profile: object) -> Image.Image:
     """Grey or RGB, through its colour profile, and with white behind what is transparent."""
     mode = "L" if picture.mode in GREY_MODES else "RGB"
     alpha = None

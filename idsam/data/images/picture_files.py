@@ -91,7 +91,9 @@ def _of_one_type(
             values = np.rint(values).clip(np.iinfo(commonest).min, np.iinfo(commonest).max)
         return values.astype(commonest)
 
-    return Pictures(picture, len(paths), shape, paths=paths, dtype=commonest)
+    return Pictures(
+        picture, len(paths), shape, paths=paths, conversion=repr(ranges), dtype=commonest
+    )
 
 
 def _range(pictures: Pictures) -> ValueRange:

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from idsam.common.arrays import Rows, take
 from idsam.common.errors import InputError
-from idsam.data.dataset import ReadOptions
+from idsam.data.dataset import Modality, ReadOptions
 from idsam.data.images.decoding import Picture, Shape
 from idsam.data.images.framing import Framing
 
@@ -37,6 +37,7 @@ class Pictures:
     crop_share: float = 1.0  # How much of the short side the central crop keeps.
     framing: Resize | None = None  # Takes the place of that crop.
     paths: Sequence[Path] | None = None  # Where each picture is a file of its own.
+    conversion: str = ""  # What the other files of a set make of each one's numbers.
     dtype: np.dtype = field(default=np.dtype(np.uint8))
     adjust: Callable[[np.ndarray], np.ndarray] = np.asarray  # The last step, after resizing.
 
@@ -127,6 +128,8 @@ def can_convert_channels(given: int, wanted: int) -> bool:
 
 def from_array(array: Rows, image_shape: Shape) -> Pictures:
     """(n, height, width, channels) rows as pictures that can be resized. Their numbers are kept."""
+    if isinstance(array, Pictures):
+        return dataclasses.replace(array, image_shape=image_shape)
     if len(array.shape) != 4 or not can_convert_channels(array.shape[3], image_shape[2]):
         raise InputError(
             f"Examples of shape {array.shape[1:]} cannot be resized to {image_shape}. Give images "
@@ -140,13 +143,25 @@ def from_array(array: Rows, image_shape: Shape) -> Pictures:
     return Pictures(picture, len(array), image_shape, dtype=dtype)
 
 
+def from_list(given: Sequence[Picture], image_shape: Shape) -> Pictures:
+    """Pictures of any sizes, and of one type."""
+    arrays = [np.atleast_3d(np.asarray(picture)) for picture in given]
+    for number, array in enumerate(arrays):
+        if array.dtype != arrays[0].dtype or not can_convert_channels(
+            array.shape[2], image_shape[2]
+        ):
+            raise InputError(
+                f"Picture {number} has shape {array.shape} and type {array.dtype}. Give them all "
+                f"the type {arrays[0].dtype}, and {image_shape[2]} channels."
+            )
+    return Pictures(arrays.__getitem__, len(arrays), image_shape, dtype=arrays[0].dtype)
+
+
 def framed(examples: Rows, framing: Framing) -> Pictures:
     """Pictures or arrays in colour, as a pretrained model takes them."""
-    shape = (framing.side, framing.side, 3)
-    if len(examples.shape) != 4:
+    if Modality.of(examples.shape[1:]) is not Modality.PICTURES:
         raise InputError("A pretrained model needs pictures, and the data is a table.")
-    pictures = examples if isinstance(examples, Pictures) else from_array(examples, shape)
-    return dataclasses.replace(pictures, image_shape=shape, framing=framing)
+    return dataclasses.replace(from_array(examples, framing.shape), framing=framing)
 
 
 def _size(picture: Picture) -> tuple[int, int]:

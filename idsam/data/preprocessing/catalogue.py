@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from idsam.common.arrays import Rows
+from idsam.data.dataset import Modality
 from idsam.data.preprocessing.byte_pixels import BytePixels
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.pixels import Pixels
@@ -20,10 +21,10 @@ PREPROCESSORS: dict[str, Any] = {
 }
 
 
-def fit_preprocessor(examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
-    if len(examples.shape) == 2:
-        return Columns.fit(examples, rows, scale)
-    return Pixels.fit(examples, rows)
+def fit_preprocessor(examples: Rows, rows: np.ndarray, **options: Any) -> Preprocessor:
+    if Modality.of(examples.shape[1:]) is Modality.PICTURES:
+        return Pixels.fit(examples, rows)
+    return Columns.fit(examples, rows, **options)
 
 
 def to_record(preprocessor: Any) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class Pixels:
     std: list[float]
 
     @classmethod
-    def fit(cls, examples: Rows, rows: np.ndarray, scale: str | None = None) -> Self:
+    def fit(cls, examples: Rows, rows: np.ndarray) -> Self:
         value_range = settle_range(examples, rows)
         if value_range != BYTE:
             log.info("The pictures' values are taken to run over %s", value_range)

@@ -1,6 +1,8 @@
 """Data sets in array files: which array is which, and which axis is which."""
 
+import dataclasses
 import functools
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,9 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from idsam.common.errors import InputError, check_choice
+from idsam.common.phrases import counted
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.labels import flatten_labels
 from idsam.data.readers import binary
+
+log = logging.getLogger(__name__)
 
 LAYOUTS = ("channels_last", "channels_first", "grey", "features")
 _CHANNEL_COUNTS = (1, 3, 4)
@@ -24,6 +29,7 @@ _TRAIN_KEYS = {
         for key in ("images", "x", "data", "embeddings", "features")
     },
 }
+_GROUP_KEYS = ("groups", "group", "groups_train", "train_groups")
 _SPARSE_KEYS = {"data", "format", "shape"}  # As scipy.sparse.save_npz writes them.
 _TEST_KEYS = {"x_test": ["y_test"], "test_x": ["test_y"], "test_images": ["test_labels"]}
 
@@ -56,6 +62,9 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
         )
     usual = first((_TRAIN_KEYS | _TEST_KEYS).get(train_key.lower(), []))
     train = _split(array(train_key), labels(options.labels or usual), path, options)
+    groups_key = options.groups or first(_GROUP_KEYS)
+    if groups_key in keys and options.with_labels:
+        train = with_groups(train, array(groups_key), f"{path} (array {groups_key})")
     test_key = first(_TEST_KEYS) if train_key.lower() in _TRAIN_KEYS else None
     if test_key is None:
         return Dataset(train)
@@ -158,6 +167,25 @@ def arrange(array: np.ndarray, layout: str | None, source: Path) -> np.ndarray:
     return array if layout == "channels_last" else array.transpose(0, 2, 3, 1)
 
 
+def as_batch(array: np.ndarray, options: ReadOptions, source: Path) -> np.ndarray:
+    """The array with an axis of examples, if it is just one picture for a trained model."""
+    if not options.is_for_prediction or options.picture_shape is None:
+        return array
+    size, layout = options.picture_shape[:2], options.layout
+    if array.ndim == 2 and (array.shape == size or layout == "grey"):
+        return array[None]
+    if array.ndim != 3 or layout in ("grey", "features"):
+        return array
+    if layout or (array.shape[2] in _CHANNEL_COUNTS and array.shape[1:] != size):
+        return array[None]
+    if len(array) == options.picture_shape[2] > 1:
+        raise InputError(
+            f"{source} has shape {array.shape}. Set --layout to channels_first if it is one "
+            f"picture, or to grey if it is {len(array)}."
+        )
+    return array
+
+
 def _evident_layout(shape: tuple[int, ...]) -> str | None:
     if len(shape) <= 2:
         return "features"
@@ -172,10 +200,23 @@ def _evident_layout(shape: tuple[int, ...]) -> str | None:
 def _label_file(name: str, alternative: str = "") -> np.ndarray:
     path = Path(name).expanduser()
     if not path.is_file() or not (path.suffix.lower() == ".npy" or binary.is_idx(path)):
-        raise InputError(f"The labels {name!r} must be an existing .npy or IDX file{alternative}.")
+        raise InputError(f"{name!r} must be an existing .npy or IDX file{alternative}.")
     return binary.read_array(path)
+
+
+def with_groups(split: Split, groups: np.ndarray | str, name: str) -> Split:
+    """`groups` has a value for each example, or is the name of a file that does."""
+    groups = _label_file(groups) if isinstance(groups, str) else groups
+    if groups.size != len(split):
+        raise InputError(
+            f"{name} has {groups.size:,} groups for {len(split):,} examples. Give one for each, or "
+            "set data.groups=none."
+        )
+    names, numbers = np.unique(groups.ravel(), return_inverse=True, equal_nan=False)
+    log.info("%s puts the examples into %s", name, counted(len(names), "group"))
+    return dataclasses.replace(split, groups=numbers, group_names=names.astype(str))
 
 
 def _split(array: np.ndarray, labels: np.ndarray | None, path: Path, options: ReadOptions) -> Split:
     flat = None if labels is None else flatten_labels(labels, len(array), path)
-    return Split(arrange(array, options.layout, path), flat)
+    return Split(arrange(as_batch(array, options, path), options.layout, path), flat)

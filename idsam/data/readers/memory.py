@@ -10,7 +10,7 @@ from idsam.common.errors import InputError
 from idsam.data.array_likes import as_array, is_frame, to_numpy
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.labels import flatten_labels
-from idsam.data.readers.array_files import arrange
+from idsam.data.readers.array_files import arrange, as_batch
 
 _ARRAY = Path("The array")
 
@@ -25,7 +25,7 @@ def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
         raise InputError(f"The array has no column {y!r}. Give the labels, one for each row.")
     rows = as_array(x)
     if isinstance(rows, np.ndarray):
-        rows = arrange(rows, options.layout, _ARRAY)
+        rows = arrange(as_batch(rows, options, _ARRAY), options.layout, _ARRAY)
     return Dataset(Split(rows, None if y is None else _array_labels(y, len(rows))))
 
 

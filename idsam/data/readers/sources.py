@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from idsam.common.errors import InputError
-from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.dataset import Dataset, Modality, ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.readers import array_files, binary, folders, tfds
 from idsam.data.readers.memory import from_memory
@@ -22,24 +22,23 @@ def read(source: Any, options: ReadOptions) -> Dataset:
     for name in ("image_size", "max_image_size"):
         if (side := getattr(options, name)) is not None and side < 1:
             raise InputError(f"{name} is {side}; it must be at least 1.")
-    if not isinstance(source, str | os.PathLike):
-        dataset = source if isinstance(source, Dataset) else from_memory(source, None, options)
-        is_decoded = isinstance(dataset.train.examples, pictures.Pictures)
-        return dataset if is_decoded else _resized(dataset, options)
-    name, path = os.fspath(source), Path(source).expanduser()
-    if name and path.exists():
-        dataset = _read_path(path, options)
-    elif name == "mnist5k":
-        dataset = read_mnist5k()
-    elif _TFDS_NAME.fullmatch(name) and not ("/" in name and path.parent.exists()):
-        return tfds.read_tfds(name, options)
-    else:
-        raise InputError(
-            f"{name!r} does not exist. Give the path of a file or folder, a TFDS name, or mnist5k."
-        )
-    if isinstance(dataset.train.examples, pictures.Pictures):
-        return dataset
+    if isinstance(source, str | os.PathLike):
+        return _resized(_read_named(os.fspath(source), options), options)
+    dataset = source if isinstance(source, Dataset) else from_memory(source, None, options)
     return _resized(dataset, options)
+
+
+def _read_named(name: str, options: ReadOptions) -> Dataset:
+    path = Path(name).expanduser()
+    if name and path.exists():
+        return _read_path(path, options)
+    if name == "mnist5k":
+        return read_mnist5k()
+    if _TFDS_NAME.fullmatch(name) and not ("/" in name and path.parent.exists()):
+        return tfds.read_tfds(name, options)
+    raise InputError(
+        f"{name!r} does not exist. Give the path of a file or folder, a TFDS name, or mnist5k."
+    )
 
 
 def _read_path(path: Path, options: ReadOptions) -> Dataset:
@@ -70,9 +69,10 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
 def _resized(dataset: Dataset, options: ReadOptions) -> Dataset:
     """Arrays keep their shape unless `image_size` asks for another."""
     shape = dataset.train.examples.shape[1:]
-    if options.image_size is None or shape[:2] == (options.image_size,) * 2:
+    is_decoded = isinstance(dataset.train.examples, pictures.Pictures)
+    if is_decoded or options.image_size is None or shape[:2] == (options.image_size,) * 2:
         return dataset
-    if len(shape) != 3:
+    if dataset.modality is not Modality.PICTURES:
         raise InputError(f"Examples of shape {shape} are no images, so leave image_size unset.")
     target = pictures.common_shape([(shape[0], shape[1], shape[2])], options)
 

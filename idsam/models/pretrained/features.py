@@ -6,7 +6,6 @@ import itertools
 import json
 import logging
 import uuid
-import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,10 +15,13 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+import PIL
 
 from idsam.common.arrays import Rows, blocks
+from idsam.common.cache import recall, remember
 from idsam.common.progress import progress
-from idsam.common.storage import cache_directory, replacing
+from idsam.common.storage import cache_directory
+from idsam.common.version import VERSION
 from idsam.data.images.augment import standardise
 from idsam.data.images.pictures import Pictures
 from idsam.data.padding import map_batches
@@ -60,6 +62,8 @@ class FrozenTrunk:
     def _cached(self, pictures: Pictures) -> np.ndarray:
         backbone = self.backbone
         identity = [backbone.sha256, backbone.options, vars(backbone.framing), self.pixels]
+        # Another decoder or device gives other last digits.
+        identity += [VERSION, PIL.__version__, jax.__version__, jax.devices()[0].device_kind]
         name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
         folder = cache_directory() / f"features-v{FEATURES_VERSION}" / name
         keys = _keys(pictures)
@@ -73,7 +77,8 @@ class FrozenTrunk:
         batches = self.extract(backbone.weights(), pictures, np.array(list(missing.values())))
         computed = zip(missing, itertools.chain.from_iterable(batches), strict=True)
         while part := dict(itertools.islice(computed, _PICTURES_PER_FILE)):
-            _remember(folder, tuple(part), list(part.values()))
+            file = folder / f"{uuid.uuid4().hex}.npz"
+            remember(file, keys=list(part), features=list(part.values()))
             known |= part
         return np.stack([known[key] for key in keys])
 
@@ -84,35 +89,22 @@ def _features(trunk: nn.Module, weights: Any, scaling: Scaling, pictures: jax.Ar
 
 
 def _keys(pictures: Pictures) -> list[str]:
-    """Where a file alone decides the pixels, its bytes save decoding it."""
+    """Where a file and its conversion decide the pixels, its bytes save decoding it."""
     rows = np.arange(len(pictures))
     if pictures.paths and pictures.dtype == np.uint8 and pictures.adjust is np.asarray:
         shown = progress(rows.tolist(), "Checking files", unit="file")
         contents = (pictures.paths[row].read_bytes() for row in shown)
     else:
         contents = (x.tobytes() for _, block in blocks(pictures, rows, "Checking") for x in block)
-    return [hashlib.sha256(content).hexdigest()[:32] for content in contents]
+    reading = f"{pictures.dtype} {pictures.conversion}".encode()
+    return [hashlib.sha256(reading + content).hexdigest()[:32] for content in contents]
 
 
 def _recall(folder: Path, wanted: set[str]) -> dict[str, np.ndarray]:
     known: dict[str, np.ndarray] = {}
     for file in sorted(folder.glob("[!.]*.npz")):
-        try:
-            with np.load(file) as stored:
-                keys = stored["keys"].tolist()
-                if not wanted.isdisjoint(keys):
-                    pairs = zip(keys, stored["features"], strict=True)
-                    known.update((key, row) for key, row in pairs if key in wanted)
-        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
-            log.warning(
-                "The cached features in %s are damaged (%s); you may delete it", file, error
-            )
+        [keys] = recall(file, "keys") or [np.empty(0)]
+        if not wanted.isdisjoint(keys.tolist()) and (stored := recall(file, "features")):
+            pairs = zip(keys.tolist(), stored[0], strict=True)
+            known.update((key, row) for key, row in pairs if key in wanted)
     return known
-
-
-def _remember(folder: Path, keys: tuple[str, ...], features: list[np.ndarray]) -> None:
-    try:
-        with replacing(folder / f"{uuid.uuid4().hex}.npz") as file:
-            np.savez(file, format_version=FEATURES_VERSION, keys=keys, features=features)
-    except OSError as error:  # The features are worth more than their copy.
-        log.warning("The features could not be cached in %s: %s", folder, error)

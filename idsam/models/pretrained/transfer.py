@@ -59,7 +59,7 @@ class _Pretrained(Model):
     def framing(self) -> Framing:
         return self.backbone.framing
 
-    def fit_preprocessor(self, examples: Rows, rows: np.ndarray, scale: str | None) -> Preprocessor:
+    def fit_preprocessor(self, examples: Rows, rows: np.ndarray, **options: Any) -> Preprocessor:
         return PublishedPixels.fit(examples, rows, self.backbone.mean, self.backbone.std)
 
     def record(self) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class StudyData:
     image_size: int | None
     dir: str | None
     groups: str | None
+    split_by: str
     scale: str | None
     ignore: tuple[str, ...]
     numbers: tuple[str, ...]

@@ -65,7 +65,7 @@ def from_source(settings: StudySettings) -> Task:
     validate(as_run)
     data = load_run_data(as_run)
     has_own_units = is_table(data.train.source) or (data.is_tabular and settings.data.scale)
-    data = data.prepared(data.fit(settings.data.scale))
+    data = data.prepared(data.fit(as_run.data))
     assert data.test is not None  # A fifth is held out of data that has no test split.
     remedy = "Use fewer examples, or shrink pictures with --config.data.image_size."
     _check_fits(len(data.train) + len(data.test), row_size(data.train.source), remedy)

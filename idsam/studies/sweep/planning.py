@@ -37,7 +37,7 @@ def plan_scenario(
     warn_of_idle_settings(settings, data)
     if stored:
         _check_same_data(folder, stored, settings, data)
-    data = data.prepared(data.fit(settings.data.scale))
+    data = data.prepared(data.fit(settings.data))
     check_trainable(settings, data)
 
     known = stored.dimensions if stored else ()
@@ -72,12 +72,12 @@ def plan_varied(folder: Path, base: Settings, num_seeds: int, varied: Varied) ->
         _check_same_baseline(folder, stored, arms[0])
         _check_same_data(folder, stored, first, data)
 
-    loaded, prepared = _what_is_loaded(first), data.prepared(data.fit(first.data.scale))
+    loaded, prepared = _what_is_loaded(first), data.prepared(data.fit(first.data))
     refusals = {}
     for arm, settings in by_arm.items():
         if _what_is_loaded(settings) != loaded:
             own = _load_with_test_split(settings)
-            loaded, prepared = _what_is_loaded(settings), own.prepared(own.fit(settings.data.scale))
+            loaded, prepared = _what_is_loaded(settings), own.prepared(own.fit(settings.data))
         model = choose_model(settings, prepared.model.record())
         check_trainable(settings, dataclasses.replace(prepared, model=model))
         if reason := _refusal_of_thesis(settings, prepared):

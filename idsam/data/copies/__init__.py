@@ -1,0 +1,1 @@
+"""Which examples are copies of others."""

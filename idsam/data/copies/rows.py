@@ -1,0 +1,92 @@
+"""Rows of features that are copies, as against rows that are equal by chance."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from idsam.common.arrays import blocks, row_size, take
+from idsam.data.batches import Examples
+from idsam.data.splits import first_equal
+
+# Chance is judged on a sample of at most this size.
+_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**22
+# Repeats are chance if this share of them remains once each column is shuffled on its own.
+_EXPLAINED_SHARE = 0.9
+# By chance, rows that differ in one cell outnumber the rows that repeat, by at least this factor.
+_NEAR_MISSES_PER_REPEAT = 1.5
+# How much more often equal rows may share their label than those that differ in one cell.
+_AGREEMENT_GAP = 0.15
+
+
+def find_row_copies(splits: Sequence[Examples]) -> np.ndarray:
+    """For each row of the training split and any test split, the first row that it copies."""
+    train, positions = splits[0], np.arange(sum(map(len, splits)))
+    if not (width := row_size(train.source)):
+        return positions
+    keys = [
+        row_keys(_comparable(block))
+        for split in splits
+        for _, block in blocks(split.source, split.rows, "Looking for copies")
+    ]
+    originals = first_equal(np.concatenate(keys))
+    of_train, of_test = np.split(originals, [len(train)])
+    # Chance gives a test row a twin in training no more often than it gives a training row one.
+    twin_share = np.mean(np.bincount(of_train)[of_train] > 1)
+    noise = math.sqrt(
+        twin_share * (1 - twin_share) * len(of_test) * (1 + len(of_test) / len(train))
+    )
+    if not twin_share or (of_test < len(train)).sum() > twin_share * len(of_test) + 4 * noise + 1:
+        return originals
+    size = min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // width)
+    sample = train.subset(np.sort(np.random.default_rng(0).permutation(len(train))[:size]))
+    rows = _comparable(take(sample.source, sample.rows))
+    return positions if _repeat_by_chance(rows, sample.labels) else originals
+
+
+def _comparable(rows: np.ndarray) -> np.ndarray:
+    """As float32, since saving may round the last digits. All NaNs are one, and both zeros."""
+    with np.errstate(over="ignore"):
+        return np.where(np.isnan(rows), np.nan, rows + 0.0).astype(np.float32)
+
+
+def row_keys(block: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row. It differs from one process to the next."""
+    return np.array([hash(row.tobytes()) for row in block], np.int64)
+
+
+def _repeat_by_chance(rows: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the columns have so few values, or are so alike, that rows are bound to repeat."""
+    rng = np.random.default_rng(0)
+    # With a random number for each value of each column, a row's sum is its hash.
+    codes = [np.unique(column, return_inverse=True)[1] for column in rows.T]
+    cells = np.array([rng.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in codes])
+    keys = cells.sum(axis=0)
+    repeats = len(keys) - len(np.unique(keys))
+    if_shuffled = len(keys) - len(np.unique(rng.permuted(cells, axis=1).sum(axis=0)))
+    is_usual = _EXPLAINED_SHARE * repeats <= if_shuffled + math.sqrt(if_shuffled)
+    return repeats > 0 and (is_usual or _near_misses_explain(cells, keys, labels))
+
+
+def _near_misses_explain(cells: np.ndarray, keys: np.ndarray, labels: np.ndarray) -> bool:
+    """Columns that go together also give many near misses, which tell a label as well as a twin."""
+    _, distinct, counts = np.unique(keys, return_index=True, return_counts=True)
+    equal = _pairs(keys, labels)
+    has_near_miss, near = [], []
+    for column in cells:
+        without = first_equal((keys - column)[distinct])
+        has_near_miss.append(np.bincount(without)[without] > 1)
+        near.append(_pairs(keys - column, labels) - equal)
+    # Copies may differ in one column, such as the time of export, so no single column decides.
+    del has_near_miss[int(np.sum(has_near_miss, axis=1).argmax())]
+    if np.any(has_near_miss, axis=0).sum() < _NEAR_MISSES_PER_REPEAT * (counts > 1).sum():
+        return False
+    (num_equal, equal_agreeing), (num_near, near_agreeing) = equal, np.sum(near, axis=0)
+    return equal_agreeing / num_equal - near_agreeing / num_near <= _AGREEMENT_GAP
+
+
+def _pairs(keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How many pairs of rows share their key, and how many of those share their label too."""
+    both = (keys, keys + labels.astype(np.uint64))
+    counts = (np.unique(each, return_counts=True)[1] for each in both)
+    return np.array([(count * (count - 1) // 2).sum() for count in counts])
