@@ -15,6 +15,7 @@ import idsam
 from idsam.config.fields import with_fields
 from idsam.config.loading import settings_of
 from idsam.runs.assembly import batch_size_for, choose_model, total_steps_for
+from idsam.runs.run_data import load_run_data
 from tests.helpers import flags
 
 
@@ -100,6 +101,24 @@ def test_a_frame_in_memory_gives_the_run_of_its_file(run, files):
     for number, data in enumerate([TRAIN, (TRAIN.drop(columns="outcome"), TRAIN.outcome)]):
         summary = idsam.train(config, f"run{number}", data=data)
         assert summary.test_loss == pytest.approx(run[1].test_loss, rel=1e-4)
+
+
+def test_gaps_and_fill_values_that_tell_the_class_are_learnt():
+    """A value at the median hides the gaps, so only their marks can tell."""
+    rng = np.random.default_rng(0)
+    is_ill = rng.random(200) < 0.4
+    dose = np.where(is_ill, rng.choice([np.nan, -9999], 200), rng.choice([1, 2, 2, 2, 2, 3], 200))
+    frame = pd.DataFrame({"dose": dose, "age": rng.normal(size=200), "outcome": is_ill})
+    assert idsam.train(table_config(num_epochs=10), "run", data=frame).test_accuracy == 1
+
+
+@pytest.mark.parametrize("name", ["NO", "sales_to_date", "id_current_uA"])
+def test_renaming_a_column_of_measurements_keeps_the_split(name):
+    frame = TRAIN.assign(x=np.random.default_rng(0).integers(100, 900, len(TRAIN)))
+    settings = settings_of(table_config())
+    one, other = (load_run_data(settings, frame.rename(columns={"x": n})) for n in ("x", name))
+    assert other.train.source.kinds[name] == "number"
+    np.testing.assert_array_equal(one.test.rows, other.test.rows)
 
 
 def test_a_sparse_matrix_gives_the_run_of_its_array():

@@ -68,13 +68,6 @@ class Table:
     def dtype(self) -> np.dtype:
         return np.dtype(np.float64)
 
-    @property
-    def names(self) -> list[str]:
-        return list(self.columns)
-
-    def cells(self, position: int) -> "Column":
-        return self.columns[self.names[position]]
-
     @functools.cached_property
     def features(self) -> list[str]:
         """Sorted by name, unless they were chosen."""
