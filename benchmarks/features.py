@@ -31,7 +31,7 @@ def _through_torch(features: Features, pictures: np.ndarray, size: int, last: bo
 
 def compare(name: str, rounds: int) -> None:
     backbone, peer = find_backbone(name), torch_features(name)
-    pictures = np.random.default_rng(0).integers(0, 256, (COUNT, *backbone.picture_shape), np.uint8)
+    pictures = np.random.default_rng(0).integers(0, 256, (COUNT, *backbone.framing.shape), np.uint8)
     trunk, weights = FrozenTrunk(backbone, Scaling(mean=128.0, std=64.0)), backbone.weights()
     jobs: dict[str, Callable[[], object]] = {
         "idsam": lambda: list(trunk.extract(weights, pictures, np.arange(COUNT)))

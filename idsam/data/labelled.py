@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from idsam.common.errors import InputError
-from idsam.common.phrases import counted
+from idsam.common.phrases import counted, listed
 from idsam.data.batches import Examples
 from idsam.data.classes import check_test_classes, labelled_rows
 from idsam.data.dataset import Dataset, Modality, ReadOptions, Split
@@ -18,9 +18,11 @@ from idsam.data.labels import number_classes
 from idsam.data.quantities import check_not_quantity
 from idsam.data.readers import sources
 from idsam.data.readers.array_files import with_groups
+from idsam.data.tables.table import is_table
 
 log = logging.getLogger(__name__)
 
+_MANY_GROUPS = 10  # Fewer may be conditions or sites, which every split should have.
 _NAMING = "the labels' column, array or .npy file with --config.data.labels."
 _HOW_TO_LABEL = {
     Modality.FEATURES: f"Name {_NAMING}",
@@ -81,6 +83,17 @@ def _read_grouped(source: Any, options: ReadOptions) -> Dataset:
     dataset = sources.read(source, options)
     if name and name != "none" and dataset.train.groups is None:
         raise InputError(f"data.groups is {name!r}, which is no column, array or .npy file.")
+    found = dataset.train.group_names
+    if (
+        not name
+        and found is not None
+        and len(found) < _MANY_GROUPS
+        and not is_table(dataset.train.examples)
+    ):
+        raise InputError(
+            f"The array of groups has only the values {listed(found)}. If each must stay in one "
+            "split, set data.groups to that array's name, and otherwise data.groups=none."
+        )
     return dataset
 
 
@@ -97,8 +110,9 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
         labels=options.test_labels or options.labels,
         test_labels=None,
         extra_split=None,
+        groups=options.groups if is_table(examples) else "none",
         picture_shape=examples.shape[1:] if training.modality is Modality.PICTURES else None,
-        kinds=getattr(examples, "kinds", None),
+        kinds=examples.kinds if is_table(examples) else None,
     )
     dataset = sources.read(source, options)
     split = dataset.test or dataset.train

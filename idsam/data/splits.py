@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+NO_PAIRS = np.empty((0, 2), int)
 _DRAWS = 8  # Groups differ in size, so the best of a few splits is taken.
 _FEW_CLASSES = 3
 

@@ -116,7 +116,7 @@ def _is_published(path: Path) -> bool:
 
 
 def _published_probe(backbone: Backbone, source: Any, options: ReadOptions) -> Probe:
-    options = dataclasses.replace(options, image_size=None, picture_shape=backbone.picture_shape)
+    options = dataclasses.replace(options, image_size=None, picture_shape=backbone.framing.shape)
     split = sources.read(source, options).train
     framed = pictures.framed(split.examples, backbone.framing)
     pixels = PublishedPixels.fit(framed, np.arange(len(framed)), backbone.mean, backbone.std)

@@ -94,6 +94,8 @@ class RunData:
 def read_options(data: DataSettings) -> ReadOptions:
     shared = {field.name for field in dataclasses.fields(ReadOptions)} & vars(data).keys()
     options = {name: getattr(data, name) for name in shared}
+    if data.split_by == "rows":
+        options["groups"] = data.groups or "none"
     return ReadOptions(**options, data_dir=data.dir)
 
 

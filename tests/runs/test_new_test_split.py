@@ -71,12 +71,17 @@ def as_copied_rows(rng, group, labels):
     return "data.csv", {}
 
 
+def as_rounded_rows(rng, group, labels):
+    rows = rng.normal(size=(group.max() + 1, 70))[group]
+    return saved([row.round(rng.integers(3, 9)) for row in rows], labels), {}
+
+
 def as_copied_answers(rng, group, labels):
     return saved(rng.integers(0, 2, (group.max() + 1, 14))[group], labels), {}
 
 
 def visits(rng, group):
-    return rng.normal(size=(group.max() + 1, 5))[group] + rng.normal(0, 0.01, (len(group), 5))
+    return rng.normal(size=(group.max() + 1, 5))[group] + rng.normal(0, 0.1, (len(group), 5))
 
 
 def as_visits(rng, group, labels):
@@ -98,7 +103,7 @@ def as_file_of_groups(rng, group, labels):
 @pytest.mark.parametrize(
     "save",
     [
-        *(as_folder, as_picture_array, as_copied_rows, as_copied_answers),
+        *(as_folder, as_picture_array, as_copied_rows, as_rounded_rows, as_copied_answers),
         *(as_visits, as_array_with_groups, as_file_of_groups),
     ],
 )
@@ -137,6 +142,13 @@ def test_rows_that_coincide_by_chance_are_no_copies(columns):
     assert split(saved(x, y)).test.rows.tolist() == stratified_split(y, 120, [0, 0])[0].tolist()
     data = split(saved(x[:450], y[:450], x_test=x[450:], y_test=y[450:]))
     assert (len(data.test), data.num_test_copies) == (150, 0)
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_rows_that_are_near_by_chance_are_no_copies(dimension):
+    rng, y = np.random.default_rng(0), np.arange(3000) % 2
+    x = rng.lognormal(size=(3000, dimension)) @ rng.normal(size=(dimension, 5))
+    assert split(saved(x, y)).test.rows.tolist() == stratified_split(y, 600, [0, 0])[0].tolist()
 
 
 def test_copies_are_found_among_rows_that_also_coincide():
@@ -184,8 +196,12 @@ def test_a_rare_class_is_trained_on_and_tested_if_it_can_be(seed):
 
 def test_classes_of_one_group_each_cannot_be_tested():
     y = np.arange(40) % 2
+    source = saved(np.random.default_rng(0).normal(size=(40, 3)), y, groups=y)
+    with pytest.raises(idsam.InputError, match=r"only the values 0, 1\..*data\.groups=none"):
+        split(source)
     with pytest.raises(idsam.InputError, match=r"No group can be held out.*data\.split_by=rows"):
-        split(saved(np.random.default_rng(0).normal(size=(40, 3)), y, groups=y))
+        split(source, groups="groups")
+    assert len(split(source, groups="none").test) == len(split(source, split_by="rows").test) == 8
 
 
 def test_a_run_reports_the_copies_and_resumes_on_the_split_that_it_stored(monkeypatch, command):

@@ -13,7 +13,7 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.phrases import counted
 from idsam.data.batches import Examples
-from idsam.data.splits import first_equal, link
+from idsam.data.splits import NO_PAIRS, first_equal, link
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Links:
     @classmethod
     def of(cls, originals: np.ndarray, splits: Sequence[Examples]) -> Self:
         """Groups count within a split, whose source numbers them."""
-        pairs, start = [np.empty((0, 2), int)], 0
+        pairs, start = [NO_PAIRS], 0
         for split in splits:
             if split.groups is not None:
                 members = start + np.flatnonzero(split.groups >= 0)

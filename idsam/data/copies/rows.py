@@ -7,8 +7,11 @@ import numpy as np
 
 from idsam.common.arrays import blocks, row_size, take
 from idsam.data.batches import Examples
-from idsam.data.splits import first_equal
+from idsam.data.copies.near import near_pairs
+from idsam.data.splits import NO_PAIRS, first_equal, link
 
+_ROUNDED_RATIO = 0.01
+_MAX_ROUNDED_ROWS, _MAX_ROUNDED_CELLS, _PROJECTED_WIDTH = 100_000, 2**24, 64
 # Chance is judged on a sample of at most this size.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**22
 # Repeats are chance if this share of them remains once each column is shuffled on its own.
@@ -21,9 +24,32 @@ _AGREEMENT_GAP = 0.15
 
 def find_row_copies(splits: Sequence[Examples]) -> np.ndarray:
     """For each row of the training split and any test split, the first row that it copies."""
-    train, positions = splits[0], np.arange(sum(map(len, splits)))
-    if not (width := row_size(train.source)):
-        return positions
+    if not row_size(splits[0].source):
+        return np.arange(sum(map(len, splits)))
+    return link(_exact_copies(splits), _rounded_copies(splits))
+
+
+def _rounded_copies(splits: Sequence[Examples]) -> np.ndarray:
+    """Pairs of rows that differ only as another number of decimals makes them differ."""
+    count, [width, *others] = sum(map(len, splits)), {row_size(s.source) for s in splits}
+    if others or count > _MAX_ROUNDED_ROWS or count * width > _MAX_ROUNDED_CELLS:
+        return NO_PAIRS
+    rows = np.concatenate([take(split.source, split.rows) for split in splits], dtype=float)
+    rows[~(np.abs(rows) < 1e150)] = 0
+    if (rows != np.rint(rows)).any(axis=0).sum() < 2:
+        return NO_PAIRS
+    distinct = np.unique(first_equal(row_keys(_comparable(rows))))
+    points = (rows[distinct] - rows.mean(axis=0)) / rows.std(axis=0).clip(min=1e-30)
+    if width > _PROJECTED_WIDTH:
+        points = points @ np.random.default_rng(0).normal(size=(width, _PROJECTED_WIDTH))
+    pairs, ratios = near_pairs(points, 10 * _ROUNDED_RATIO)
+    # Rows that are near by chance grow in number with the distance allowed.
+    is_copy = ratios < _ROUNDED_RATIO
+    return distinct[pairs[is_copy]] if is_copy.sum() > 2 * (~is_copy).sum() + 4 else NO_PAIRS
+
+
+def _exact_copies(splits: Sequence[Examples]) -> np.ndarray:
+    train = splits[0]
     keys = [
         row_keys(_comparable(block))
         for split in splits
@@ -38,10 +64,10 @@ def find_row_copies(splits: Sequence[Examples]) -> np.ndarray:
     )
     if not twin_share or (of_test < len(train)).sum() > twin_share * len(of_test) + 4 * noise + 1:
         return originals
-    size = min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // width)
+    size = min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // row_size(train.source))
     sample = train.subset(np.sort(np.random.default_rng(0).permutation(len(train))[:size]))
     rows = _comparable(take(sample.source, sample.rows))
-    return positions if _repeat_by_chance(rows, sample.labels) else originals
+    return np.arange(len(originals)) if _repeat_by_chance(rows, sample.labels) else originals
 
 
 def _comparable(rows: np.ndarray) -> np.ndarray:

@@ -64,7 +64,9 @@ def read_archive(path: Path, options: ReadOptions) -> Dataset:
     train = _split(array(train_key), labels(options.labels or usual), path, options)
     groups_key = options.groups or first(_GROUP_KEYS)
     if groups_key in keys and options.with_labels:
-        train = with_groups(train, array(groups_key), f"{path} (array {groups_key})")
+        groups = array(groups_key)
+        if options.groups or groups.size == len(train):
+            train = with_groups(train, groups, f"{path} (array {groups_key})")
     test_key = first(_TEST_KEYS) if train_key.lower() in _TRAIN_KEYS else None
     if test_key is None:
         return Dataset(train)
@@ -209,8 +211,7 @@ def with_groups(split: Split, groups: np.ndarray | str, name: str) -> Split:
     groups = _label_file(groups) if isinstance(groups, str) else groups
     if groups.size != len(split):
         raise InputError(
-            f"{name} has {groups.size:,} groups for {len(split):,} examples. Give one for each, or "
-            "set data.groups=none."
+            f"{name} has {groups.size:,} groups for {len(split):,} examples. Give one for each."
         )
     names, numbers = np.unique(groups.ravel(), return_inverse=True, equal_nan=False)
     log.info("%s puts the examples into %s", name, counted(len(names), "group"))

@@ -60,10 +60,6 @@ class Backbone:
         parts = {"origin": Origin(**record["origin"]), "framing": Framing(**record["framing"])}
         return cls(**{**record, **parts})
 
-    @property
-    def picture_shape(self) -> tuple[int, int, int]:
-        return self.framing.side, self.framing.side, 3
-
     def trunk(self) -> nn.Module:
         hashable = {k: tuple(v) if isinstance(v, list) else v for k, v in self.options.items()}
         return FAMILIES[self.family].trunk(**hashable)
@@ -89,7 +85,7 @@ class Backbone:
             raise UnsupportedVariant(f"it has no use for the tensors {listed(unused, 3)}")
 
     def _shapes(self) -> Any:
-        pictures = jnp.zeros((1, self.framing.side, self.framing.side, 3))
+        pictures = jnp.zeros((1, *self.framing.shape))
         return jax.eval_shape(self.trunk().init, jax.random.key(0), pictures)
 
     def _read(self, file: Any, path: tuple[str, ...], like: Any) -> np.ndarray:
