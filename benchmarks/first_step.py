@@ -1,55 +1,60 @@
-"""The time to the end of a recipe's first step, with an empty cache and then with a full one.
+"""The time from `idsam train` to the end of a recipe's first step, with nothing compiled yet.
 
-python -m benchmarks.first_step [--recipe=cifar10_pyramidnet] [--batch-size=32]
+python -m benchmarks.first_step [--checkouts . EARLIER] [--config.batch_size=32 ...]
 
-The pictures are generated. The batch is one group, since more groups only repeat its program.
+The pictures are generated. The batch is one group, since more groups only repeat its program. The
+processor time stays comparable where the cores are shared.
 """
 
 import argparse
 import os
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-import jax
-
-from benchmarks.accelerator import recipe as on_noise
-from benchmarks.harness import measure
-from idsam.cli.allocator import keep_freed_memory
-from idsam.common.compilation import cached_compilation
-from idsam.config.defaults import Overrides
-from idsam.config.loading import settings_of
-from idsam.runs.preparation import open_job, prepare_run
-from idsam.runs.run import starting_state
-from idsam.training.step import step_function
+import numpy as np
+import psutil
 
 
-def prepare(recipe: str, batch_size: int, folder: Path) -> Callable[[], dict[str, float]]:
-    keep_freed_memory()
-    os.environ["IDSAM_CACHE_DIR"] = str(folder / "cache")
-    config = on_noise(recipe, folder, 1000, 32, {"batch_size": batch_size})
+class Wait(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    peak_gb: float
 
-    @cached_compilation()
-    def first_step() -> dict[str, float]:
-        run = prepare_run(open_job(folder, settings_of(config), Overrides.of(config)))
-        start = time.perf_counter()
-        state = jax.block_until_ready(starting_state(run, folder))
-        drawn = time.perf_counter()
-        batch = next(run.pipeline.batches(0, 1))
-        jax.block_until_ready(step_function(run.trainer)(state, batch, run.hyper))
-        return {"first weights": drawn - start, "step": time.perf_counter() - drawn}
 
-    return first_step
+def first_step(checkout: Path, recipe: str, flags: list[str], folder: Path) -> Wait:
+    """Watches for the first line of metrics, so that any release can be timed."""
+    images = np.random.default_rng(0).integers(0, 256, (1000, 32, 32, 3), np.uint8)
+    np.savez(folder / "data.npz", images=images, labels=np.arange(1000) % 10)
+    fields = f"data.source={folder}/data.npz dropout.keep_prob=0.68 batch_size=32 log_every_steps=1"
+    command = [sys.executable, "-m", "idsam.main", f"--config=configs/{recipe}.py"]
+    command += [f"--workdir={folder}/run", *(f"--config.{each}" for each in fields.split()), *flags]
+    environment = os.environ | {"IDSAM_CACHE_DIR": str(folder / "cache"), "PYTHONPATH": "."}
+    environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+    metrics, start, peak = folder / "run/metrics.jsonl", time.perf_counter(), 0
+    run = psutil.Popen(command, cwd=checkout, env=environment, stderr=subprocess.DEVNULL)
+    try:
+        while not (metrics.exists() and metrics.stat().st_size):
+            if run.poll() is not None:
+                raise RuntimeError(f"This ended before its first step: {' '.join(command)}")
+            peak = max(peak, run.memory_info().rss)
+            time.sleep(0.1)
+        return Wait(time.perf_counter() - start, sum(run.cpu_times()[:2]), peak / 1e9)
+    finally:
+        if run.poll() is None:
+            run.kill()
+            run.wait()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recipe", default="cifar10_pyramidnet")
-    parser.add_argument("--batch-size", type=int, default=32)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for cache in ("Empty", "Full"):
-            cost = measure(prepare, arguments.recipe, arguments.batch_size, Path(scratch))
-            parts = ", ".join(f"{name} {seconds:.0f} s" for name, seconds in cost.answer.items())
-            print(f"{cache} cache: {cost.seconds:.0f} s ({parts}), peak {cost.peak_gb:.1f} GB")
+    parser.add_argument("--checkouts", type=Path, nargs="+", default=[Path(__file__).parents[1]])
+    arguments, flags = parser.parse_known_args()
+    for checkout in arguments.checkouts:
+        with tempfile.TemporaryDirectory() as scratch:
+            wait = first_step(checkout, arguments.recipe, flags, Path(scratch))
+        print("{}: {:.0f} s, {:.0f} s of processor time, peak {:.1f} GB".format(checkout, *wait))

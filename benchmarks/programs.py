@@ -21,7 +21,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from benchmarks.cards import CARDS, Card, devices_of
 from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
-from idsam.data.batches import Batch
+from idsam.data.batches import Batch, Examples
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours.device import proof, ring, shards
 from idsam.neighbours.device.screen import choose_screen
@@ -31,7 +31,8 @@ from idsam.neighbours.spaces import Selection, Space
 from idsam.rules.auto import AutoDropout
 from idsam.runs.assembly import build_trainer, choose_model, hyperparameters
 from idsam.training.accumulation import plan_accumulation
-from idsam.training.pipeline import Microbatches
+from idsam.training.dispatch import several_steps, steps_per_dispatch
+from idsam.training.pipeline import InputPipeline, Microbatches
 from idsam.training.sharding import plan_sharding
 from idsam.training.state import create_state
 from idsam.training.step import jitted_step
@@ -46,7 +47,7 @@ _HOST_CALL = r" (?:infeed|outfeed|send|recv|conditional)\(|custom_call_target=\"
 
 class Program(NamedTuple):
     lowered: jax.stages.Lowered
-    dispatches: int  # Of this program, for one search or one step.
+    dispatches: float  # Of this program, for one search or one step.
     uploaded_bytes: int
     bytes_beside: int = 0  # The device's memory, less what XLA counts for the program.
 
@@ -113,8 +114,14 @@ def step(card: Card, recipe: str, shape: tuple[int, ...]) -> Program:
     assert not accumulation.on_host
     trainer = dataclasses.replace(on_cpu, sharding=sharding, accumulation=accumulation)
     arguments = placed((state, Microbatches(examples, positions), hyper), sharding.replicated)
-    lowered = jitted_step.lower(trainer, *arguments)
-    return Program(lowered, dispatches=1, uploaded_bytes=positions.nbytes)
+    pipeline = InputPipeline(
+        Examples(examples.inputs, examples.labels, examples.labels), sharding, 0, False, 10**9
+    )
+    if (most := steps_per_dispatch(trainer, state, pipeline)) == 1:
+        return Program(jitted_step.lower(trainer, *arguments), 1, positions.nbytes)
+    several = state, examples, np.stack([positions] * most), np.int32(most), hyper
+    lowered = several_steps.lower(trainer, *placed(several, sharding.replicated))
+    return Program(lowered, 1 / most, positions.nbytes)
 
 
 def placed(tree: Any, sharding: Sharding) -> Any:

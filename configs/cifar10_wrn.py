@@ -16,6 +16,7 @@ def get_config() -> ConfigDict:
     config.data.source = "cifar10"
     config.num_epochs = 1800
     config.batch_size = 256
+    config.precision = "auto"
     config.model.update(name="wrn", depth=28, width=10)
     config.optimizer.update(learning_rate=0.05, weight_decay=1e-3)
     config.sam.update(rho=0.05, m=32)

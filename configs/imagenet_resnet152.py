@@ -19,6 +19,7 @@ def get_config() -> ConfigDict:
     config.data.update(source="imagenet2012", image_size=224)
     config.num_epochs = 200
     config.batch_size = 4096
+    config.precision = "auto"
     config.model.update(name="resnet", depth=152)
     config.optimizer.update(learning_rate=1.0, weight_decay=1e-4, label_smoothing=0.1)
     config.sam.update(rho=0.05, m=32)

@@ -16,6 +16,7 @@ def get_config() -> ConfigDict:
     config.data.source = "mnist"
     config.num_epochs = 1300
     config.batch_size = 100
+    config.precision = "auto"
     config.model.name = "ensnet"
     config.optimizer.update(name="adam", learning_rate=1e-3, schedule="constant")
     config.optimizer.update(weight_decay=0.0, clip_norm=0.0)

@@ -19,7 +19,7 @@ SCENARIOS = ("full", "tenth")
 
 _CHOICES = {
     "scenario": SCENARIOS,
-    "precision": ("float32", "bfloat16"),
+    "precision": ("float32", "bfloat16", "auto"),
     "data.scale": ("standard", "none"),
     "data.split_by": ("groups", "rows"),
     "augment.autoaugment": ("none", *POLICIES),

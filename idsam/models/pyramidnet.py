@@ -1,6 +1,6 @@
 """Additive PyramidNet (Han et al. 2017), with ShakeDrop (Yamada et al. 2019) as an option."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -23,16 +23,17 @@ class ShakeDrop(nn.Module):
 
     pass_prob: float  # The chance that an example's branch is left alone.
 
-    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+    def __call__(self, x: jax.Array, train: bool, is_ascent: Any = False) -> jax.Array:
         if not train:
             return x * self.pass_prob
         shape = (len(x), 1, 1, 1)
         luck, shake = jax.random.uniform(self.make_rng("dropout"), (2, *shape))
         passes = luck < self.pass_prob
         forward = jnp.where(passes, 1, 2 * shake - 1).astype(x.dtype)
-        if not self.has_rng("descent"):  # SAM's ascent needs the true gradient.
+        if not self.has_rng("descent"):
             return forward * x
         backward = jnp.where(passes, 1, jax.random.uniform(self.make_rng("descent"), shape))
+        backward = jnp.where(is_ascent, forward, backward)  # SAM's ascent needs the true gradient.
         fixed = jax.lax.stop_gradient(x)
         return forward * fixed + backward.astype(x.dtype) * (x - fixed)
 
@@ -44,7 +45,7 @@ class PyramidBlock(nn.Module):
     pass_prob: float | None
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool, keep_prob: KeepProb) -> jax.Array:
+    def __call__(self, x: jax.Array, train: bool, keep_prob: KeepProb, is_ascent: Any) -> jax.Array:
         y = norm(x, train)
         if self.bottleneck:
             y = nn.relu(norm(conv(y, self.features, 1), train))
@@ -53,7 +54,7 @@ class PyramidBlock(nn.Module):
         y = conv(y, 4 * self.features, 1) if self.bottleneck else conv(y, self.features, 3)
         y = norm(y, train)
         if self.pass_prob is not None:
-            y = ShakeDrop(self.pass_prob)(y, train)
+            y = ShakeDrop(self.pass_prob)(y, train, is_ascent)
         return y + padded_shortcut(x, y.shape[-1], self.stride)
 
 
@@ -68,12 +69,16 @@ class PyramidNet(nn.Module):
     dropout_position: str = "block"
     dtype: Any = jnp.float32
 
+    takes_pass: ClassVar = True  # The step says which of SAM's passes this is, as `is_ascent`.
+
     def __post_init__(self) -> None:
         blocks_per_group(self.depth, outside=2, per_block=3 if self.bottleneck else 2)
         super().__post_init__()
 
     @nn.compact
-    def __call__(self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None) -> jax.Array:
+    def __call__(
+        self, images: jax.Array, *, train: bool, keep_prob: KeepProb = None, is_ascent: Any = False
+    ) -> jax.Array:
         in_blocks, in_head = place_dropout(self.dropout_position, keep_prob)
         per_group = blocks_per_group(self.depth, outside=2, per_block=3 if self.bottleneck else 2)
         x = Layer(name="stem")(norm(conv(images.astype(self.dtype), 16, 3), train))
@@ -84,7 +89,7 @@ class PyramidNet(nn.Module):
                 stride=2 if block in (per_group, 2 * per_group) else 1,
                 bottleneck=self.bottleneck,
                 pass_prob=1 - height / 2 if self.shake_drop else None,
-            )(x, train, in_blocks)
+            )(x, train, in_blocks, is_ascent)
             if (block + 1) % per_group == 0:
                 x = Layer(name=f"stage{(block + 1) // per_group}")(x)
         x = Layer(name=FEATURES)(nn.relu(norm(x, train)).mean(axis=(1, 2)))

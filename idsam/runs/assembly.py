@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import flax.linen as nn
+import jax
 import numpy as np
 
 from idsam.common.errors import InputError
@@ -39,9 +40,19 @@ def choose_model(settings: Settings, record: dict[str, Any] | None = None) -> Mo
 
 
 def build_module(settings: Settings, model: Model, num_classes: int) -> nn.Module:
-    return model.build(
-        num_classes, **{name: settings.model_options[name] for name in model.options}
-    )
+    options = settle_precision(settings).model_options
+    return model.build(num_classes, **{name: options[name] for name in model.options})
+
+
+def settle_precision(settings: Settings, stored: Settings | None = None) -> Settings:
+    """`auto` is what stored work has, or else bfloat16 on a TPU and on GPUs from Ampere on."""
+    if settings.precision != "auto":
+        return settings
+    device = jax.local_devices()[0]
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    has_bfloat16 = device.platform == "tpu" or (generation.isdigit() and int(generation) >= 8)
+    best = "bfloat16" if has_bfloat16 else "float32"
+    return dataclasses.replace(settings, precision=stored.precision if stored else best)
 
 
 def choose_rule(settings: Settings) -> Rule:

@@ -45,6 +45,7 @@ def open_job(
     in_memory: Any = None,
 ) -> Job:
     """Read the data. The settings and the data are checked against the `stored` run's."""
+    settings = assembly.settle_precision(settings, stored.settings if stored else None)
     if stored is None:
         return Job(folder, settings, overrides, load_run_data(settings, in_memory))
     # A keep probability that is set overrides the rule.

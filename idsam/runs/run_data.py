@@ -119,7 +119,7 @@ def load_run_data(
     source = data.source if in_memory is None else in_memory
     labelled = read_labelled(source, options, data.test_source, data.unlabelled, bool(stored))
     if framing:
-        whole = [_framed(split, framing) for split in labelled.splits]
+        whole = [_framed(split, framing, data) for split in labelled.splits]
     else:
         whole = [_ready_to_read(split, labelled.modality, settings) for split in labelled.splits]
     fingerprints = take_fingerprints(labelled, None if framing else whole)
@@ -183,8 +183,10 @@ def _hold_out(
     return examples.subset(held), examples.subset(rest)
 
 
-def _framed(examples: Examples, framing: Framing) -> Examples:
-    return dataclasses.replace(examples, source=pictures.framed(examples.source, framing))
+def _framed(examples: Examples, framing: Framing, data: DataSettings) -> Examples:
+    source = pictures.framed(examples.source, framing)
+    limit = memory_budget_bytes(data.device_memory)
+    return dataclasses.replace(examples, source=dataclasses.replace(source, kept_bytes=limit))
 
 
 def _ready_to_read(examples: Examples, modality: Modality, settings: Settings) -> Examples:

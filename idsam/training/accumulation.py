@@ -1,6 +1,7 @@
 """Gradient accumulation: a mean over a batch's groups, in the memory of one microbatch."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -18,12 +19,15 @@ from idsam.training.sharding import BatchSharding, map_groups
 
 _MAX_GRADIENT_BYTES = 2**24  # Of the microbatches that are taken at once.
 
+Gradient = Callable[[Any, Any], tuple[Any, Any]]  # Gives the gradients, and what else it found.
+
 
 class AccumulationPlan(NamedTuple):
     """It changes a step's time, and at most the order of its sums."""
 
     on_host: bool = False  # Python loops over the microbatches, so the step is not one program.
     at_once: int = 1  # Microbatches under one `vmap`. Their first pass is then one batch.
+    shares_passes: bool = True  # SAM's two passes run the same code, which is compiled once.
 
 
 def plan_accumulation(
@@ -32,48 +36,60 @@ def plan_accumulation(
     if len(example_shape) > 1:
         # A CPU runs a convolution many times slower inside `scan`. And after the ascent each
         # group has weights of its own, so `vmap` would need grouped convolutions.
-        return AccumulationPlan(on_host=sharding.mesh.devices.flat[0].platform == "cpu")
+        return AccumulationPlan(on_host=sharding.platform == "cpu")
     gradient_bytes = 4 * count_parameters(variable_shapes(model, example_shape))
     count = sharding.num_microbatches
     most = min(count, max(1, _MAX_GRADIENT_BYTES // gradient_bytes))
-    return AccumulationPlan(at_once=max(n for n in range(1, most + 1) if count % n == 0))
+    at_once = max(n for n in range(1, most + 1) if count % n == 0)
+    return AccumulationPlan(at_once=at_once, shares_passes=False)
 
 
 def accumulate(
-    function: Partial, batch: Microbatches, sharding: BatchSharding, plan: AccumulationPlan
+    function: Gradient, batch: Microbatches, sharding: BatchSharding, plan: AccumulationPlan
 ) -> Any:
-    """The mean of `function(examples, group)` over the batch's groups."""
+    """The batch's mean of `function(examples, groups)`, which takes a microbatch by group."""
+
+    def one(number: Any) -> Any:
+        return function(*_take(batch, number, sharding))
+
+    numbers = np.arange(sharding.num_microbatches, dtype=np.int32)
     if plan.on_host:
-        total = _sum_on_host(function, batch, sharding)
-    else:
-        total = _sum_in_scan(function, batch, sharding, plan.at_once)
+        total = functools.reduce(_add, map(one, numbers))
+    else:  # It is needed for its shapes and for the loop, and `jit` then traces it only once.
+        total = _sum_in_scan(jax.jit(one), numbers.reshape(-1, plan.at_once))
     return _mean_over_groups(total, sharding)
 
 
-def _sum_on_host(function: Partial, batch: Microbatches, sharding: BatchSharding) -> Any:
-    parts = (
-        _map_groups_on_cpu(function, _take(batch, number, sharding), number, sharding)
-        for number in np.arange(sharding.num_microbatches, dtype=np.int32)
-    )
-    return functools.reduce(_add, parts)
-
-
-def _sum_in_scan(
-    function: Partial, batch: Microbatches, sharding: BatchSharding, at_once: int
+def for_each_group(
+    sharding: BatchSharding, plan: AccumulationPlan, function: Partial, *arguments: Any
 ) -> Any:
-    @jax.jit  # It is needed for its shapes and for the loop, and is then traced only once.
-    def one(number: jax.Array) -> Any:
-        return map_groups(function, _take(batch, number, sharding), number, sharding)
+    return (_map_groups_on_cpu if plan.on_host else map_groups)(sharding, function, arguments)
 
-    def several(numbers: jax.Array) -> Any:
-        if at_once == 1:
+
+def both_passes(
+    one_pass: Gradient, params: Any, sharding: BatchSharding, plan: AccumulationPlan
+) -> tuple[Any, Any]:
+    """`one_pass(uphill, is_ascent)` twice: the second's gradients, and what the first found.
+
+    A first pass that ascends along zeros is the same program as the second.
+    """
+    level = _zeros_by_group(params, sharding) if plan.shares_passes else None
+    if plan.shares_passes and not plan.on_host:
+        grads, found = jax.lax.scan(one_pass, level, np.array([True, False]))
+        return grads, jax.tree.map(lambda by_pass: by_pass[0], found)
+    uphill, found = one_pass(level, np.True_)
+    return one_pass(uphill, np.False_)[0], found
+
+
+def _sum_in_scan(one: Callable[[Any], Any], turns: np.ndarray) -> Any:
+    def several(numbers: Any) -> Any:
+        if len(numbers) == 1:
             return one(numbers[0])
         return jax.tree.map(lambda value: value.sum(axis=0), jax.vmap(one)(numbers))
 
-    def add_several(total: Any, numbers: jax.Array) -> tuple[Any, None]:
+    def add_several(total: Any, numbers: Any) -> tuple[Any, None]:
         return _add(total, several(numbers)), None
 
-    turns = jnp.arange(sharding.num_microbatches, dtype=jnp.int32).reshape(-1, at_once)
     if len(turns) == 1:
         return several(turns[0])
     zeros = optax.tree.zeros_like(jax.eval_shape(several, turns[0]))
@@ -85,9 +101,20 @@ _map_groups_on_cpu = tuned_jit(map_groups, THREADED_CONVOLUTIONS)
 
 
 @jax.jit
-def _take(batch: Microbatches, number: Any, sharding: BatchSharding) -> Batch:
+def _take(batch: Microbatches, number: Any, sharding: BatchSharding) -> tuple[Batch, jax.Array]:
     """A program of its own, so that the gradient's does not depend on the data set's size."""
-    return jax.lax.with_sharding_constraint(batch.take(number), sharding.by_example)
+    count = sharding.groups_per_microbatch
+    examples = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch.take(number))
+    groups = number * count + jnp.arange(count)
+    layouts = sharding.by_group("span"), sharding.by_group()
+    return jax.lax.with_sharding_constraint((examples, groups), layouts)
+
+
+@jax.jit
+def _zeros_by_group(params: Any, sharding: BatchSharding) -> Any:
+    count = sharding.groups_per_microbatch
+    zeros = jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), params)
+    return jax.lax.with_sharding_constraint(zeros, sharding.by_group())
 
 
 @functools.partial(jax.jit, donate_argnames="total")

@@ -1,5 +1,6 @@
 """The training loop. It takes the steps, and pauses to log, evaluate and save."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,16 +11,16 @@ import jax
 from idsam.common.hosts import on_any_host
 from idsam.common.progress import progress
 from idsam.data.batches import Examples, place
+from idsam.training.dispatch import dispatch, steps_per_dispatch
 from idsam.training.divergence import check_losses, check_not_diverged
 from idsam.training.interruption import stop_requests
 from idsam.training.pipeline import InputPipeline, Microbatches
 from idsam.training.saving import Save, background_saves
 from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
-from idsam.training.step import step_function
 
 WriteMetrics = Callable[[int, dict[str, float]], None]
 
-_STEPS_AHEAD = 2  # The devices always have a step in hand, but their queue must not grow.
+_AHEAD = 2  # The devices always have a dispatch in hand, but their queue must not grow.
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class Loop:
         ):
             must_stop = False
             while step < stop and not must_stop:
-                num_steps = min(self._next_pause(step), stop) - step
-                state = self._take_steps(state, batches, num_steps, is_urgent, bar)
+                some = itertools.islice(batches, min(self._next_pause(step), stop) - step)
+                state = self._take_steps(state, some, is_urgent, bar)
                 step = int(state.step)
                 state = self._log_and_evaluate(state, step, stop, bar)
                 must_stop, is_due = on_any_host(stop_request.is_set(), is_save_due())
@@ -84,20 +85,20 @@ class Loop:
         self,
         state: TrainState,
         batches: Iterator[Microbatches],
-        num_steps: int,
         is_urgent: Callable[[], bool],
         bar: Any,
     ) -> TrainState:
-        train_step, losses = step_function(self.trainer), []
-        for _ in range(num_steps):
-            state, loss = train_step(state, next(batches), self.hyper)
+        first_step, losses = int(state.step) + 1, []
+        most = steps_per_dispatch(self.trainer, state, self.pipeline)
+        while several := list(itertools.islice(batches, most)):
+            state, loss = dispatch(self.trainer, state, several, self.hyper, most)
             losses.append(loss)
-            if len(losses) > _STEPS_AHEAD:
-                losses[-1 - _STEPS_AHEAD].block_until_ready()
-            bar.update()
+            if len(losses) > _AHEAD:
+                losses[-1 - _AHEAD].block_until_ready()
+            bar.update(len(several))
             if is_urgent():
                 break
-        check_losses(losses, int(state.step))
+        check_losses(losses, first_step)
         return state
 
     def _log_and_evaluate(self, state: TrainState, step: int, stop: int, bar: Any) -> TrainState:

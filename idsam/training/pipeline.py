@@ -45,9 +45,13 @@ class InputPipeline:
     device_bytes: int  # A data set of up to this size lives on the device.
     hold_out: HoldOutPhase | None = None
 
+    @property
+    def is_resident(self) -> bool:
+        return not self.random_crop and self.examples.num_bytes <= self.device_bytes
+
     def batches(self, start: int, stop: int) -> Iterator[Microbatches]:
         """For the steps after `start`, up to `stop`."""
-        if self.random_crop or self.examples.num_bytes > self.device_bytes:
+        if not self.is_resident:
             return self._streamed(start, stop)
         everything = self.examples.read(np.arange(len(self.examples)))
         resident = place(everything, self.sharding.replicated)

@@ -69,9 +69,7 @@ def sam(
             if grad_fn is None or params is None:
                 raise InputError("SAM's update needs the params and a grad_fn(params, i).")
             length = rho(state.adv_state.steps_taken) if callable(rho) else rho
-            updates = grad_fn(
-                optax.apply_updates(params, _ascent(updates, params, length, adaptive)), 0
-            )
+            updates = grad_fn(ascend(params, updates, length, adaptive), 0)
         # `inject_hyperparams` may have changed rho from or to 0 since the state was made.
         if not isinstance(state, SAMState):
             return base.update(updates, state, params, **extra_args)
@@ -82,14 +80,17 @@ def sam(
     return optax.GradientTransformationExtraArgs(init, update)
 
 
-def _ascent(grads: Any, params: Any, rho: Any, adaptive: bool) -> optax.Updates:
+def ascend(params: Any, grads: Any, rho: Any, adaptive: bool) -> optax.Params:
+    """The weights at a distance of `rho` uphill. A gradient of zero leaves them as they are."""
+
     def in_own_units(tree: Any) -> Any:
         return jax.tree.map_with_path(_times_size, tree, params) if adaptive else tree
 
     direction = in_own_units(grads)
     length = optax.tree.norm(optax.tree.cast(direction, jnp.float32))
     scale = rho / jnp.where(length > 0, length, 1)  # At a minimum there is no way up.
-    return jax.tree.map(lambda part: (scale * part).astype(part.dtype), in_own_units(direction))
+    ascent = jax.tree.map(lambda part: (scale * part).astype(part.dtype), in_own_units(direction))
+    return optax.apply_updates(params, ascent)
 
 
 def _times_size(path: tuple[Any, ...], value: jax.Array, weight: jax.Array) -> jax.Array:

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.tree_util import Partial
 
 from idsam.common.errors import InputError
-from idsam.data.batches import Batch
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +27,10 @@ class BatchSharding:
     mesh: Mesh
     group_size: int
     num_microbatches: int
+
+    @property
+    def platform(self) -> str:
+        return self.mesh.devices.flat[0].platform
 
     @property
     def groups_per_microbatch(self) -> int:
@@ -47,29 +49,32 @@ class BatchSharding:
     def by_example(self) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec(("group", "span")))
 
+    def by_group(self, *within: str) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec("group", *within))
+
     @property
     def by_microbatch(self) -> NamedSharding:
         """For a stack of microbatches, each of which is laid out `by_example`."""
         return NamedSharding(self.mesh, PartitionSpec(None, ("group", "span")))
 
 
-def map_groups(function: Partial, microbatch: Batch, number: Any, sharding: BatchSharding) -> Any:
-    """`function(examples, group)` for each group of microbatch `number`, stacked."""
+def map_groups(sharding: BatchSharding, function: Partial, arguments: tuple[Any, ...]) -> Any:
+    """`function` for each group of a microbatch. Its arguments and results are stacked by group."""
 
-    def on_its_devices(function: Partial, examples: Batch, group: jax.Array) -> Any:
-        return jax.tree.map(lambda value: value[None], function(examples, group[0]))
+    def on_its_devices(function: Partial, arguments: tuple[Any, ...]) -> Any:
+        result = function(*jax.tree.map(lambda value: value[0], arguments))
+        return jax.tree.map(lambda value: value[None], result)
 
-    count, by_group = sharding.groups_per_microbatch, PartitionSpec("group")
     return jax.shard_map(
         on_its_devices,
         mesh=sharding.mesh,
         # XLA partitions "span" itself, so a group's statistics and masks stay whole.
         axis_names={"group"},
-        in_specs=(PartitionSpec(), by_group, by_group),
-        out_specs=by_group,
+        in_specs=(PartitionSpec(), PartitionSpec("group")),
+        out_specs=PartitionSpec("group"),
         # With the check on, gradients of shared parameters are summed before the ascent.
         check_vma=False,
-    )(function, microbatch, number * count + jnp.arange(count))
+    )(function, arguments)
 
 
 def group_size(batch_size: int, m: int) -> int:

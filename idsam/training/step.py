@@ -13,15 +13,15 @@ from idsam.data.batches import Batch
 from idsam.data.images.augment import augment
 from idsam.models.variables import Phase, merge_variables, phases_of, pretrained_parts
 from idsam.models.voting import by_voter
-from idsam.training.accumulation import accumulate
+from idsam.training.accumulation import accumulate, both_passes, for_each_group
 from idsam.training.loss import classification_loss, l2_penalty
 from idsam.training.pipeline import Microbatches
-from idsam.training.sam import sam
+from idsam.training.sam import ascend
 from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
 
 
 class Aux(NamedTuple):
-    """What the forward pass finds at the unperturbed weights."""
+    """What the forward pass finds. SAM keeps that of the unperturbed weights."""
 
     batch_stats: Any
     loss: jax.Array  # Without the weight decay.
@@ -34,7 +34,7 @@ def train_step(
     """The state after one batch, and the loss of each phase. Only EnsNet has more than one."""
     losses = []
     for phase in phases_of(trainer.model):
-        gradient = Partial(sam_gradient, trainer, phase, state, hyper)
+        gradient = functools.partial(sam_gradient, trainer, phase, state, hyper)
         grads, aux = accumulate(gradient, batch, trainer.sharding, trainer.accumulation)
         state = apply_gradients(trainer, phase, state, grads, aux, hyper)
         losses.append(aux.loss)
@@ -46,22 +46,57 @@ def sam_gradient(
     phase: Phase,
     state: TrainState,
     hyper: Hyperparameters,
+    examples: Batch,
+    groups: jax.Array,
+) -> tuple[Any, Aux]:
+    """For each group of `sam.m` examples, the gradient after an ascent of its own."""
+    each_group = functools.partial(for_each_group, trainer.sharding, trainer.accumulation)
+    examples = each_group(Partial(augmented, trainer, phase, state.step, hyper), examples, groups)
+
+    def one_pass(uphill: Any, is_ascent: Any) -> tuple[Any, Aux]:
+        gradient = Partial(loss_gradient, trainer, phase, state, hyper, is_ascent)
+        return each_group(gradient, examples, groups, uphill)
+
+    if not trainer.use_sam:
+        return one_pass(None, False)
+    params = phase.trained(state.variables["params"])
+    return both_passes(one_pass, params, trainer.sharding, trainer.accumulation)
+
+
+def augmented(
+    trainer: Trainer, phase: Phase, step: Any, hyper: Hyperparameters, batch: Batch, group: Any
+) -> Batch:
+    key, _, _ = group_keys(hyper.seed, step, group, phase)
+    return Batch(augment(key, batch.inputs, hyper.scaling, trainer.augmentation), batch.labels)
+
+
+def loss_gradient(
+    trainer: Trainer,
+    phase: Phase,
+    state: TrainState,
+    hyper: Hyperparameters,
+    is_ascent: jax.Array,
     batch: Batch,
     group: jax.Array,
+    uphill: Any,
 ) -> tuple[Any, Aux]:
-    """The gradient on one group of `sam.m` examples, after an ascent of its own."""
-    augment_key, dropout_key, descent_key = group_keys(hyper.seed, state.step, group, phase)
-    inputs = augment(augment_key, batch.inputs, hyper.scaling, trainer.augmentation)
+    """One pass over one group, at the weights that an ascent along `uphill` leads to."""
+    # One dropout key gives both passes the same masks. ShakeDrop acts only in the descent.
+    _, dropout_key, descent_key = group_keys(hyper.seed, state.step, group, phase)
+    which_pass: Any = (
+        {"is_ascent": is_ascent} if getattr(trainer.model, "takes_pass", False) else {}
+    )
 
-    def loss_fn(params: Any, rngs: dict[str, jax.Array]) -> tuple[jax.Array, Aux]:
+    def loss_fn(params: Any) -> tuple[jax.Array, Aux]:
         logits, updated = trainer.model.apply(
             merge_variables(state.variables, {"params": params}),
-            inputs,
+            batch.inputs,
             train=True,
             keep_prob=state.dropout.keep_prob,
-            rngs=rngs,
+            rngs={"dropout": dropout_key, "descent": descent_key},
             mutable=["batch_stats"],
             **phase.keywords,
+            **which_pass,
         )
         logits = by_voter(logits)  # Each voter of an ensemble learns from its own loss.
         losses = jax.vmap(classification_loss, (0, None, None))(logits, batch.labels, hyper)
@@ -70,20 +105,10 @@ def sam_gradient(
         decay = hyper.weight_decay * l2_penalty(params, spared=pretrained_parts(trainer.model))
         return losses.sum() + decay, Aux(updated.get("batch_stats", {}), losses.mean(), accuracy)
 
-    grad_fn = jax.grad(loss_fn, has_aux=True)
     params = phase.trained(state.variables["params"])
-    # One dropout key gives both passes the same masks. ShakeDrop acts only in the descent.
-    ascent_rngs = {"dropout": dropout_key}
-    descent_rngs = {"dropout": dropout_key, "descent": descent_key}
-    if not trainer.use_sam:
-        return grad_fn(params, descent_rngs)
-
-    grads, aux = grad_fn(params, ascent_rngs)
-    tx = sam(optax.identity(), hyper.rho, trainer.adaptive_sam)
-    grads, _ = tx.update(
-        grads, tx.init(params), params, grad_fn=lambda at, _: grad_fn(at, descent_rngs)[0]
-    )
-    return grads, aux
+    if uphill is not None:
+        params = ascend(params, uphill, hyper.rho, trainer.adaptive_sam)
+    return jax.grad(loss_fn, has_aux=True)(params)
 
 
 @functools.partial(jax.jit, donate_argnames="state")

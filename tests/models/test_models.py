@@ -162,11 +162,12 @@ def test_dropconnect_has_one_mask_for_the_batch():
 def test_shakedrop():
     x, layer = jnp.ones((20_000, 1, 1, 1)), ShakeDrop(pass_prob=0.7)
 
-    def factors(**rngs):
-        forward, pull = jax.vjp(lambda x: layer.apply({}, x, True, rngs=rngs), x)
+    def factors(is_ascent=False, **rngs):
+        forward, pull = jax.vjp(lambda x: layer.apply({}, x, True, is_ascent, rngs=rngs), x)
         return np.ravel(forward), np.ravel(pull(x)[0])
 
     forward, backward = factors(dropout=KEY, descent=jax.random.key(1))
+    np.testing.assert_array_equal(factors(True, dropout=KEY, descent=KEY), [forward, forward])
     shaken = forward != 1
     assert shaken.mean() == pytest.approx(0.3, abs=0.01)
     assert (backward[~shaken] == 1).all()

@@ -11,6 +11,7 @@ import pytest
 import idsam
 from idsam.config.fields import with_fields
 from idsam.data.images import picture_files
+from idsam.data.images.pictures import Pictures
 from idsam.models.pretrained import features as feature_cache
 from idsam.models.pretrained.backbone import find_backbone
 from idsam.models.pretrained.transfer import trunk_of
@@ -66,6 +67,17 @@ def test_a_frozen_run_learns_and_records_its_weights():
     write_resnet("tiny", seed=1)
     with pytest.raises(idsam.InputError, match="no longer those that this run began from"):
         idsam.predict("run", images)
+
+
+@pytest.mark.parametrize(("memory", "is_once"), [("2GB", True), ("1KB", False)])
+def test_fine_tuning_decodes_a_photo_once(memory, is_once, monkeypatch):
+    run = prepared(config(model__freeze=False, data__device_memory=memory))
+    decoded, decode = [], Pictures._central_crop
+    monkeypatch.setattr(Pictures, "_central_crop", lambda *a: decoded.append(a[1]) or decode(*a))
+    splits = run.pipeline.examples, run.data.train, run.data.test
+    first, again = ([each.read(np.arange(len(each))) for each in splits] for _ in range(2))
+    assert_same_arrays(first, again)
+    assert (len(decoded) == len(set(decoded))) == is_once
 
 
 def test_the_whole_net_scores_as_the_head_did_on_its_features():

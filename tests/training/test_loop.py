@@ -11,15 +11,15 @@ from idsam.data.batches import Examples
 from idsam.data.images.augment import Augmentation
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.rules.protocol import Rule, RuleState
-from idsam.training import loop
+from idsam.training import dispatch, loop
 from idsam.training import step as step_module
 from idsam.training.accumulation import AccumulationPlan
 from idsam.training.divergence import DivergedError
 from idsam.training.optimizers import Optimizer
 from idsam.training.pipeline import InputPipeline
-from idsam.training.sharding import plan_sharding
+from idsam.training.sharding import BatchSharding, plan_sharding
 from idsam.training.state import Hyperparameters, Trainer, init_state
-from tests.helpers import TinyNet, stripes
+from tests.helpers import TinyNet, assert_same_arrays, stripes
 
 
 def train(stop, *, save=lambda state: None, record=lambda step, values: None, save_steps=100):
@@ -34,7 +34,9 @@ def train(stop, *, save=lambda state: None, record=lambda step, values: None, sa
     return steps.train(init_state(trainer, hyper, (8, 8, 3), RuleState(0.8, {}), {}), stop)
 
 
-def test_a_step_is_one_dispatch_and_the_host_reads_nothing_between_log_lines(monkeypatch):
+@pytest.mark.parametrize(("small", "expected"), [(0, "sssss"), (10**6, "s")])
+def test_the_host_only_dispatches_between_log_lines(small, expected, monkeypatch):
+    monkeypatch.setattr(dispatch, "_SMALL_NET", small)
     train(1)  # Tracing calls the step's parts, so it must be over.
     events, array_type = [], type(jax.numpy.zeros(1))
 
@@ -47,9 +49,22 @@ def test_a_step_is_one_dispatch_and_the_host_reads_nothing_between_log_lines(mon
     for name in ("__array__", "__float__", "__int__", "__bool__"):
         watch(array_type, name)
     watch(jax, "device_get")
+    watch(dispatch, "several_steps")
     train(10)
-    shape = "".join("s" if event == "jitted_step" else " " for event in events)
-    assert shape.split() == ["sssss", "sssss"]
+    shape = "".join("s" if event in ("jitted_step", "several_steps") else " " for event in events)
+    assert shape.split() == [expected, expected]
+
+
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_steps_that_share_a_dispatch_are_the_same_steps(platform, monkeypatch):
+    monkeypatch.setattr(BatchSharding, "platform", platform)
+    dispatch.several_steps.clear_cache()
+    together = train(13)
+    assert together.step == 13
+    for save_steps in (1, 3):
+        assert_same_arrays(train(13, save_steps=save_steps), together)
+    monkeypatch.setattr(dispatch, "_SMALL_NET", 0)
+    assert_same_arrays(train(13), together, tolerance=1e-5)
 
 
 def test_the_steps_go_on_while_a_save_is_written():
@@ -70,11 +85,14 @@ def test_a_failed_save_stops_the_run():
     assert save.call_count == 1
 
 
-def test_a_divergence_between_log_lines_is_given_its_own_step(monkeypatch):
-    def spoilt(*arguments, step=step_module.jitted_step):
-        state, loss = step(*arguments)
-        return state, loss * (np.nan if state.step >= 7 else 1)
+@pytest.mark.parametrize("most", [1, 3])
+def test_a_divergence_between_log_lines_is_given_its_own_step(most, monkeypatch):
+    def spoilt(trainer, state, batches, *rest):
+        steps = int(state.step) + 1 + np.arange(most)
+        state, losses = dispatch.dispatch(trainer, state, batches, *rest)
+        return state, losses * np.where(steps >= 9, np.nan, 1)[:, None]
 
-    monkeypatch.setattr(step_module, "jitted_step", spoilt)
-    with pytest.raises(DivergedError, match="at step 7"):
+    monkeypatch.setattr(loop, "dispatch", spoilt)
+    monkeypatch.setattr(loop, "steps_per_dispatch", lambda *_: most)
+    with pytest.raises(DivergedError, match="at step 9"):
         train(20)

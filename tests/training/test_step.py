@@ -18,8 +18,8 @@ from idsam.training.optimizers import Optimizer
 from idsam.training.pipeline import Microbatches
 from idsam.training.sharding import plan_sharding
 from idsam.training.state import Hyperparameters, Trainer, init_state
-from idsam.training.step import apply_gradients, sam_gradient, step_function
-from tests.helpers import TinyNet, assert_same_arrays, python
+from idsam.training.step import apply_gradients, jitted_step, loss_gradient, step_function
+from tests.helpers import TinyNet, assert_same_arrays, compilations, python
 
 RNG = np.random.default_rng(0)
 BATCH = Batch(
@@ -134,8 +134,38 @@ def test_one_program_takes_the_step_that_the_host_takes_in_parts(at_once):
     steps = functools.partial(
         take_steps, MODEL, 2, rho=0.1, steps=2, keep_prob=0.5, augmentation=changes
     )
-    fused = steps(plan=AccumulationPlan(at_once=at_once))
+    fused = steps(plan=AccumulationPlan(at_once=at_once, shares_passes=at_once == 1))
     assert_same_arrays(fused, steps(plan=ON_HOST), tolerance=1e-5)
+
+
+def test_the_two_passes_share_one_compilation():
+    with compilations() as names:
+        take_steps(TinyNet(3), 4, rho=0.1)
+    assert sum("map_groups" in name for name in names) == 2  # The other is the augmentation.
+
+    def convolutions(**options):
+        trainer, state, hyper = begin(MODEL, 8, plan=IN_SCAN, **options)
+        batch = Microbatches(jax.tree.map(lambda each: each[None], BATCH))
+        return jitted_step.lower(trainer, state, batch, hyper).as_text().count(".convolution")
+
+    assert convolutions(rho=0.1) == convolutions() > 0
+
+
+@pytest.mark.parametrize("plan", [ON_HOST, IN_SCAN])
+def test_a_model_can_tell_the_ascent_from_the_descent(plan):
+    class Signed(nn.Module):
+        takes_pass = True
+
+        @nn.compact
+        def __call__(self, images, *, train, keep_prob, is_ascent=False):
+            weight = self.param("weight", nn.initializers.zeros, ())
+            return jnp.zeros((len(images), 2)).at[:, 0].set(jnp.where(is_ascent, -1, 2) * weight)
+
+    # The loss is log(1 + exp(-logit)). So the ascent raises the weight, and 2 rho is the logit.
+    _, after = take_steps(
+        Signed(), 8, rho=0.5, plan=plan, batch=BATCH._replace(labels=0 * BATCH.labels)
+    )
+    assert after["params"]["weight"] == pytest.approx(2 / (1 + np.e))
 
 
 def test_the_result_depends_on_m_and_not_on_the_devices():
@@ -182,7 +212,7 @@ def test_ensnet_trains_its_base_and_then_its_subnets():
     trainer, state, hyper = begin(model, 8, Optimizer("adam", 9), keep_prob=0.8, learning_rate=0.01)
     for phase, trained in zip(phases_of(model), [{"trunk", "head"}, {"subnets"}], strict=True):
         before = jax.tree.map(np.array, state.variables)
-        grads, aux = jax.jit(sam_gradient)(trainer, phase, state, hyper, BATCH, 0)
+        grads, aux = jax.jit(loss_gradient)(trainer, phase, state, hyper, False, BATCH, 0, None)
         state = apply_gradients(trainer, phase, state, grads, aux, hyper)
         for collection in ("params", "batch_stats"):
             is_same = jax.tree.map(np.array_equal, before[collection], state.variables[collection])

@@ -40,6 +40,8 @@ class Pictures:
     conversion: str = ""  # What the other files of a set make of each one's numbers.
     dtype: np.dtype = field(default=np.dtype(np.uint8))
     adjust: Callable[[np.ndarray], np.ndarray] = np.asarray  # The last step, after resizing.
+    kept_bytes: int = 0  # So much of what is decoded stays, for pictures that are read again.
+    _kept: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,7 +54,7 @@ class Pictures:
         rows = np.empty((len(indices), *self.image_shape), self.dtype)
         # Pillow decodes outside the interpreter's lock, which pays only for large pictures.
         with ThreadPoolExecutor(None if self.image_shape[0] > 64 else 1) as pool:
-            for place, pixels in enumerate(pool.map(self._central_crop, indices.tolist())):
+            for place, pixels in enumerate(pool.map(self._kept_crop, indices.tolist())):
                 rows[place] = pixels
         return rows
 
@@ -62,6 +64,7 @@ class Pictures:
             self,
             picture=lambda position: self.picture(indices[position]),
             count=len(indices),
+            kept_bytes=0,
             paths=self.paths and [self.paths[index] for index in indices],
         )
 
@@ -77,6 +80,12 @@ class Pictures:
     def _size(self) -> tuple[int, int]:
         height, width, _ = self.image_shape
         return width, height
+
+    def _kept_crop(self, index: int) -> np.ndarray:
+        pixels = self._kept[index] if index in self._kept else self._central_crop(index)
+        if (len(self._kept) + 1) * pixels.nbytes <= self.kept_bytes:
+            self._kept[index] = pixels
+        return pixels
 
     def _central_crop(self, index: int) -> np.ndarray:
         picture, margin = self.picture(index), (1 - self.crop_share) / 2

@@ -55,7 +55,7 @@ def top_k(mesh: Mesh, best: Candidates, queries: Shard, database: Shard) -> Cand
 
 
 def no_candidates(queries: Shard, count: int, **options: Any) -> Candidates:
-    def blank(fill: np.generic) -> jax.Array:
+    def blank(fill: np.number) -> jax.Array:
         return jnp.full((*queries.ids.shape, count), fill, **options)
 
     squared = blank(np.int32(0)) if queries.values.dtype == jnp.int8 else None

@@ -85,10 +85,8 @@ class Database:
         return settled, np.setdiff1d(queries, proved, assume_unique=True)
 
     def _cut(self, members: np.ndarray, shape: tuple[int, int]) -> list[np.ndarray]:
-        ids, size = (
-            np.searchsorted(self._points.members, members),
-            self._mesh.size * math.prod(shape),
-        )
+        ids = np.searchsorted(self._points.members, members)
+        size = self._mesh.size * math.prod(shape)
         return np.split(ids, range(size, len(ids), size))
 
     def _candidates(

@@ -15,6 +15,7 @@ from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.loading import ConfigLike, settings_of, with_overrides
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
+from idsam.runs.assembly import settle_precision
 from idsam.runs.search import with_validation_split
 from idsam.runs.train import train_in
 from idsam.studies.sweep.arms import Arm
@@ -147,9 +148,10 @@ def _settle(folder: Path, asked: Base, varied: tuple[str, ...]) -> Base:
     if plan and set(plan.varied) != set(varied):
         fields = ", ".join(plan.varied) or "the keep probability, without --vary"
         raise InputError(f"The sweep in {folder} varies {fields}. Choose another --workdir.")
-    base, overrides = asked
+    base, overrides = settle_precision(asked[0], stored[0] if stored else None), asked[1]
     if stored:
-        base, overrides = resumed_settings(folder, stored, asked, _FREE_FIELDS), stored[1]
+        base = resumed_settings(folder, stored, (base, overrides), _FREE_FIELDS)
+        overrides = stored[1]
     for arm, seed in plan.runs if plan else ():
         records.check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
     return base, overrides
