@@ -4,9 +4,10 @@ python -m benchmarks.step [--depth=16 --width=2 --batch-size=128 --bfloat16]
 """
 
 import argparse
+import functools
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
@@ -53,26 +54,39 @@ def idsam_stepper(model: WideResNet, batch: Batch, rho: float) -> Callable[[], N
     return step
 
 
-def compare(depth: int, width: int, batch_size: int, bfloat16: bool, rounds: int) -> None:
+def contenders(
+    depth: int, width: int, batch_size: int, bfloat16: bool, compiled: bool
+) -> Iterator[tuple[str, Callable[[], None]]]:
+    """With `compiled`, one of PyTorch's steps goes through `torch.compile`."""
     rng = np.random.default_rng(0)
     images = rng.integers(0, 256, (batch_size, 32, 32, 3), np.uint8)
     batch = Batch(images, rng.integers(0, 10, batch_size, np.int32))
     model = WideResNet(10, depth, width, dtype="bfloat16" if bfloat16 else "float32")
-    steppers = {
-        "idsam SAM": idsam_stepper(model, batch, rho=0.05),
-        "idsam plain": idsam_stepper(model, batch, rho=0),
-    }
-    for name, last in (("PyTorch SAM", False), ("PyTorch SAM, channels last", True)):
-        steppers[name] = torch_peer.sam_stepper(
-            depth, width, *batch, group_size=GROUP_SIZE, bfloat16=bfloat16, channels_last=last
-        )
+    peer = functools.partial(
+        torch_peer.sam_stepper, depth, width, *batch, group_size=GROUP_SIZE, bfloat16=bfloat16
+    )
+    yield "idsam SAM", idsam_stepper(model, batch, rho=0.05)
+    yield "PyTorch SAM, channels last", peer(channels_last=True)
+    if compiled:
+        yield "PyTorch SAM, compiled", peer(channels_last=True, compiled=True)
+    else:
+        yield "PyTorch SAM", peer(channels_last=False)
+        yield "idsam plain", idsam_stepper(model, batch, rho=0)
+
+
+def seconds_of(step: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    step()
+    return time.perf_counter() - start
+
+
+def compare(depth: int, width: int, batch_size: int, bfloat16: bool, rounds: int) -> None:
+    steppers = dict(contenders(depth, width, batch_size, bfloat16, compiled=False))
     seconds: dict[str, list[float]] = {name: [] for name in steppers}
     # Taking turns spreads the machine's moods evenly. The first two rounds warm up.
     for _ in range(rounds + 2):
         for name, step in steppers.items():
-            start = time.perf_counter()
-            step()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(seconds_of(step))
     median = {name: statistics.median(times[2:]) for name, times in seconds.items()}
     print(f"WRN-{depth}-{width}, batch {batch_size}, {jax.devices()[0].device_kind}")
     for name, value in median.items():

@@ -1,6 +1,7 @@
 """The trainer's SAM step on a WideResNet, written the usual way in PyTorch."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,6 +53,7 @@ def sam_stepper(
     group_size: int,
     bfloat16: bool,
     channels_last: bool,
+    compiled: bool = False,
 ) -> Callable[[], None]:
     """A function that takes one step and waits for it. It does no augmentation."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -65,13 +67,23 @@ def sam_stepper(
     params = list(model.parameters())
     optimizer = torch.optim.SGD(params, 0.01, momentum=0.9, nesterov=True)
 
+    # A GPU without bfloat16 has float16, which is what a user would take.
+    half = torch.bfloat16 if bfloat16 else torch.float16
+
+    def loss_of(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(device, half, enabled=bfloat16 or device == "cuda"):
+            return functional.cross_entropy(model(x), y)
+
+    # "reduce-overhead" records CUDA graphs. A CPU only rehearses, and generates no kernels.
+    options: Any = {"mode": "reduce-overhead"} if device == "cuda" else {"backend": "aot_eager"}
+    forward = torch.compile(loss_of, **options) if compiled else loss_of
+
     def gradient(x: torch.Tensor, y: torch.Tensor) -> list[torch.Tensor]:
-        with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
-            loss = functional.cross_entropy(model(x), y)
-        grads = list(torch.autograd.grad(loss, params))
-        with torch.no_grad():
-            torch._foreach_add_(grads, params, alpha=1e-3)  # type: ignore[arg-type]
-        return grads
+        if compiled:
+            torch.compiler.cudagraph_mark_step_begin()
+        grads = torch.autograd.grad(forward(x, y), params)
+        with torch.no_grad():  # Not in place, since a graph's next run overwrites its outputs.
+            return list(torch._foreach_add(grads, params, alpha=1e-3))  # type: ignore[arg-type]
 
     def step() -> None:
         values = [param.data for param in params]

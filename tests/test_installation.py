@@ -7,9 +7,10 @@ import sys
 import venv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.helpers import QUICK_COMPILATION, ROOT, python
+from tests.helpers import QUICK_COMPILATION, ROOT, python, stripes
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +49,15 @@ def test_a_wheel_and_a_git_url_install():
 
 def test_the_accelerator_checklist_rehearses_on_cpu():
     pytest.importorskip("torch")
-    out = python("-m", "benchmarks.accelerator", "--small", XLA_FLAGS=QUICK_COMPILATION).stdout
-    assert out.count(": exact") == 6
-    assert out.count("one step") == 3
-    assert "bit-exact" in out
+    (x, y), (x_test, y_test) = stripes(40), stripes(8, seed=1)
+    np.savez("pictures.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
+    items = ["exactness", "resume", "search_pictures", "step", "cifar10_wrn", "ensnet"]
+    command = "-m", "benchmarks.accelerator", "--small", "--cifar10=pictures.npz", "--only", *items
+    assert python(*command, XLA_FLAGS=QUICK_COMPILATION).returncode == 0
+    saved = Path("checklist/figures.jsonl").read_text()
+    lines = [json.loads(line) for line in saved.splitlines()]
+    assert [line["item"] for line in lines if line.get("status") == "done"] == items
+    assert sum(bool(line.get("kernel_seconds")) for line in lines) == 2
+    assert sum("repeated_against_idsam" in line for line in lines) == 3
+    assert python(*command).returncode == 0  # Nothing is left to do.
+    assert Path("checklist/figures.jsonl").read_text() == saved

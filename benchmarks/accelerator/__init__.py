@@ -1,0 +1,1 @@
+"""The accelerator checklist. `__main__.py` says how to run it."""
