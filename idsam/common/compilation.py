@@ -1,6 +1,7 @@
 """Keeping compiled programs on disk, so that the next process need not compile them again."""
 
 import contextlib
+import functools
 import re
 import warnings
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ def cached_compilation() -> Iterator[None]:
         yield
         return
     folder = cache_directory() / "compiled"
-    prune()  # JAX's own size limit reads the whole folder at each write, and fails after a kill.
+    _prune_once(folder)
     ours = {
         "jax_compilation_cache_dir": str(folder),
         "jax_persistent_cache_min_compile_time_secs": 0,
@@ -36,6 +37,12 @@ def cached_compilation() -> Iterator[None]:
             yield
     finally:
         _configure(theirs)
+
+
+@functools.cache
+def _prune_once(folder: Path) -> None:
+    """JAX's own size limit reads the whole folder at each write, and fails after a kill."""
+    prune()
 
 
 def _is_safe() -> bool:
