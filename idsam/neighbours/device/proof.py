@@ -1,6 +1,7 @@
 """From candidates to answers. A query is proved if its k-th distance is below the last bound."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -8,18 +9,39 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from idsam.common.progress import progress
 from idsam.neighbours.device.ring import Candidates
 from idsam.neighbours.device.screen import Screen
 from idsam.neighbours.points import Points
 from idsam.neighbours.problem import Answer
 
+_QUERIES_AT_ONCE = 1024
 _TINY = 2.0**-60  # A device may flush subnormal numbers, which shows in no longer distance.
+
+
+def settle(
+    points: Points, screen: Screen, k: int, queries: np.ndarray, found: Candidates
+) -> list[Answer]:
+    """The answers that are proved. `queries` has a negative number for padding."""
+    settled, is_open = [], queries >= 0
+    if screen.has_float64 and found.squared is not None:
+        settled.append(settle_on_device(points, screen, k, queries, found))
+        is_open &= ~np.isin(points.members[queries], settled[0].queries)
+
+    def on_host(part: np.ndarray) -> Answer:
+        listed = jax.tree.map(lambda each: np.asarray(each).reshape(len(queries), -1)[part], found)
+        return settle_on_host(points, screen, k, queries[part], listed)
+
+    rest = np.flatnonzero(is_open)
+    parts = [rest[at : at + _QUERIES_AT_ONCE] for at in range(0, len(rest), _QUERIES_AT_ONCE)]
+    with ThreadPoolExecutor() as pool:
+        return [*settled, *progress(pool.map(on_host, parts), "Measuring", total=len(parts))]
 
 
 def settle_on_device(
     points: Points, screen: Screen, k: int, queries: np.ndarray, found: Candidates
 ) -> Answer:
-    """The proved queries that have no close call. `queries` has a negative number for padding."""
+    """The proved queries that have no close call."""
     slack, floor = (points.num_features + 16) * 2.0**-51, 2 * points.space.blur + _TINY
     squared, ids, is_clear = map(np.asarray, ranked(k, found, screen.unit**2, slack, floor))
     clear = np.flatnonzero(is_clear.ravel() & (queries >= 0))
