@@ -56,7 +56,7 @@ def linear(changes):
 
 
 def by_hand(x, y, config):
-    """The weights at the end, and the loss of each step."""
+    """The weights at the end, and the loss and the accuracy of each step."""
     settings, rho = config.optimizer, config.sam.rho
     targets = np.eye(3)[y] * (1 - settings.label_smoothing) + settings.label_smoothing / 3
     if settings.class_weights == "balanced":
@@ -67,9 +67,10 @@ def by_hand(x, y, config):
         errors = special.softmax(x @ w, axis=1) * targets.sum(axis=1, keepdims=True) - targets
         return x.T @ errors / COUNT + decay * w
 
-    w, first, second, losses = np.zeros((4, 3)), 0, 0, []
+    w, first, second, log = np.zeros((4, 3)), 0, 0, []
     for t in range(STEPS):
-        losses.append(-np.sum(targets * special.log_softmax(x @ w, axis=1)) / COUNT)
+        loss = -np.sum(targets * special.log_softmax(x @ w, axis=1)) / COUNT
+        log.append((loss, np.mean((x @ w).argmax(axis=1) == y)))
         size = np.abs(w) + 0.01 if config.sam.adaptive else 1
         g = gradient(w + rho * size**2 * gradient(w) / np.linalg.norm(size * gradient(w)))
         g *= min(1, (settings.clip_norm or np.inf) / np.linalg.norm(g))
@@ -82,7 +83,7 @@ def by_hand(x, y, config):
             first, second = beta * first + (1 - beta) * g, 0.999 * second + 0.001 * g**2
             mean, square = first / (1 - beta ** (t + 1)), second / (1 - 0.999 ** (t + 1))
             w = w - rate * mean / (np.sqrt(square) + 1e-8)
-    return w, losses
+    return w, log
 
 
 @pytest.mark.parametrize(
@@ -98,11 +99,11 @@ def test_a_run_is_what_its_config_says(changes):
     config = linear(changes)
     summary, splits = idsam.train(config, "run"), prepared(config).data.splits
     examples = {name: split.read(np.arange(len(split))) for name, split in splits.items()}
-    w, losses = by_hand(*examples["train"], config)
+    w, log = by_hand(*examples["train"], config)
     [found] = flatten(idsam.load_model("run").variables).values()
     np.testing.assert_allclose(found, w, atol=1e-5)
-    logged = [line["loss"] for line in read_history(Path("run")) if "loss" in line]
-    np.testing.assert_allclose(logged, losses, atol=1e-5)
+    lines = [line for line in read_history(Path("run")) if "loss" in line]
+    np.testing.assert_allclose([(line["loss"], line["accuracy"]) for line in lines], log, atol=1e-5)
     assert examples.keys() == {"train", "validation", "test"}
     for name, (x, y) in examples.items():
         log_probs = special.log_softmax(x @ w, axis=1)
@@ -125,12 +126,13 @@ def test_the_uncertainty_under_dropout_is_that_of_the_two_masks():
     np.testing.assert_allclose(found.mutual_information, entropy - within, atol=1e-5)
 
 
-def test_runs_that_differ_in_their_numbers_share_one_compilation():
+def test_runs_that_differ_in_their_numbers_share_one_compilation(caplog):
     losses = {idsam.train(linear({}), "first").test_loss}
     numbers = ["sam.rho", "optimizer.learning_rate", "optimizer.weight_decay"]
     with compilations() as compiled:
         losses |= {idsam.train(linear({name: 0.3}), name).test_loss for name in numbers}
     assert (compiled, len(losses)) == ([], 4)
+    assert caplog.text.count("Compiling") == 1
 
 
 def test_rare_classes_are_shown_to_be_missed_and_balanced_weights_find_them(command):
@@ -144,6 +146,9 @@ def test_rare_classes_are_shown_to_be_missed_and_balanced_weights_find_them(comm
     assert "The AUC is 0." in plain
     assert "of     16  '1'" in plain
     assert "missed: '1'. --config.optimizer.class_weights=balanced" in plain
+    [verdict] = idsam.report("plain").verdict
+    assert "with a 95% interval of 9" in verdict
+    assert "commonest class scores 96.00%" in verdict
 
     fields["optimizer.class_weights"] = "balanced"
     _, balanced, _ = command("train", "--config=table", *flags(fields), "--workdir=balanced")

@@ -167,3 +167,11 @@ def test_the_defaults_suit_any_number_of_rows(num_rows):
     assert batch_size <= num_rows
     assert 50 <= total_steps <= 50_000
     assert total_steps * batch_size >= 3 * num_rows
+
+
+@pytest.mark.parametrize(
+    ("num_rows", "m", "batch_size"), [(5, 32, 5), (900, 32, 32), (16_000, 48, 96), (10**6, 32, 512)]
+)
+def test_the_batch_is_whole_groups_and_near_the_root_of_the_rows(num_rows, m, batch_size):
+    settings = settings_of(with_fields(idsam.load_config("table"), {"sam.m": m}))
+    assert batch_size_for(settings, num_rows) == batch_size

@@ -49,6 +49,13 @@ def test_a_bad_rho(rho):
         idsam.sam(optax.sgd(1.0), rho)
 
 
+def test_an_update_without_the_params_or_grad_fn_says_so():
+    tx, w = idsam.sam(optax.sgd(1.0)), jnp.ones(2)
+    for given in ({"params": w}, {"grad_fn": lambda w, i: w}):
+        with pytest.raises(ValueError, match="needs the params and a grad_fn"):
+            tx.update(w, tx.init(w), **given)
+
+
 def test_a_schedule_of_rho_by_hand():
     tx = idsam.sam(optax.sgd(0.1), lambda step: 0.1 * step)
     found, _ = descend(tx, jnp.array(1.0), lambda w: w**2 / 2, 3)

@@ -84,9 +84,19 @@ def verdict(results: Results) -> list[str]:
 def _scores(run: Summary) -> str:
     if run.test_accuracy is None:
         return f"training accuracy {run.train_accuracy:.2%} (there is no test split)"
-    balanced = run.test_balanced_accuracy
-    aside = "" if balanced is None else f" (balanced {balanced:.2%})"
-    return f"test accuracy {run.test_accuracy:.2%}{aside}"
+    text = f"test accuracy {run.test_accuracy:.2%}"
+    if run.test_balanced_accuracy is not None:
+        text += f" (balanced {run.test_balanced_accuracy:.2%})"
+    if run.test_accuracy_interval:
+        low, high = run.test_accuracy_interval
+        text += f", with a 95% interval of {low:.1%} to {high:.1%}"
+    return text
+
+
+def _of_commonest_class(results: Results, scenario: str) -> list[str]:
+    """The score that any arm must beat to have learnt something."""
+    scores = results.values(results.arms(scenario)[0], "test_majority_accuracy")
+    return [f"Always answering the commonest class scores {np.mean(scores):.2%}."] if scores else []
 
 
 def _single_run(results: Results) -> str:
@@ -96,6 +106,7 @@ def _single_run(results: Results) -> str:
         sentences.append(f"It was cut short by max_steps, at {cut}.")
     if run.summary:
         sentences.append(f"It reached {_scores(run.summary)}.")
+        sentences += _of_commonest_class(results, run.arm.scenario)
     return " ".join([*sentences, "To compare dropout rates over several seeds, use idsam sweep."])
 
 
@@ -187,7 +198,7 @@ def _remarks(results: Results, scenario: str) -> list[str]:
         case [_, *_] as tied:
             listing = "; ".join(arm.label_with_rate for arm in tied)
             remarks.append(f"No arm is best on the validation split. These are tied: {listing}.")
-    return remarks
+    return remarks + _of_commonest_class(results, scenario)
 
 
 def _in_place_of_p_prime(comparison: Comparison | None) -> list[str]:
