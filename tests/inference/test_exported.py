@@ -139,3 +139,12 @@ def test_a_file_without_a_checksum_is_refused_if_it_cannot_be_right(own_model):
         rewrite_metadata(lambda old: {k: v.replace(before, after) for k, v in old.items()})  # noqa: B023
         with pytest.raises(idsam.InputError, match="damaged"):
             idsam.load_model(FILE, allow_code=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("gone.safetensors", "idsam export"), ("gone", "no trained model")],
+)
+def test_a_missing_file_is_told_from_a_missing_run(name, message):
+    with pytest.raises(idsam.InputError, match=message):
+        idsam.load_model(name)

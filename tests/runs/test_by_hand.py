@@ -127,10 +127,11 @@ def test_the_uncertainty_under_dropout_is_that_of_the_two_masks():
 
 
 def test_runs_that_differ_in_their_numbers_share_one_compilation(caplog):
-    losses = {idsam.train(linear({}), "first").test_loss}
+    own = {"num_epochs": 4}  # No other test has compiled this.
+    losses = {idsam.train(linear(own), "first").test_loss}
     numbers = ["sam.rho", "optimizer.learning_rate", "optimizer.weight_decay"]
     with compilations() as compiled:
-        losses |= {idsam.train(linear({name: 0.3}), name).test_loss for name in numbers}
+        losses |= {idsam.train(linear(own | {name: 0.3}), name).test_loss for name in numbers}
     assert (compiled, len(losses)) == ([], 4)
     assert caplog.text.count("Compiling") == 1
 

@@ -99,11 +99,18 @@ def test_autoaugment_is_not_spoilt_by_one_stray_pixel(tiny):
     np.testing.assert_allclose(losses("spotted"), losses("clean"), rtol=1e-3)
 
 
-def test_a_folder_resumes_under_another_jpeg_library_but_not_on_other_files(tiny, monkeypatch):
+@pytest.mark.parametrize("knows_the_files", [True, False])  # A run of format 1 does not.
+def test_a_folder_resumes_under_another_jpeg_library_but_not_on_other_files(
+    tiny, monkeypatch, knows_the_files
+):
     for number, (image, label) in enumerate(zip(X, Y, strict=True)):
         Path(f"f/{label}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(f"f/{label}/{number}.jpg")
     idsam.train(tiny({"data.source": "f", "max_steps": 1}), "run")
+    if not knows_the_files:
+        record = json.loads(Path("run/config.json").read_text())
+        record["resolved"]["files_fingerprint"] = None
+        Path("run/config.json").write_text(json.dumps(record))
     before, plain_open = read("f", ReadOptions()).train.examples[np.arange(32)], Image.open
 
     def open_and_round_otherwise(file):
