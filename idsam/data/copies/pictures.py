@@ -22,6 +22,8 @@ def find_picture_copies(splits: Sequence[Examples]) -> np.ndarray:
     keys, thumbnails = map(np.concatenate, zip(*map(_describe, splits), strict=True))
     exact = first_equal(keys)
     distinct = np.unique(exact)
+    if len(distinct) == 1:  # Blank pictures, as in a dry run, have nothing to give away.
+        return np.arange(len(keys))
     pairs, _ = near_pairs(thumbnails[distinct], _COPY_RATIO)
     originals = link(exact, distinct[pairs])
     # Where a whole class looks the same, that is just what the class looks like.
