@@ -117,7 +117,8 @@ class Columns:
         kinds = {name: kind for name, kind in self.left_out.items() if name == self.identifier}
         kinds |= self.left_out | dict.fromkeys(self.numbers or (), NUMBER)
         kinds |= {name: CATEGORY for name, *_ in self.categories}
-        return dataclasses.replace(options, kinds=kinds or None, missing=tuple(self.missing))
+        missing = tuple(self.missing) or options.missing
+        return dataclasses.replace(options, kinds=kinds or None, missing=missing)
 
     def check_range(self, examples: Rows, name: str, remedy: str) -> None:
         """Refuse new rows with a whole column in other units, as far as its values show."""
