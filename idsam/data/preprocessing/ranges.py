@@ -149,7 +149,8 @@ def _odd_extremes(ordered: np.ndarray, names: Sequence[str], known: list[float])
         with np.errstate(all="ignore"):
             gaps = np.maximum(low - extremes, extremes - high) / (high - low)
         is_repeated = repeats >= np.maximum(_FEWEST_CELLS, count / 100)
-        least = np.where(np.isin(extremes, (-1, -9, 99)), 1.5, 10)  # These are often used.
+        # 99, and a negative code among positive values, need lie less far out.
+        least = np.select([(extremes < 0) & (low > 0), extremes == 99], [0.25, 1.5], 10)
         is_odd = (gaps > np.where(is_repeated, least, 1e6)) & (high > low) & (extremes != 0)
         for at in np.flatnonzero(is_odd & (repeats <= count / 2)).tolist():
             if (value := extremes[at]) not in asked:

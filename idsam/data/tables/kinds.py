@@ -59,7 +59,21 @@ def is_named_id(column: "Column") -> bool:
     many = max(10, count**0.5 / 2)
     if is_person:  # A few subjects may have many rows each, but "subject" may be one at school.
         many = 5 if are_codes(column) else 20
+    elif not column.numbers.is_stray.any() and _could_be_drawn(whole_numbers(column)):
+        return False
     return column.num_distinct >= many or column.num_distinct > count / 2
+
+
+def _could_be_drawn(values: np.ndarray | None) -> bool:
+    """Measurements tie now and then, here and there, and leave gaps in their range."""
+    if values is None or values.max() > 2**53:  # Only codes have more digits than a float holds.
+        return values is None
+    count, num_distinct, size = len(values), len(np.unique(values)), np.ptp(values) + 1
+    ties_by_chance = count + size * np.expm1(-count / size)
+    lie_together = np.count_nonzero(np.diff(values)) < num_distinct
+    return (
+        not lie_together and num_distinct < 0.9 * size and count - num_distinct < 3 * ties_by_chance
+    )
 
 
 def are_codes(column: "Column") -> bool:

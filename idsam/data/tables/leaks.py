@@ -117,7 +117,9 @@ def _is_hidden_group(table: Table, name: str, classes: np.ndarray) -> bool:
     by_chance = is_same.sum() * (1 - np.square(np.bincount(classes) / len(classes)).sum())
     is_pure = by_chance >= 10 and (changes & is_same).sum() <= 0.05 * by_chance
     is_threshold = changes.sum() <= max(2 * classes.max(), column.num_distinct / 10)
-    if not is_pure or (is_threshold and is_number and not is_named):
+    if not is_pure or (
+        is_threshold and is_number and (not is_named or column.num_distinct >= _MANY)
+    ):
         return False
     pairs = np.flatnonzero(is_same)[:100]
     return not np.array_equal(table[rows[pairs]], table[rows[pairs + 1]], equal_nan=True)

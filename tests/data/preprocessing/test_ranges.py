@@ -59,6 +59,13 @@ def test_another_far_value_is_a_question_that_data_missing_settles(value, count)
     assert fitted(x, missing=("nan",)).spread[1] == pytest.approx(x[:, 1].std())
 
 
+def test_a_negative_code_among_positive_values_is_a_question():
+    x = with_value(39) - 40
+    x[20:] = 10 + (x[20:] - 10) / 3
+    with pytest.raises(InputError, match="-1 fills 20 cells"):
+        fitted(x)
+
+
 def test_ordinary_numbers_are_no_fill_values():
     rng, shape = np.random.default_rng(0), (COUNT, 50)
     is_present = rng.random(shape) < 0.02

@@ -135,6 +135,13 @@ def test_the_label_as_one_column_for_each_class_is_a_question():
     assert fit(read_saved(noise(200, label=labels, q=marks["q"]))).numbers == ["a", "b", "q"]
 
 
+@pytest.mark.parametrize("name", ["ID_score", "id_current", "id"])
+def test_whole_numbers_that_tie_by_chance_do_not_bear_out_the_name_of_an_identifier(name):
+    values = np.random.default_rng(0).integers(0, 500, 300)
+    split = read_saved(noise(300, label=values > 250, **{name: values}))
+    assert (split.groups, fit(split).numbers) == (None, ["a", "b", name])
+
+
 NAMES = ["NO", "sales_to_date", "id_current_uA", "key", "index", "row", "date", "valid", "Nr."]
 
 
