@@ -1,4 +1,4 @@
-"""The calibrated estimate and its interval, on kinds of shape that it was not fitted on.
+"""The calibrated estimate and its interval, on strongly bent and otherwise awkward shapes.
 
 python -m benchmarks.unfamiliar [--points 300 2500] [--repeats=10]
 """

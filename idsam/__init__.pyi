@@ -13,6 +13,7 @@ from .config.loading import load_config as load_config
 from .dimension.intrinsic import IntrinsicDimension as IntrinsicDimension
 from .dimension.intrinsic import dimension_by_class as dimension_by_class
 from .dimension.intrinsic import intrinsic_dimension as intrinsic_dimension
+from .dimension.overlap import neighbourhood_overlap as neighbourhood_overlap
 from .dimension.sklearn_api import DimensionEstimator as DimensionEstimator
 from .inference.exported import export as export
 from .inference.exported import load_model as load_model

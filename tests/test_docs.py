@@ -34,6 +34,7 @@ def write_embeddings():
     embeddings = np.random.default_rng(0).normal(size=(120, 16)) + 2 * labels[:, None]
     np.save("embeddings.npy", embeddings[:110])
     np.save("labels.npy", np.array(["ham", "spam"])[labels[:110]])
+    np.savez("activations.npz", first=embeddings, second=np.tanh(embeddings))
     np.save("new_embeddings.npy", embeddings[110:])
 
 

@@ -37,6 +37,8 @@ LESSONS = {
     "1_intrinsic_dimension": [
         "estimates['mle'][-1] < 0.8 * DIMENSIONS[-1]",
         "np.allclose(estimates['calibrated'], DIMENSIONS, rtol=0.15)",
+        "round(square.value) == 2 < square.scales[-1].mle < square.scales[0].mle",
+        "digits.holds_between is None",
         "courses['Trained'][-2] < courses['Trained'][0] < courses['Untrained'][-2]",
     ],
     "2_training": [

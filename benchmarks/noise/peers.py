@@ -40,7 +40,7 @@ def estimators(x: np.ndarray) -> dict[str, Callable[[], float]]:
     def neighbourhoods(size: int) -> list[np.ndarray]:
         """In their own axes, which changes no distance and saves time."""
         centred = (x[rows] - x[rows].mean(axis=0) for rows in indices[:PCA_CENTRES, :size])
-        return [np.linalg.qr(points.T, mode="r").T for points in centred]
+        return [np.transpose(np.linalg.qr(points.T, mode="r")) for points in centred]
 
     def local_pca(version: str) -> Callable[[], float]:
         return lambda: np.mean([skdim.id.lPCA(version).fit(each).dimension_ for each in wide])
@@ -71,7 +71,7 @@ def main(folder: Path) -> None:
         for name, estimate in estimators(np.load(path).astype(np.float64)).items():
             try:
                 found[name] = float(estimate())
-            except (ValueError, IndexError, AssertionError) as error:
+            except (ValueError, IndexError, AssertionError, TypeError) as error:
                 print(f"{name} gives no answer on {path.stem}: {error!r}")
                 found[name] = float("nan")
         path.with_suffix(".json").write_text(json.dumps(found))

@@ -97,8 +97,8 @@ def _export(commands: Any) -> None:
 def _layers(commands: Any) -> None:
     summary = "measure the intrinsic dimension of a model's input and of each of its layers"
     add = add_command(commands, "layers", summary, "timm/resnet18.a1_in1k photos --plot=layers.png")
-    add("model", help=MODEL_HELP)
-    add("source", help=SOURCE_HELP)
+    add("model", help=f"{MODEL_HELP}; or, alone, an .npz or .safetensors file of activations")
+    add("source", nargs="?", help=SOURCE_HELP)
     add("--k", type=int, default=20, help="the number of neighbours (default: 20)")
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", type=Path, metavar="FILE", help="draw the layers to a .png, .pdf or .svg file")

@@ -44,5 +44,12 @@ def declare_estimate(commands: Any) -> None:
     add("--no-cache", action="store_true", help="neither use nor store a cached search")
     add("--image-size", type=int, help="resize and crop the images to this side")
     add("--labels", help="the labels' column, array or file, for --per-class; never a feature")
+    add(
+        "--missing",
+        type=list_of(str),
+        default=[],
+        metavar="VALUE,...",
+        help="values that mean missing, such as -9999, in place of the usual ones",
+    )
     column_flags(add)
     reading_flags(add)

@@ -52,6 +52,7 @@ def reading_flags(add: Callable[..., Any]) -> None:
     add(
         "--layout",
         help="channels_last, channels_first, grey or features, if an array's shape is unclear; "
+        "tokens or pooled, for a sequence model's states; "
         "classes, if a folder's subfolders only look like splits",
     )
     add("--data-dir", help="where TFDS sets lie (in a config: data.dir)")

@@ -25,6 +25,12 @@ def check_output(
         raise InputError(f"{path} is the data itself. Choose another name for the output.")
 
 
+def without_agreement(values: Sequence[float]) -> str:
+    """What stands in place of a dimension on which no range of scales agrees."""
+    ends = dict.fromkeys(f"{each:.1f}" for each in (min(values), max(values)))
+    return f"no single value; the scales give {' to '.join(ends)}"
+
+
 def print_json(findings: Any) -> None:
     print(json.dumps(_finite(findings), indent=2, allow_nan=False))
 

@@ -24,6 +24,7 @@ class ReadOptions:
     key: str | None = None  # The array or the sheet that holds the examples.
     labels: str | None = None  # A column, an array of the file, or a file of its own.
     layout: str | None = None  # Settles an ambiguous shape.
+    may_be_tokens: bool = False  # Then an array that looks like token states needs a layout.
     image_size: int | None = None  # Resize to this side.
     max_image_size: int | None = None  # Resize only pictures that are larger, or of mixed size.
     picture_shape: tuple[int, int, int] | None = None  # Bring pictures to exactly this shape.

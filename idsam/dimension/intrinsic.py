@@ -7,42 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
 from idsam.data.in_memory import as_rows
-from idsam.dimension import estimators, geometry, trust
-from idsam.dimension.neighbourhoods import IntrinsicDimension, Neighbourhoods, find_neighbourhoods
+from idsam.dimension import estimators
+from idsam.dimension.distortions import warn_of_distortions, warn_of_ties
+from idsam.dimension.neighbourhoods import IntrinsicDimension, find_neighbourhoods
 from idsam.neighbours.cache import Folder
+from idsam.neighbours.copies import row_digests
 from idsam.neighbours.knn import TooFewPointsError
 
 log = logging.getLogger(__name__)
 
-_NOTABLE_TIES = 0.25
-
-
-def warn_of_near_copies(neighbourhoods: Neighbourhoods) -> trust.NearCopies | None:
-    if found := trust.near_copies(neighbourhoods.surveys[0].distances):
-        log.warning(
-            "%d points have near-copies, which drag the estimate down: mle is %.1f with them and "
-            "about %.1f without. Remove re-saved or augmented copies from the data.",
-            found.num_points,
-            found.mle,
-            found.mle_without,
-        )
-    return found
-
-
-def warn_of_ties(neighbourhoods: Neighbourhoods) -> float | None:
-    """The share of neighbours that are tied, if it is high enough to distort the estimates."""
-    share = geometry.tied_share(neighbourhoods.surveys[0].distances)
-    if share < _NOTABLE_TIES:
-        return None
-    log.warning(
-        "%.0f%% of the neighbours are ties, exactly as far away as the one before. Discrete data "
-        "such as ratings or counts does that, and estimates from distances alone can then be far "
-        "too high. Use the method calibrated, or add to each value uniform noise one step wide.",
-        100 * share,
-    )
-    return share
+_MOST_REPEATS = 10
 
 
 def intrinsic_dimension(
@@ -65,7 +42,8 @@ def intrinsic_dimension(
     Args:
         x: An (n, ...) array of integers or floats: NumPy, memory-mapped or JAX.
         k: The number of neighbours.
-        method: An estimator's name. "calibrated" is the most accurate; docs/dimension.md has all.
+        method: An estimator's name. "calibrated" is the most accurate, and sees past noise.
+            docs/dimension.md has all.
         metric: "euclidean", or "cosine" for the dimension of the rows' directions.
         reference: Another array, to take the neighbours from: its dimension near the rows of `x`.
         anchors: Ask about this many random rows only. Their neighbours come from all rows.
@@ -94,35 +72,77 @@ def intrinsic_dimension(
         cache_dir=cache_dir,
         distributed=distributed,
     )
-    warn_of_near_copies(neighbourhoods)
-    if not estimators.METHODS[method].TRAITS.bears_ties:
-        warn_of_ties(neighbourhoods)
+    warn_of_distortions(neighbourhoods, method)
     result = neighbourhoods.estimate(k, method)
     if not math.isfinite(result.value):
         raise InputError(
             f"{method} is infinite at k={k}: some points have their neighbours tied at one "
             "distance, as on a grid or at a far outlier. Raise k, or use the method calibrated."
         )
+    if result.scales and not result.holds_between:
+        values = [scale.value for scale in result.scales]
+        log.warning(
+            "No range of scales agrees on one dimension: they give from %.1f to %.1f. "
+            "The value %.1f is only a best guess.",
+            min(values),
+            max(values),
+            result.value,
+        )
     return result
 
 
 def dimension_by_class(
-    x: Any, labels: Sequence[Any] | np.ndarray, k: int = 20, method: str = "mle", **options: Any
+    x: Any,
+    labels: Sequence[Any] | np.ndarray,
+    k: int = 20,
+    method: str = "mle",
+    *,
+    equal_sizes: bool = True,
+    **options: Any,
 ) -> dict[Any, IntrinsicDimension]:
     """Each class's dimension, from neighbours within it. Options are `intrinsic_dimension`'s.
 
-    A class with too few distinct rows is left out, with a warning.
+    An estimate changes with the number of rows. So with `equal_sizes`, every class is measured in
+    samples as large as the smallest class. One with too few distinct rows is left out.
     """
     estimators.check_method(method, k)
     array, labels = as_rows(x), np.asarray(labels)
     if labels.shape != (len(array),):
         raise InputError(f"There are {len(array)} rows, but the labels have shape {labels.shape}.")
-    results, is_warned = {}, estimators.METHODS[method].TRAITS.bears_ties
-    for label in np.unique(labels).tolist():
+    members = {label: np.flatnonzero(labels == label) for label in np.unique(labels).tolist()}
+    traits = estimators.METHODS[method].TRAITS
+    samplings: dict[Any, dict[str, Any]] = {
+        label: {"rows": rows} for label, rows in members.items()
+    }
+    if equal_sizes and options.get("reference") is None:
+        samplings |= _at_equal_sizes(array, members, max(k, traits.fixed_k or 0), options)
+    results, is_warned = {}, traits.is_robust
+    for label, sampling in samplings.items():
         try:
-            found = find_neighbourhoods(array, k, rows=np.flatnonzero(labels == label), **options)
+            found = find_neighbourhoods(array, k, **options | sampling)
             results[label] = found.estimate(k, method)
             is_warned = is_warned or warn_of_ties(found) is not None
         except TooFewPointsError as error:
             log.warning("Class %s is left out. %s", label, error)
     return results
+
+
+def _at_equal_sizes(
+    array: Rows, members: dict[Any, np.ndarray], k: int, options: dict[str, Any]
+) -> dict[Any, dict[str, Any]]:
+    """How to sample each class that is larger than the smallest. Exact copies count once."""
+    distinct = {
+        label: np.sort(rows[np.unique(row_digests(array, rows), return_index=True)[1]])
+        for label, rows in members.items()
+    }
+    smallest = min((len(rows) for rows in distinct.values() if len(rows) > k), default=len(array))
+    size = min(smallest, options.get("max_samples") or smallest)
+    return {
+        label: {
+            "rows": rows,
+            "max_samples": size,
+            "repeats": max(options.get("repeats", 1), min(len(rows) // smallest, _MOST_REPEATS)),
+        }
+        for label, rows in distinct.items()
+        if len(rows) > size
+    }

@@ -13,8 +13,8 @@ from idsam.common.sizes import memory_budget_bytes
 from idsam.data.in_memory import as_rows
 from idsam.dimension import trust
 from idsam.dimension.estimators import METHODS, check_method, levina_bickel
-from idsam.dimension.estimators.protocol import Fit
-from idsam.dimension.survey import Plan, Survey, survey
+from idsam.dimension.estimators.protocol import Fit, Scale
+from idsam.dimension.samples import Searched, SearchOptions, search_sample
 from idsam.neighbours.cache import Folder
 from idsam.neighbours.knn import TooFewPointsError, as_reference, check_feasible
 from idsam.neighbours.spaces import METRICS, Selection
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class IntrinsicDimension:
-    """An estimate, and what it rests on. The counts and `local` describe the first sample.
+    """An estimate, and what it rests on. Counts, `local` and `scales` are the first sample's.
 
     Attributes:
         interval: 95%, if the method has one. Only that of "calibrated" allows for bias.
@@ -32,6 +32,7 @@ class IntrinsicDimension:
         num_samples: The number of rows in a sample, copies included.
         local: The estimate at each row; NaN if it was no query. A method that has no local
             estimates of its own gives those of "levina_bickel".
+        scales: The estimate at each scale tried, smallest first. Only "calibrated" tries any.
     """
 
     value: float
@@ -43,13 +44,29 @@ class IntrinsicDimension:
     num_features: int
     num_duplicates: int
     local: np.ndarray = field(repr=False, compare=False)
+    scales: tuple[Scale, ...] = field(default=(), repr=False)
+
+    @property
+    def k_used(self) -> int:
+        """Some methods read a fixed number of neighbours, whatever `k` was asked for."""
+        return METHODS[self.method].TRAITS.fixed_k or self.k
+
+    @property
+    def has_own_local(self) -> bool:
+        return METHODS[self.method].TRAITS.is_local
+
+    @property
+    def holds_between(self) -> tuple[float, float] | None:
+        """The distances between which the scales agree on `value`, if a range of them does."""
+        distances = [scale.distance for scale in self.scales if scale.holds]
+        return (min(distances), max(distances)) if distances else None
 
 
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """The searches behind any number of estimates: one survey for each repeat."""
+    """The searches behind any number of estimates: one for each repeat."""
 
-    surveys: tuple[Survey, ...]
+    samples: tuple[Searched, ...]
     sampled_rows: tuple[np.ndarray, ...]
     num_rows: int
     num_features: int
@@ -57,7 +74,7 @@ class Neighbourhoods:
     @property
     def width(self) -> int:
         """How many neighbours were found for every query."""
-        return min(each.distances.shape[1] for each in self.surveys)
+        return min(each.distances.shape[1] for each in self.samples)
 
     def supports(self, k: int, method: str) -> bool:
         traits = METHODS[method].TRAITS
@@ -67,14 +84,14 @@ class Neighbourhoods:
         check_method(method, k)
         if k > self.width:
             raise InputError(f"k={k} is above the {self.width} that were sought.")
-        estimator, first = METHODS[method], self.surveys[0]
+        estimator, first = METHODS[method], self.samples[0]
         used = estimator.TRAITS.fixed_k or k
         if used > self.width:
             raise TooFewPointsError(
                 f"{method} needs at least {used + 1} distinct points, but n={self.width + 1}. "
                 "Use another method, or give more data."
             )
-        fits = [estimator.fit(each.nearest(used)) for each in self.surveys]
+        fits = [estimator.fit(each.nearest(used)) for each in self.samples]
         value = float(np.mean([fit.value for fit in fits]))
         local = fits[0].local
         if local is None:
@@ -89,23 +106,22 @@ class Neighbourhoods:
             num_features=self.num_features,
             num_duplicates=first.num_duplicates,
             local=self._by_row(local),
+            scales=fits[0].scales,
         )
 
     def _interval(self, value: float, fits: list[Fit]) -> tuple[float, float] | None:
-        uncertainties = [fit.uncertainty for fit in fits if fit.uncertainty]
-        if not uncertainties:
+        if intervals := [fit.interval for fit in fits if fit.interval]:
+            low, high = np.mean(intervals, axis=0).tolist()
+            return low, high
+        if not (noises := [fit.noise for fit in fits if fit.noise is not None]):
             return None
         # Samples that overlap count for no more than the rows they cover together.
         covered = len(np.unique(np.concatenate(self.sampled_rows))) / len(self.sampled_rows[0])
-        noise = np.mean([each.noise for each in uncertainties]) / math.sqrt(covered)
-        error = math.hypot(noise, np.mean([each.bias for each in uncertainties]))
-        if not math.isfinite(value * error):
-            return None
-        low, high = trust.interval(value, error)
-        return low, min(high, float(uncertainties[0].ceiling))
+        error = float(np.mean(noises)) / math.sqrt(covered)
+        return trust.interval(value, error) if math.isfinite(value * error) else None
 
     def _by_row(self, by_query: np.ndarray) -> np.ndarray:
-        first = self.surveys[0]
+        first = self.samples[0]
         by_position = np.full(len(first.rows), np.nan)
         by_position[first.queries] = by_query
         by_row = np.full(self.num_rows, np.nan)
@@ -149,11 +165,11 @@ def find_neighbourhoods(
         sampled_rows = [np.sort(draw.choice(rows, max_samples, replace=False)) for draw in draws]
     elif repeats > 1:
         log.info("All %s rows fit in one sample, so there is nothing to repeat", f"{len(rows):,}")
-    plan = Plan(k, metric, anchors, seed, budget, cache_dir, distributed)
+    options = SearchOptions(k, metric, anchors, seed, budget, cache_dir, distributed)
     among = None if others is None else Selection(others, np.arange(len(others)), "the reference")
-    surveys = [
+    samples = [
         # The decoded rows of several samples together would outgrow the budget.
-        survey(Selection(array, sample), among, plan, keeps_rows=len(sampled_rows) == 1)
+        search_sample(Selection(array, sample), among, options, keeps_rows=len(sampled_rows) == 1)
         for sample in sampled_rows
     ]
-    return Neighbourhoods(tuple(surveys), tuple(sampled_rows), len(array), row_size(array))
+    return Neighbourhoods(tuple(samples), tuple(sampled_rows), len(array), row_size(array))

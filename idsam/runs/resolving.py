@@ -11,8 +11,7 @@ from idsam.common.storage import cache_directory
 from idsam.config.settings import DataSettings, Settings
 from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
-from idsam.dimension.estimators import METHODS
-from idsam.dimension.intrinsic import warn_of_near_copies, warn_of_ties
+from idsam.dimension.distortions import warn_of_distortions
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from idsam.rules.protocol import RuleContext
 from idsam.rules.thesis import p_prime, warn_if_low
@@ -79,11 +78,9 @@ def search_training_data(settings: Settings, data: RunData, k: int) -> Neighbour
         cache_dir=cache_directory(),
         distributed=True,
     )
-    if copies := neighbourhoods.surveys[0].num_duplicates:
+    if copies := neighbourhoods.samples[0].num_duplicates:
         log.info("%d exact copies are left out of the intrinsic dimension", copies)
-    warn_of_near_copies(neighbourhoods)
-    if not METHODS[settings.id.method].TRAITS.bears_ties:
-        warn_of_ties(neighbourhoods)
+    warn_of_distortions(neighbourhoods, settings.id.method)
     return neighbourhoods
 
 

@@ -1,10 +1,12 @@
 import json
+import sys
 from pathlib import Path
 
 import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import idsam
 from idsam.analysis import layers
@@ -12,7 +14,8 @@ from idsam.inference import probes
 from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
 from idsam.models.named_layers import layer_outputs
 from idsam.models.variables import init_variables
-from tests.helpers import stripes
+from tests.dimension.shapes import patch
+from tests.helpers import python, stripes
 from tests.published import write_resnet
 
 
@@ -39,8 +42,52 @@ def test_the_layers_of_a_users_module_have_their_known_dimensions(funnel, caplog
     assert [layer.num_values for layer in found] == [5, 300, 2, 40, 3]
     assert [layer.mle for layer in found[:4]] == pytest.approx([5, 5, 2, 2], rel=0.1)
     assert found[0].mle_interval == idsam.intrinsic_dimension(x).interval
-    assert found[4].mle is None
+    assert [layer.calibrated for layer in found[:4]] == pytest.approx([5, 5, 2, 2], rel=0.1)
+    assert found[4].mle is found[4].calibrated is None
     assert "The layer dead has no dimension" in caplog.text
+
+
+def test_activations_by_name_and_from_files(command):
+    noise = np.random.default_rng(0).normal(0, 0.01, (300, 60))
+    arrays = {
+        "layer2": patch(300, 5, 60).reshape(300, 3, 4, 5),
+        "layer10": patch(300, 2, 60) + noise,
+    }
+    found = idsam.layer_dimensions(arrays)
+    assert [layer.calibrated for layer in found] == pytest.approx([5, 2], rel=0.1)
+    assert found[1].scales == idsam.intrinsic_dimension(arrays["layer10"], 20, "calibrated").scales
+    arrays |= {"labels": np.arange(300), "input_ids": np.ones((300, 7), int)}
+    np.savez_compressed("a.npz", **arrays)
+    save_file(arrays, "a.safetensors")
+    for file in ("a.npz", "a.safetensors"):
+        listed = json.loads(command("layers", file, "--json")[1])["layers"]
+        assert [(each["name"], each["calibrated"]) for each in listed] == [
+            (layer.name, layer.calibrated) for layer in found
+        ]
+    [tokens] = idsam.layer_dimensions({"a": patch(300, 2, 6).reshape(30, 10, 6)}, layout="tokens")
+    assert (tokens.num_samples, round(tokens.calibrated)) == (300, 2)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"fc.weight": np.eye(30)}, "holds a model's weights"),
+        ({"y": np.arange(30)}, "There are no activations"),
+        ({"h": np.full((30, 2), np.nan)}, "The layer h: Row 0"),
+    ],
+)
+def test_a_file_without_sound_activations_is_refused(command, arrays, message):
+    np.savez("a.npz", **arrays)
+    status, _, err = command("layers", "a.npz")
+    assert (status, message in err) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere, mapped pages are counted otherwise")
+def test_a_file_of_activations_is_measured_within_the_budget():
+    output = python("-m", "benchmarks.layers_memory", ".", "--values=50000", "--budget=70MB").stdout
+    size, growth = (float(word) for word in output.split() if word[0].isdigit())
+    assert growth < 70 + 160 < size  # The overhead is that of the search.
 
 
 def test_a_small_budget_takes_more_passes_to_the_same_result(funnel, monkeypatch):
@@ -96,7 +143,7 @@ def test_the_command_takes_a_run_and_its_file(command, tiny, stripes_file):
     idsam.export("run", "model.safetensors")
     status, out, err = command("layers", "run", stripes_file)
     assert status == 0, err
-    assert [line.split()[0] for line in out.splitlines() if "(" in line] == [
+    assert [line.split()[0] for line in out.splitlines() if line.count(" to ") and "." in line] == [
         *("input", "Conv_0", "BatchNorm_0", "Dense_0")
     ]
     assert command("layers", "model.safetensors", stripes_file, "--allow-code")[1] == out

@@ -21,14 +21,47 @@ def findings(command):
     return lambda *arguments: json.loads(command("estimate", *arguments, "--json")[1])
 
 
-def test_calibrated_stands_beside_mle(command, findings):
+def test_the_answer_leads_with_its_scale(command, findings):
     expected, found = idsam.intrinsic_dimension(X, method="calibrated"), findings("x.npy")
     assert (found["calibrated"], *found["calibrated_interval"]) == (
         expected.value,
         *expected.interval,
     )
     assert (found["tied_share"], found["fill_values"]) == (None, [])
-    assert f"Corrected for bias:  {expected.value:.2f} (" in command("estimate", "x.npy")[1]
+    assert found["holds_between"] == list(expected.holds_between)
+    assert [each["value"] for each in found["scales"]] == [each.value for each in expected.scales]
+    [line] = (each for each in command("estimate", "x.npy")[1].splitlines() if "dimension:" in each)
+    assert line.startswith(f"Intrinsic dimension: {expected.value:.2f} (")
+    assert f"at distances of {expected.holds_between[0]:.4g}" in line
+
+
+def test_where_no_scales_agree_it_gives_their_range_and_no_interval(command, findings):
+    arguments = ["mnist5k", "--max-samples=1000", "--methods=calibrated"]
+    found = findings(*arguments)
+    values = [each["value"] for each in found["scales"]]
+    out = command("estimate", *arguments)[1]
+    assert (
+        out.count(f"no single value; the scales give {min(values):.1f} to {max(values):.1f}") == 2
+    )
+    assert f"{found['calibrated_interval'][1]:.2f})" not in out
+
+
+def test_token_states_are_asked_about_and_then_measured(command, findings):
+    states = (patch(120, 3, 40) - 0.5).reshape(30, 4, 40)
+    padded = np.pad(states, [(0, 0), (0, 2), (0, 0)])
+    np.savez("states.npz", x=padded, y=np.arange(30) % 2)
+    status, _, err = command("estimate", "states.npz")
+    assert (status, "tokens" in err, "pooled" in err) == (1, True, True)
+    for layout, points in (("tokens", states.reshape(120, 40)), ("pooled", states.mean(axis=1))):
+        row = findings("states.npz", f"--layout={layout}", "--metric=cosine")["estimates"][-1]
+        assert row["mle"] == pytest.approx(idsam.intrinsic_dimension(points, metric="cosine").value)
+        assert "Dropout" not in command("estimate", "states.npz", f"--layout={layout}")[1]
+    found = findings("states.npz", "--layout=tokens", "--per-class")
+    expected = idsam.intrinsic_dimension(states[1::2].reshape(60, 40)).value
+    assert (found["classes"][1]["mle"], found["estimates"][1]["p_prime"]) == (expected, None)
+    for pictures in (np.abs(states), states.reshape(30, 10, 16)):
+        np.save("pictures.npy", pictures)
+        assert findings("pictures.npy")["shape"] == [*pictures.shape[1:], 1]
 
 
 def test_a_set_too_small_to_calibrate_gets_the_rest(command, findings):
@@ -93,7 +126,7 @@ def test_ties_are_named(command, findings):
 
 
 @pytest.mark.parametrize(("source", "column"), [("gaps.npy", "column3"), ("gaps.csv", "c")])
-def test_a_fill_value_is_pointed_out(command, findings, source, column):
+def test_a_fill_value_is_not_measured(findings, source, column):
     x = X.copy()
     x[:36, 2] = -9999
     np.save("gaps.npy", x)
@@ -101,7 +134,8 @@ def test_a_fill_value_is_pointed_out(command, findings, source, column):
     assert findings(source)["fill_values"] == [
         {"value": -9999, "num_cells": 36, "columns": [column]}
     ]
-    assert "-9999 looks like a fill value" in command("estimate", source)[2]
+    assert findings(source)["num_filled"] == 36
+    assert findings(source, "--missing=nan")["fill_values"] == []
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_moving_turning_scaling_and_shuffling_change_nothing(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_traits_are_true(method):
     traits, found = METHODS[method].TRAITS, find_neighbourhoods(patch(features=6), 20)
-    fit = METHODS[method].fit(found.surveys[0].nearest(traits.fixed_k or traits.smallest_k))
+    fit = METHODS[method].fit(found.samples[0].nearest(traits.fixed_k or traits.smallest_k))
     assert 0 < fit.value < np.inf
     assert (fit.local is not None) == traits.is_local
     with pytest.raises(idsam.InputError, match=f"at least {traits.smallest_k}"):

@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import idsam
 from benchmarks.shapes import SHAPES
-from idsam.dimension import survey, trust
+from idsam.dimension import samples, trust
 from idsam.dimension.neighbourhoods import find_neighbourhoods
 from tests.dimension.shapes import patch
 from tests.helpers import brute_force
@@ -38,6 +38,9 @@ def test_near_copies_give_a_finite_value_and_a_warning(caplog):
     assert result.num_duplicates == 20
     assert 0 < result.value < idsam.intrinsic_dimension(x).value
     assert "40 points have near-copies" in caplog.text
+    assert "Remove re-saved" not in caplog.text
+    idsam.intrinsic_dimension(np.concatenate([x, near]).reshape(-1, 3, 4))
+    assert "Remove re-saved" in caplog.text
 
 
 def test_near_copies_are_seen_when_every_point_has_some():
@@ -82,9 +85,21 @@ def test_each_class_has_its_own_dimension(caplog):
     assert "Class few is left out" in caplog.text
 
 
+def test_classes_are_compared_at_equal_sizes():
+    x = patch(2160, 20, 24)
+    x[-60:] = x[-160:-100]  # The small class has 100 distinct rows.
+    labels = np.arange(len(x)) >= 2000
+    large, small = idsam.dimension_by_class(x, labels).values()
+    assert (large.num_samples, len(large.sample_values)) == (100, 10)
+    assert small.value == idsam.intrinsic_dimension(x[labels]).value
+    assert large.value == pytest.approx(small.value, rel=0.1)
+    whole = idsam.dimension_by_class(x, labels, equal_sizes=False)[False]
+    assert whole.value == idsam.intrinsic_dimension(x[:2000]).value > 1.2 * large.value
+
+
 def test_the_cache_knows_data_by_its_content(monkeypatch):
-    searches, search = [], survey.search_rows
-    monkeypatch.setattr(survey, "search_rows", lambda *a: searches.append(1) or search(*a))
+    searches, search = [], samples.search_rows
+    monkeypatch.setattr(samples, "search_rows", lambda *a: searches.append(1) or search(*a))
     x = patch()
     first = idsam.intrinsic_dimension(x, cache_dir="cache")
     assert idsam.intrinsic_dimension(np.asfortranarray(x), cache_dir="cache") == first

@@ -14,10 +14,11 @@ from idsam.common.phrases import counted
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.labels import flatten_labels
 from idsam.data.readers import binary
+from idsam.data.tokens import TOKEN_LAYOUTS, check_not_tokens, token_split
 
 log = logging.getLogger(__name__)
 
-LAYOUTS = ("channels_last", "channels_first", "grey", "features")
+LAYOUTS = ("channels_last", "channels_first", "grey", "features", *TOKEN_LAYOUTS)
 _CHANNEL_COUNTS = (1, 3, 4)
 # The examples' key, and their labels' keys. Case does not matter.
 _TRAIN_KEYS = {
@@ -219,5 +220,9 @@ def with_groups(split: Split, groups: np.ndarray | str, name: str) -> Split:
 
 
 def _split(array: np.ndarray, labels: np.ndarray | None, path: Path, options: ReadOptions) -> Split:
+    if options.layout in TOKEN_LAYOUTS:
+        return token_split(array, labels, options.layout, path)
+    if options.may_be_tokens and not options.layout:
+        check_not_tokens(array, path)
     flat = None if labels is None else flatten_labels(labels, len(array), path)
     return Split(arrange(as_batch(array, options, path), options.layout, path), flat)

@@ -11,6 +11,7 @@ from idsam.data.array_likes import as_array, is_frame, to_numpy
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.labels import flatten_labels
 from idsam.data.readers.array_files import arrange, as_batch
+from idsam.data.tokens import TOKEN_LAYOUTS, token_split
 
 _ARRAY = Path("The array")
 
@@ -24,6 +25,10 @@ def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
     if isinstance(y, str):
         raise InputError(f"The array has no column {y!r}. Give the labels, one for each row.")
     rows = as_array(x)
+    if options.layout in TOKEN_LAYOUTS:
+        return Dataset(
+            token_split(rows, None if y is None else to_numpy(y), options.layout, _ARRAY)
+        )
     if isinstance(rows, np.ndarray):
         rows = arrange(as_batch(rows, options, _ARRAY), options.layout, _ARRAY)
     return Dataset(Split(rows, None if y is None else _array_labels(y, len(rows))))

@@ -1,70 +1,92 @@
-"""A few small networks that map a summary to a correction, and say how sure they are.
+"""Small networks that weigh the evidence, and give each candidate dimension a probability.
 
 `python -m experiments.calibration.fit` makes their weights.
 """
 
 import functools
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
+
+from idsam.dimension.calibration.evidence import CANDIDATES, Evidence
 
 WEIGHTS_FILE = "weights.npz"
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2
+_NEAR = 1.3  # Candidates within this factor of the median are averaged with it.
+_RIVAL = 2.5  # Those beyond this factor are another reading, such as that the noise is the shape.
+_CLEAR_LEAD = 0.8
+_TAIL = 0.02
+_LEAST_ERROR = 1.03
+
+Weights = Mapping[str, Any]  # A matrix for each layer, whose last row is the bias.
 
 
-class Networks(NamedTuple):
-    """Two hidden layers. Every array's first axis runs over the networks."""
-
-    first: Any
-    first_bias: Any
-    second: Any
-    second_bias: Any
-    last: Any
-    last_bias: Any
+class Verdict(NamedTuple):
+    value: float
+    interval: tuple[float, float]
 
 
-class Calibration(NamedTuple):
-    networks: Networks
-    mean: np.ndarray  # Of each statistic in the simulations, as are the next three.
-    std: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    widening: np.ndarray  # Makes 95% intervals hold 95% of simulations that were not fitted.
+def forward(weights: Weights, evidence: Evidence, xp: Any = np) -> tuple[Any, Any]:
+    """The candidates' logits at each scale alone, and from all scales. `xp` is NumPy or JAX's."""
+
+    def linear(name: str, inputs: Any) -> Any:
+        return inputs @ weights[name][:-1] + weights[name][-1]
+
+    def layer(name: str, inputs: Any, context: Any = 0.0) -> Any:
+        return xp.maximum(linear(name, inputs) + context, 0)
+
+    def standard(name: str) -> Any:
+        mean, deviation = weights[name]
+        return xp.clip((getattr(evidence, name) - mean) / deviation, -5, 5)
+
+    scale = layer("scale_2", layer("scale_1", standard("of_scale")))
+    local = layer("local_1", standard("by_candidate"), linear("context", scale)[..., None, :])
+    local = layer("local_2", local)
+    by_scale = linear("by_scale", local)[..., 0]
+    # Each scale's vote, and each candidate's case at its best and on average, go before the judge.
+    shifted = by_scale - by_scale.max(axis=-1, keepdims=True)
+    votes = xp.exp(shifted) / xp.exp(shifted).sum(axis=-1, keepdims=True)
+    cases = [
+        local.mean(axis=-3),
+        local.max(axis=-3),
+        xp.swapaxes(xp.log(votes + 1e-3), -1, -2) / 3 + 2,
+        standard("of_whole"),
+    ]
+    overall = linear("overall", xp.concatenate([scale[..., 0, :], scale.mean(axis=-2)], axis=-1))
+    joint = layer("joint_1", xp.concatenate(cases, axis=-1), overall[..., None, :])
+    rivals = linear("rivals", joint.max(axis=-2, keepdims=True))
+    return by_scale, linear("jointly", layer("joint_2", joint, rivals))[..., 0]
 
 
-def forward(networks: Networks, inputs: Any) -> tuple[Any, Any]:
-    """Each network's logarithms of the factor and of its error, for NumPy or JAX arrays."""
-    hidden = _rectify(inputs @ networks.first + networks.first_bias)
-    hidden = _rectify(hidden @ networks.second + networks.second_bias)
-    outputs = hidden @ networks.last + networks.last_bias
-    return outputs[..., 0], outputs[..., 1]
+def probabilities(networks: list[Weights], evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """As `forward`, over all networks. They disagree where the data is unlike the simulations."""
+    by_scale, jointly = zip(*(forward(each, evidence) for each in networks), strict=True)
+    return softmax(by_scale, axis=-1).mean(axis=0), softmax(jointly, axis=-1).mean(axis=0)
 
 
-def standardised(calibration: Calibration, statistics: np.ndarray) -> np.ndarray:
-    """Beyond anything that was simulated, the correction stays as it is at the edge."""
-    known = np.clip(statistics, calibration.low, calibration.high)
-    return (known - calibration.mean) / calibration.std
+def verdict(chances: np.ndarray, ceiling: float = np.inf) -> Verdict:
+    """An estimate and its 95% interval, from the candidates' probabilities."""
+    [median] = _quantiles(chances, [0.5])
+    own_reading = chances * (np.abs(np.log(CANDIDATES / median)) < np.log(_RIVAL))
+    low, high = _quantiles(
+        own_reading if own_reading.sum() > _CLEAR_LEAD else chances, [_TAIL, 1 - _TAIL]
+    )
+    is_near = np.abs(CANDIDATES - median) <= max(1, (_NEAR - 1) * median)
+    value = np.average(CANDIDATES[is_near], weights=chances[is_near])
+    bounds = min(low, value) / _LEAST_ERROR, max(high, value) * _LEAST_ERROR
+    value, low, high = np.minimum([value, *bounds], [ceiling, ceiling / _LEAST_ERROR, ceiling])
+    return Verdict(float(value), (float(low), float(high)))
 
 
-def predict(calibration: Calibration, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The logarithm of the true dimension over `Summary.by_angles`, and its standard error."""
-    inputs = standardised(calibration, np.atleast_2d(statistics))
-    log_factors, log_errors = forward(calibration.networks, inputs)
-    # The networks disagree where the data is unlike the simulations.
-    variance = np.exp(2 * log_errors).mean(axis=0) + log_factors.var(axis=0)
-    errors = calibration.widening * np.sqrt(variance)
-    shape = statistics.shape[:-1]
-    return log_factors.mean(axis=0).reshape(shape), errors.reshape(shape)
+def _quantiles(chances: np.ndarray, shares: list[float]) -> np.ndarray:
+    return CANDIDATES[np.searchsorted(np.cumsum(chances) / chances.sum(), shares)]
 
 
 @functools.cache
-def shipped_calibration() -> Calibration:
+def shipped_networks() -> list[Weights]:
     with (resources.files(__package__) / WEIGHTS_FILE).open("rb") as file, np.load(file) as stored:
-        networks = Networks(*(stored[name] for name in Networks._fields))
-        return Calibration(networks, *(stored[name] for name in Calibration._fields[1:]))
-
-
-def _rectify(values: Any) -> Any:
-    """A smooth form of max(values, 0)."""
-    return (values + (values**2 + 1) ** 0.5) / 2
+        stacked = {name: stored[name] for name in stored if name != "format_version"}
+    return [dict(zip(stacked, each, strict=True)) for each in zip(*stacked.values(), strict=True)]

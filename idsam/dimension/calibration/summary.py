@@ -1,7 +1,6 @@
-"""A data set's neighbourhoods, described by a few dozen numbers.
+"""The neighbourhoods of 20 points at one scale, described by a few dozen numbers.
 
-None of them changes when the data is moved, turned, scaled or given more constant features. The
-shipped weights are fitted to these very numbers, so a change here needs a new fit.
+None of them changes when the data is moved, turned, scaled or given more constant features.
 """
 
 from typing import NamedTuple
@@ -18,32 +17,32 @@ _FAINTEST_DIRECTION = 1e-4  # As a share of a neighbourhood's variance.
 _TINY = 1e-12
 
 
-class Summary(NamedTuple):
+class Description(NamedTuple):
     by_angles: float  # A first estimate: in d dimensions, a cosine's variance is 1 / d.
     statistics: np.ndarray
 
 
-def summarise(distances: np.ndarray, grams: np.ndarray, num_points: int) -> Summary:
-    """`grams` may belong to just a sample of the points that `distances` describes."""
+def summarise(distances: np.ndarray, grams: np.ndarray, num_points: int) -> Description:
     radii = geometry.squared_lengths(grams)[:, -1]
     grams = grams / radii[:, None, None]
     outer, inner = _about_the_mean(grams), _about_the_mean(grams[:, :_NUM_INNER, :_NUM_INNER])
-    by_angles = 1 / _cosine_variance(outer).mean()
+    cosines = _cosines(outer)
+    by_angles = 1 / _variance(cosines).mean()
     by_neighbourhood = [
-        np.log(_cosine_variance(outer) * by_angles),
-        np.log(_cosine_variance(inner) * by_angles),
-        *_cosine_shape(outer),
+        np.log(_variance(cosines) * by_angles),
+        np.log(_variance(_cosines(inner)) * by_angles),
+        *_skew_and_kurtosis(cosines),
         *_placement(outer, by_angles),
     ]
     statistics: list[np.ndarray | list[float]] = [
         [np.log(by_angles), np.log(num_points), geometry.tied_share(distances)],
         _growth(distances, by_angles),
         _unevenness(distances, by_angles),
-        *(_mean_spread_and_trend(values, radii) for values in by_neighbourhood),
+        _mean_spread_and_trend(np.array(by_neighbourhood), radii),
         _spectrum(outer),
         _spectrum(inner),
     ]
-    return Summary(float(by_angles), np.concatenate(statistics))
+    return Description(float(by_angles), np.concatenate(statistics))
 
 
 def _about_the_mean(grams: np.ndarray) -> np.ndarray:
@@ -58,13 +57,12 @@ def _cosines(grams: np.ndarray) -> np.ndarray:
     return cosines - cosines.mean(axis=1, keepdims=True)
 
 
-def _cosine_variance(grams: np.ndarray) -> np.ndarray:
-    return np.mean(_cosines(grams) ** 2, axis=1) + _TINY
+def _variance(cosines: np.ndarray) -> np.ndarray:
+    return np.mean(cosines**2, axis=1) + _TINY
 
 
-def _cosine_shape(grams: np.ndarray) -> list[np.ndarray]:
-    """The cosines' skew, and the logarithm of their kurtosis."""
-    scores = _cosines(grams) / np.sqrt(_cosine_variance(grams))[:, None]
+def _skew_and_kurtosis(cosines: np.ndarray) -> list[np.ndarray]:
+    scores = cosines / np.sqrt(_variance(cosines))[:, None]
     squares = scores**2
     return [np.mean(squares * scores, axis=1), np.log(np.mean(squares**2, axis=1) + 0.1)]
 
@@ -95,11 +93,12 @@ def _unevenness(distances: np.ndarray, dimension: float) -> np.ndarray:
     return np.log(np.diff(quantiles) * dimension + 0.05)
 
 
-def _mean_spread_and_trend(values: np.ndarray, radii: np.ndarray) -> list[float]:
-    """The trend runs from the densest neighbourhoods to the sparsest."""
+def _mean_spread_and_trend(values: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Of each row. The trend runs from the densest neighbourhoods to the sparsest."""
     # Rounding keeps radii tied that differ only in their last digits.
     ranks = rankdata(np.round(np.log(radii / radii.max()), 5)) / len(radii)
-    return [values.mean(), np.log(values.std() + 0.01), np.mean(values * (ranks - ranks.mean()))]
+    trends = np.mean(values * (ranks - ranks.mean()), axis=1)
+    return np.concatenate([values.mean(axis=1), np.log(values.std(axis=1) + 0.01), trends])
 
 
 def _spectrum(grams: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ METHODS: dict[str, Estimator] = {
     "mada": mada,
     "mind": mind,
 }
+BEST_METHOD = "calibrated"  # What `estimate` and `layers` lead with.
 
 
 def check_method(method: str, k: int) -> None:

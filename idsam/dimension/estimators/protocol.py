@@ -1,11 +1,15 @@
 """What an estimator is given, and what it gives back."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+from idsam.common.arrays import Rows
+from idsam.common.progress import progress
+from idsam.dimension.geometry import grams_of
 
 
 @dataclass(frozen=True)
@@ -13,7 +17,7 @@ class Traits:
     smallest_k: int = 2
     fixed_k: int | None = None  # It reads this many neighbours, whatever k was asked for.
     is_local: bool = False  # Whether its fit has an estimate for each point.
-    bears_ties: bool = False  # Whether it is sound on discrete data.
+    is_robust: bool = False  # Whether it is sound on discrete data, and beside near-copies.
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,9 @@ class Nearest:
     centres: np.ndarray  # The queries' own.
     num_candidates: int
     num_features: int
-    # For some queries, in blocks: (queries, k, k) products of the offsets to their neighbours.
-    grams: Callable[[np.ndarray], Iterator[np.ndarray]]
+    # The coordinates of some candidates, and after them those of some queries.
+    points: Callable[[np.ndarray, np.ndarray], Rows]
+    max_bytes: int  # For a copy of them.
 
     @property
     def k(self) -> int:
@@ -34,24 +39,32 @@ class Nearest:
 
     def map_grams(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """One value for every query, from its Gram matrix."""
-        everyone = np.arange(len(self.distances))
-        return np.concatenate([function(grams) for grams in self.grams(everyone)])
+        needed, places = np.unique(self.indices, return_inverse=True)
+        queries = np.arange(len(self.indices))
+        members = np.column_stack([len(needed) + queries, places.reshape(self.indices.shape)])
+        blocks = grams_of(self.points(needed, queries), members)
+        return np.concatenate([function(grams) for grams in progress(blocks, "Measuring angles")])
 
 
 @dataclass(frozen=True)
-class Uncertainty:
-    """Two standard errors, each as a share of the estimate."""
+class Scale:
+    """The dimension as it looks from neighbourhoods of one size."""
 
-    noise: float  # More rows make it smaller.
-    bias: float = 0.0  # They do not.
-    ceiling: float = math.inf  # The dimension cannot be higher.
+    distance: float  # The median distance to the 20th neighbour.
+    num_points: int  # Among which the neighbours were sought. The fewer, the larger the scale.
+    value: float
+    interval: tuple[float, float]
+    mle: float  # From the same neighbours, with no correction.
+    holds: bool  # Whether the scale is in the range that agrees on the answer.
 
 
 @dataclass(frozen=True)
 class Fit:
     value: float
     local: np.ndarray | None = None  # One estimate for each query, if the method has them.
-    uncertainty: Uncertainty | None = None
+    noise: float | None = None  # The standard error of sampling, as a share of the estimate.
+    interval: tuple[float, float] | None = None  # In place of that: one that allows for bias too.
+    scales: tuple[Scale, ...] = ()
 
     @classmethod
     def mean_of(cls, local: np.ndarray) -> "Fit":

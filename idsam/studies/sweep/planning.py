@@ -5,6 +5,7 @@ import logging
 from collections.abc import Collection
 from pathlib import Path
 
+from idsam.analysis.estimate import DEFAULT_KS
 from idsam.common.errors import InputError
 from idsam.config.loading import with_overrides
 from idsam.config.settings import Settings
@@ -16,7 +17,6 @@ from idsam.runs.idle_settings import warn_of_idle_settings
 from idsam.runs.preparation import check_trainable
 from idsam.runs.resolving import check_same_data, measure_dimension, search_training_data
 from idsam.runs.run_data import RunData, load_run_data
-from idsam.studies.findings import DEFAULT_KS
 from idsam.studies.sweep.arms import BASELINE, Arm, Dimension, Request, choose_arms
 from idsam.studies.sweep.plan import Plan, read_plan
 from idsam.studies.sweep.varying import Varied, varied_arms

@@ -2,13 +2,11 @@
 
 import functools
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from idsam.common.arrays import row_size
-from idsam.common.progress import progress
+from idsam.common.arrays import Rows, row_size
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
 from idsam.dimension.estimators.protocol import Nearest
 from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached
@@ -21,12 +19,11 @@ log = logging.getLogger(__name__)
 
 # A search this wide costs little more, serves every usual k, and can see past near-copies.
 _MIN_WIDTH = NUM_NEIGHBOURS
-_BLOCK_VALUES = 2**19
 _SAME_DIRECTION = 2.0**-23  # Unit vectors this close differ only by rounding to float32.
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchOptions:
     """How every sample is searched."""
 
     k: int
@@ -48,7 +45,7 @@ class Distinct:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Searched:
     """The neighbourhoods in one sample."""
 
     rows: np.ndarray  # The data's rows that were searched: the first of each set of copies.
@@ -57,7 +54,7 @@ class Survey:
     distances: np.ndarray  # Under the cosine metric, the straight ones between unit vectors.
     indices: np.ndarray  # Positions in `parts[0]`.
     parts: tuple[Selection, ...]  # The distinct rows of any reference, then those of the sample.
-    plan: Plan
+    options: SearchOptions
 
     @property
     def num_samples(self) -> int:
@@ -75,65 +72,57 @@ class Survey:
     @property
     def is_plain(self) -> bool:
         """Whether these are the Euclidean neighbours within the sample itself."""
-        return not _variant(self.parts, self.plan)
+        return not _variant(self.parts, self.options)
 
     def nearest(self, k: int) -> Nearest:
-        indices, centres = self.indices[:, :k], _start_of_sample(self.parts) + self.queries
         return Nearest(
             distances=self.distances[:, :k],
-            indices=indices,
-            centres=centres,
+            indices=self.indices[:, :k],
+            centres=_start_of_sample(self.parts) + self.queries,
             num_candidates=len(self.parts[0]),
             num_features=row_size(self.parts[0].array),
-            grams=lambda some: self._grams(np.column_stack([centres[some], indices[some]])),
+            points=self._points,
+            max_bytes=self.options.budget // 8,
         )
 
-    def _grams(self, neighbourhoods: np.ndarray) -> Iterator[np.ndarray]:
-        """Gram matrices, for rows of numbers: a point's own, and then its neighbours'."""
-        needed, members = np.unique(neighbourhoods, return_inverse=True)
-        start, max_bytes = _start_of_sample(self.parts), self.plan.budget // 8
-        positions = [needed[needed < start], needed[needed >= start] - start][-len(self.parts) :]
-        parts = map(Selection.subset, self.parts, positions)
-        space = space_of(self.plan.metric, *(part.loaded(max_bytes) for part in parts))
-        size = members.shape[1]
-        step = max(1, _BLOCK_VALUES // (size * max(size, space.shape[1])))
-        for first in progress(range(0, len(members), step), "Measuring angles", unit="block"):
-            block = members[first : first + step]
-            points = space[block.ravel()].reshape(*block.shape, -1)
-            offsets = np.subtract(points[:, 1:], points[:, :1], dtype=np.float64)
-            yield offsets @ offsets.swapaxes(1, 2)
+    def _points(self, candidates: np.ndarray, queries: np.ndarray) -> Rows:
+        parts = self.parts[0].subset(candidates), self.parts[-1].subset(self.queries[queries])
+        max_bytes = self.options.budget // 8
+        return space_of(self.options.metric, *(part.loaded(max_bytes) for part in parts))
 
 
-def survey(
-    sample: Selection, reference: Selection | None, plan: Plan, *, keeps_rows: bool
-) -> Survey:
-    """Find at least `plan.k` neighbours for the distinct rows of a sample.
+def search_sample(
+    sample: Selection, reference: Selection | None, options: SearchOptions, *, keeps_rows: bool
+) -> Searched:
+    """Find at least `options.k` neighbours for the distinct rows of a sample.
 
     With `keeps_rows`, rows that had to be decoded stay at hand for the estimators that read them.
     """
     sources = [sample] if reference is None else [reference, sample]
-    loaded, effort = load(sources, plan.metric, Effort(plan.budget, is_shared=plan.distributed))
-    distinct = [_distinct(part, plan.metric) for part in loaded]
+    loaded, effort = load(
+        sources, options.metric, Effort(options.budget, is_shared=options.distributed)
+    )
+    distinct = [_distinct(part, options.metric) for part in loaded]
     firsts = [each.positions for each in distinct]
     parts = tuple(map(Selection.subset, loaded, firsts))
-    if len(parts[0]) <= plan.k:
+    if len(parts[0]) <= options.k:
         raise TooFewPointsError(
             f"Only n={len(parts[0])} of the {len(sources[0])} rows "
-            f"{'' if reference is None else 'of the reference '}are distinct, and k={plan.k} "
-            f"needs at least {plan.k + 1}. Lower k, or give more varied data."
+            f"{'' if reference is None else 'of the reference '}are distinct, and k={options.k} "
+            f"needs at least {options.k + 1}. Lower k, or give more varied data."
         )
-    shuffled = np.random.default_rng(plan.seed).permutation(len(parts[-1]))
-    queries = np.sort(shuffled[: plan.anchors])
-    width = min(max(plan.k, _MIN_WIDTH), len(parts[0]) - 1)
+    shuffled = np.random.default_rng(options.seed).permutation(len(parts[-1]))
+    queries = np.sort(shuffled[: options.anchors])
+    width = min(max(options.k, _MIN_WIDTH), len(parts[0]) - 1)
     file = None
-    if plan.cache_dir is not None:
+    if options.cache_dir is not None:
         contents = [each.content for each in distinct]
-        file = cache_file(plan.cache_dir, *contents, queries.tobytes(), _variant(parts, plan))
-    search = functools.partial(_search, parts, queries, width, plan.metric, effort)
-    distances, indices = cached(file, width, search, plan.distributed)
+        file = cache_file(options.cache_dir, *contents, queries.tobytes(), _variant(parts, options))
+    search = functools.partial(_search, parts, queries, width, options.metric, effort)
+    distances, indices = cached(file, width, search, options.distributed)
     kept = parts if keeps_rows else tuple(map(Selection.subset, sources, firsts))
     rows, stand_ins = sample.rows[firsts[-1]], distinct[-1].stand_ins
-    return Survey(rows, stand_ins, queries, distances, indices, kept, plan)
+    return Searched(rows, stand_ins, queries, distances, indices, kept, options)
 
 
 def _distinct(part: Selection, metric: str) -> Distinct:
@@ -146,10 +135,10 @@ def _distinct(part: Selection, metric: str) -> Distinct:
     return Distinct(positions, np.searchsorted(positions, first[group]), content)
 
 
-def _variant(parts: tuple[Selection, ...], plan: Plan) -> bytes:
+def _variant(parts: tuple[Selection, ...], options: SearchOptions) -> bytes:
     """What sets a search apart, in the cache, from the plain search of the same rows."""
-    is_plain = plan.metric == "euclidean" and len(parts) == 1
-    return b"" if is_plain else f"{plan.metric}, from {_start_of_sample(parts)}".encode()
+    is_plain = options.metric == "euclidean" and len(parts) == 1
+    return b"" if is_plain else f"{options.metric}, from {_start_of_sample(parts)}".encode()
 
 
 def _start_of_sample(parts: tuple[Selection, ...]) -> int:
