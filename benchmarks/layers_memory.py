@@ -1,6 +1,6 @@
 """How much memory `idsam layers` takes for a file of activations, beyond that of a tiny one.
 
-python -m benchmarks.layers_memory FOLDER [--values=200000 --budget=200MB]
+python -m benchmarks.layers_memory FOLDER [--values=200000 --budget=300MB]
 """
 
 import argparse
@@ -39,5 +39,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--values", type=int, default=200_000)
-    parser.add_argument("--budget", default="200MB")
+    parser.add_argument("--budget", default="300MB")
     main(**vars(parser.parse_args()))

@@ -50,9 +50,11 @@ def _draw_scales(axes: Any, best: IntrinsicDimension | None) -> None:
     title = f"{best.value:.1f}" if best.holds_between else "no range of scales agrees"
     axes.set(xlabel="Distance to the 20th neighbour", ylabel="Intrinsic dimension")
     axes.set(xscale="log", yscale="log", title=f"Against distance: {title}")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:.4g}")
-        axis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+    ticks = np.geomspace(min(distances), max(distances), 4)
+    axes.set_xticks(ticks, [f"{each:.4g}" for each in ticks])
+    axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_formatter("{x:.4g}")
+    axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(3, 0.5)))
     axes.legend()
 
 
