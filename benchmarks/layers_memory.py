@@ -1,6 +1,6 @@
 """How much memory `idsam layers` takes for a file of activations, beyond that of a tiny one.
 
-python -m benchmarks.layers_memory FOLDER [--values=200000 --budget=300MB]
+python -m benchmarks.layers_memory FOLDER [--values=50000 --budget=150MB]
 """
 
 import argparse
@@ -38,6 +38,6 @@ def main(folder: Path, values: int, budget: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--values", type=int, default=200_000)
-    parser.add_argument("--budget", default="300MB")
+    parser.add_argument("--values", type=int, default=50_000)
+    parser.add_argument("--budget", default="150MB")
     main(**vars(parser.parse_args()))

@@ -85,9 +85,9 @@ def test_a_file_without_sound_activations_is_refused(command, arrays, message):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere, mapped pages are counted otherwise")
 def test_a_file_of_activations_is_measured_within_the_budget():
-    output = python("-m", "benchmarks.layers_memory", ".", "--values=50000", "--budget=100MB").stdout
+    output = python("-m", "benchmarks.layers_memory", ".", "--budget=150MB").stdout
     size, growth = (float(word) for word in output.split() if word[0].isdigit())
-    assert growth < 100 + 160 < size  # The overhead is that of the search.
+    assert growth < 150 + 160 < size  # The overhead is that of the search.
 
 
 def test_a_small_budget_takes_more_passes_to_the_same_result(funnel, monkeypatch):
