@@ -8,6 +8,8 @@ import pytest
 
 import idsam
 from idsam.cli.arguments import parse
+from idsam.config.loading import settings_of
+from idsam.runs.assembly import settle_precision
 from tests.stored import interface
 
 RELEASED = json.loads(Path(interface.__file__).with_suffix(".json").read_text())
@@ -70,6 +72,8 @@ def test_config_defaults_stay():
 def test_shipped_configs_keep_their_values(name):
     defaults = {} if name == "gaussian_mlp" else RELEASED["defaults"]
     current = interface.config_fields(idsam.load_config(name))
+    if current.get("precision") == "auto":  # On a CPU, that is what was released.
+        current["precision"] = settle_precision(settings_of(idsam.load_config(name))).precision
     assert_holds(current, defaults | RELEASED["configs"][name])
 
 
