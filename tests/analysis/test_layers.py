@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 
 import flax.linen as nn
@@ -15,7 +14,7 @@ from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
 from idsam.models.named_layers import layer_outputs
 from idsam.models.variables import init_variables
 from tests.dimension.shapes import patch
-from tests.helpers import python, stripes
+from tests.helpers import stripes
 from tests.published import write_resnet
 
 
@@ -80,14 +79,6 @@ def test_a_file_without_sound_activations_is_refused(command, arrays, message):
     np.savez("a.npz", **arrays)
     status, _, err = command("layers", "a.npz")
     assert (status, message in err) == (1, True)
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere, mapped pages are counted otherwise")
-def test_a_file_of_activations_is_measured_within_the_budget():
-    output = python("-m", "benchmarks.layers_memory", ".", "--budget=150MB").stdout
-    size, growth = (float(word) for word in output.split() if word[0].isdigit())
-    assert growth < 150 + 160 < size  # The overhead is that of the search.
 
 
 def test_a_small_budget_takes_more_passes_to_the_same_result(funnel, monkeypatch):

@@ -9,7 +9,8 @@ from experiments.calibration import simulate
 from idsam.dimension.calibration import network
 from idsam.dimension.calibration.evidence import CANDIDATES, evidence_of
 from idsam.dimension.calibration.network import Verdict
-from idsam.dimension.estimators.calibrated import agreeing_range
+from idsam.dimension.estimators.calibrated import agreeing_range, look_across_scales
+from idsam.dimension.neighbourhoods import find_neighbourhoods
 from tests.dimension.shapes import patch
 
 
@@ -146,6 +147,14 @@ def test_a_far_rival_widens_the_interval_only_if_it_is_likely(rival, highest):
     value, interval = network.verdict(chances)
     assert value == pytest.approx(np.average([1, 2, 3], weights=chances[:3]))
     assert interval == pytest.approx((2 / 1.03, highest * 1.03))
+
+
+def test_the_evidence_is_what_the_weights_were_fitted_to():
+    """If these recorded sums change on purpose, fit the weights anew."""
+    x = np.random.default_rng(0).random((150, 6)) ** 2
+    views, _ = look_across_scales(find_neighbourhoods(x, 20).samples[0].nearest(20))
+    sums = [terms.sum(dtype=float) for terms in evidence_of(views)]
+    assert sums == pytest.approx([-1399.17, -9053.47, -1776.46], rel=1e-5, abs=0.02)
 
 
 @pytest.mark.slow
