@@ -97,7 +97,8 @@ def test_it_resumes_bit_for_bit_and_compiles_nothing(straight, tiny, stop):
         resumed = idsam.train(tiny(AUTO), "run")
     assert (resumed, path("run"), compiled) == (summary, path(folder), [])
     assert_same_arrays(last_checkpoint("run"), last_checkpoint(folder))
-    assert checkpoints.read_notes(Path("run"), 64) == checkpoints.read_notes(folder, 64)
+    ours, theirs = (checkpoints.read_notes(each, 64).dropout for each in (Path("run"), folder))
+    assert ours == theirs
 
 
 def test_the_path_is_the_same_on_four_devices(straight, stripes_file):

@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 import idsam
 from idsam.common.storage import write_json
 from idsam.config.loading import settings_of
-from idsam.dimension import survey
+from idsam.dimension import samples
 from idsam.runs.run_data import load_run_data
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.results import read_results
@@ -27,8 +27,8 @@ def accuracies(folder):
 
 
 def test_the_default_arms_come_from_one_search(monkeypatch):
-    searches, search = [], survey.search_rows
-    monkeypatch.setattr(survey, "search_rows", lambda *a: searches.append(1) or search(*a))
+    searches, search = [], samples.search_rows
+    monkeypatch.setattr(samples, "search_rows", lambda *a: searches.append(1) or search(*a))
     config = idsam.load_config("quickstart")
     idsam.sweep(config, "sweep", scenarios=["full", "tenth"], plan_only=True)
     plan = plans.read_plan(Path("sweep"))
