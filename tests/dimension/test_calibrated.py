@@ -153,8 +153,8 @@ def test_the_evidence_is_what_the_weights_were_fitted_to():
     """If these recorded sums change on purpose, fit the weights anew."""
     x = np.random.default_rng(0).random((150, 6)) ** 2
     views, _ = look_across_scales(find_neighbourhoods(x, 20).samples[0].nearest(20))
-    sums = [terms.sum(dtype=float) for terms in evidence_of(views)]
-    assert sums == pytest.approx([-1399.17, -9053.47, -1776.46], rel=1e-5, abs=0.02)
+    sums = [np.square(terms).sum(dtype=float) for terms in evidence_of(views)]
+    assert sums == pytest.approx([14425.47, 171385.51, 27648.36], rel=5e-6)
 
 
 @pytest.mark.slow
