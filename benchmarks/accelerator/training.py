@@ -66,7 +66,8 @@ def twenty_epochs(bench: Bench) -> None:
     fields = {"data.source": bench.cifar10, "num_epochs": 20, "eval.times": 2}
     fields |= {"checkpoint.every_seconds": 30.0}
     if bench.small:
-        fields |= _SMALL_WRN | {"data.train_size": 8, "eval.max_examples": 8, "id.value": 21.0}
+        fields |= _SMALL_WRN | {"data.train_size": 8, "eval.max_examples": 8}
+        fields |= {"dropout.keep_prob": 0.68}
     config = with_fields(idsam.load_config("cifar10_wrn"), fields)
     folder, start = bench.folder / ("small" if bench.small else "full"), time.perf_counter()
     was_begun, summary = folder.exists(), idsam.train(config, folder)
