@@ -25,6 +25,8 @@ def config_for(setting: Setting, public: Path, workdir: Path) -> ConfigDict:
     fields = data_fields(setting, public, workdir / "data") | {
         "data.train_size": setting.train_size,
         "data.validation_fraction": 0.2,
+        "data.split_by": "rows",  # As in the runs that runs.csv records, like the next.
+        "data.mark_missing": False,
         "optimizer.label_smoothing": SMOOTHING if setting.smoothed else 0.0,
         "eval.max_examples": MAX_TEST_EXAMPLES,
         "dropout.keep_prob": None,
