@@ -100,8 +100,9 @@ def rounded(piece: Shard, frame: Frame, dtype: Any) -> Shard:
     exact = lax.optimization_barrier(exact)
     values = lax.reduce_precision(exact, jnp.finfo(dtype).nexp, jnp.finfo(dtype).nmant)
     norms, lost = (jnp.square(each).sum(axis=-1) for each in (values, exact - values))
-    errors = jnp.sqrt(lost.sum(axis=-1) * (1 + margin(dtype, chunks, width)))
-    errors += 2 * rounding.ROUNDOFF * jnp.sqrt(norms.sum(axis=-1)) + frame.blur.astype(jnp.float32)
+    errors = jnp.sqrt(lost.sum(axis=-1) * np.float32(1 + margin(dtype, chunks, width)))
+    of_conversion = np.float32(2 * rounding.ROUNDOFF) * jnp.sqrt(norms.sum(axis=-1))
+    errors += of_conversion + frame.blur.astype(jnp.float32)
     return piece._replace(values=values.astype(dtype), norms=norms, errors=errors)
 
 
@@ -129,7 +130,7 @@ def margin(dtype: Any, chunks: int, width: int) -> float:
 def lower_bounds(a: Shard, b: Shard, products: jax.Array, columns: Any) -> jax.Array:
     """Below the squared distance plus the tie-break, from each row of a tile to some of another."""
     norms_a, norms_b = (tile.norms.astype(jnp.float32).sum(axis=1) for tile in (a, b))
-    kept = 1 - margin(a.values.dtype, *a.values.shape[1:])
+    kept = np.float32(1 - margin(a.values.dtype, *a.values.shape[1:]))
     squared = (norms_a[:, None] + norms_b[columns]) * kept - 2 * products
     if a.values.dtype == jnp.int8:
         return squared + b.tie_breaks[columns]
