@@ -39,11 +39,14 @@ class Selection:
     def read(self, positions: np.ndarray) -> np.ndarray:
         """Consecutive rows in memory are not copied, so nothing may write to the result."""
         array, rows = self.array, self.rows[positions]
+        # The ends settle most cases, and the search makes many small reads.
+        is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
         is_plain = type(array) is np.ndarray and array.flags.c_contiguous and array.dtype.isnative
-        is_run = is_plain and not is_mapped(array) and len(rows) and (np.diff(rows) == 1).all()
-        read = np.asarray(array)[rows[0] : rows[-1] + 1] if is_run else take(array, rows)
-        read.flags.writeable = not is_run
-        return read.reshape(len(rows), row_size(array))
+        if not (is_run and is_plain) or is_mapped(array):
+            return take(array, rows).reshape(len(rows), row_size(array))
+        view = np.asarray(array)[rows[0] : rows[-1] + 1]
+        view.flags.writeable = False
+        return view.reshape(len(rows), row_size(array))
 
     def loaded(self, max_bytes: int) -> "Selection":
         """The same rows, quick to read again: in memory up to `max_bytes`, or else in a file."""
