@@ -4,9 +4,8 @@ import argparse
 import logging
 from pathlib import Path
 
-import jax
-
 from idsam.cli.result_text import describe_result
+from idsam.common.hosts import is_first_host
 from idsam.config.fields import changed_fields, flatten
 from idsam.config.loading import complete, load_config, settings_of, with_flags
 from idsam.config.settings import Settings
@@ -32,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     from idsam.runs.train import train  # Hosts must meet before anything touches a device.
 
     summary = train(config, workdir)
-    if jax.process_index() == 0:
+    if is_first_host():
         print(describe_result(summary, config.optimizer.class_weights))
         print(f"The run is in {workdir}")
 

@@ -140,13 +140,16 @@ def _checked_content(path: Path, file: Any) -> tuple[dict[str, Any], dict[str, n
     if version > 1 and metadata.pop("sha256") != _checksum(metadata, arrays):
         raise _damaged(path, "its checksum does not match")
     # Format 1 has no checksum. A copy that broke off often leaves the rest of the file zero.
-    if version == 1 and not b"".join(map(np.ndarray.tobytes, arrays.values()))[-_ZEROS:].strip(
-        b"\0"
-    ):
+    if version == 1 and _ends_in_zeros(arrays):
         raise _damaged(path, "it ends in zeros")
     names = ("architecture", "class_names", "preprocessing")
     records = {name: json.loads(metadata[name]) for name in names}
     return migrated(records, version, EXPORT_MIGRATIONS), arrays
+
+
+def _ends_in_zeros(arrays: dict[str, np.ndarray]) -> bool:
+    tails = b"".join(array.ravel()[-_ZEROS:].tobytes() for array in arrays.values())
+    return not any(tails[-_ZEROS:])
 
 
 def _damaged(path: Path, cause: str) -> InputError:

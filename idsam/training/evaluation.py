@@ -1,7 +1,6 @@
 """A model's predictions, with augmentation off."""
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.common.cpu_tuning import THREADED_CONVOLUTIONS, tuned_jit
+from idsam.common.sizes import rounded_up
 from idsam.data.batches import place
 from idsam.data.images.augment import standardise
 from idsam.data.padding import map_batches
@@ -31,7 +31,7 @@ class Classifier:
     @property
     def padded_batch_size(self) -> int:
         """It divides over the devices."""
-        return math.ceil(self.batch_size / self.sharding.mesh.size) * self.sharding.mesh.size
+        return rounded_up(self.batch_size, self.sharding.mesh.size)
 
     def classify(self, source: Rows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The classes and the log-probabilities of those rows, with dropout off."""
