@@ -1,8 +1,9 @@
 """Arrays as Python callers hold them: NumPy's, tensors, sparse matrices and lists."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,42 +12,29 @@ from idsam.common.errors import InputError
 
 MAX_ROWS = 2**31 - 1
 MAX_FEATURES = 2**24
+_MARKS_OF_MISSING = ("NoneType", "NAType", "NaTType")  # By name, since pandas is slow to import.
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows:
-    """A SciPy matrix, whose rows are made dense when they are asked for."""
+class LazyRows:
+    """Rows that `read` makes when they are asked for."""
 
-    matrix: Any  # In compressed rows.
-
-    @classmethod
-    def of(cls, matrix: Any) -> Self:
-        if matrix.ndim != 2 or matrix.dtype.kind not in "buif":
-            raise InputError(
-                f"The sparse data has shape {matrix.shape} and type {matrix.dtype}. It must be "
-                "rows of real numbers."
-            )
-        return cls(matrix.tocsr())
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.matrix.shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.matrix.dtype
+    read: Callable[[np.ndarray], np.ndarray]
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        return self.matrix[indices].toarray()
+        return self.read(indices)
 
 
 def as_array(x: Any) -> Rows:
     """An array, a tensor or a sparse matrix. Missing values, however marked, become NaN."""
     if hasattr(x, "tocsr"):
-        return checked(SparseRows.of(x))
+        matrix = x.reshape(checked(x).shape[0], -1).tocsr()
+        return LazyRows(lambda rows: matrix[rows].toarray(), matrix.shape, matrix.dtype)
     if hasattr(x, "detach") and getattr(x, "layout", None) and "sparse" in str(x.layout):
         x = x.to_dense()
     is_lazy = hasattr(x, "shape") and not hasattr(x, "__array__")
@@ -82,7 +70,7 @@ def _from_objects(array: np.ndarray) -> np.ndarray:
         return array
     if array.ndim == 1 and np.ndim(array[0]):
         return _from_objects(to_numpy(array.tolist()))
-    values = [np.nan if _is_marker(value) else value for value in array.flat]
+    values = [np.nan if type(each).__name__ in _MARKS_OF_MISSING else each for each in array.flat]
     is_real = all(isinstance(value, Real) for value in values)
     return np.array(values, np.float64).reshape(array.shape) if is_real else array
 
@@ -92,13 +80,9 @@ def checked(rows: Any) -> Rows:
         raise InputError(f"The data must be real numbers, but its type is {rows.dtype}.")
     if not rows.shape or 0 in rows.shape:
         raise InputError(f"The data has shape {rows.shape}; give an (n, ...) array with values.")
-    if len(rows) > MAX_ROWS or row_size(rows) > MAX_FEATURES:
+    if rows.shape[0] > MAX_ROWS or row_size(rows) > MAX_FEATURES:
         raise InputError(
-            f"The data has {len(rows):,} rows of {row_size(rows):,} features; the limits are "
+            f"The data has {rows.shape[0]:,} rows of {row_size(rows):,} features; the limits are "
             f"{MAX_ROWS:,} and {MAX_FEATURES:,}. Take a sample, or shrink the images."
         )
     return rows
-
-
-def _is_marker(value: Any) -> bool:
-    return value is None or type(value).__name__ in ("NAType", "NaTType")

@@ -1,4 +1,4 @@
-"""Which labels are classes, and whether the splits agree on them."""
+"""From labels as people store them to classes, on which the splits must agree."""
 
 import logging
 import re
@@ -8,26 +8,64 @@ import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.common.phrases import listed, quoted
+from idsam.data.dataset import ReadOptions
+from idsam.data.tables.names import LABEL_NAMES, loose
 
 log = logging.getLogger(__name__)
 
 _MAX_LISTED = 20
+_FEW_CLASSES = 20
+_NUMBER = re.compile(r"\W{0,2}(?!0\d)\d[\d.,' ]*(e[+-]?\d+)?\W{0,2}", re.IGNORECASE)
 
 
-def labelled_rows(splits: Sequence[np.ndarray], marks: Collection[str]) -> list[np.ndarray]:
+def flatten_labels(labels: np.ndarray, count: int, source: object) -> np.ndarray:
+    """One integer or string per example, from a vector, a column, a row or one-hot rows."""
+    labels = np.array(labels)
+    if labels.size == count:
+        labels = labels.reshape(count)
+    elif labels.ndim == 2 and len(labels) == count:
+        if not (np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()):
+            raise InputError(
+                f"{source}: the labels have shape {labels.shape} but are not one-hot. "
+                "Give each example exactly one class."
+            )
+        labels = labels.argmax(axis=1)
+    else:
+        raise InputError(
+            f"{source} has {count} examples, but labels of shape {labels.shape}. Give one label "
+            "for each."
+        )
+    if labels.dtype.kind in "SU":
+        return np.strings.decode(labels, "utf-8") if labels.dtype.kind == "S" else labels
+    if labels.dtype.kind == "f":
+        is_whole = np.isfinite(labels) & (labels == np.rint(labels))
+        if not is_whole.all():
+            row = np.argmin(is_whole)
+            raise InputError(
+                f"{source}: the label of row {row} is {labels[row]}. Labels must be whole numbers "
+                "or text. Regression is out of scope, so group a quantity into classes."
+            )
+    return labels.astype(np.int64)
+
+
+def labelled_rows(
+    splits: Sequence[np.ndarray], marks: Collection[str], known: Collection[str]
+) -> list[np.ndarray]:
     """For the training split and any test split, the rows whose label is a class.
 
-    `marks` are the labels that mean "none". Without them, a -1 that training lacks is one.
+    `marks` are the labels that mean "none". Without them, a -1 is one unless training has it, or it
+    is among a stored model's `known` classes.
     """
-    train_labels = {str(label) for label in np.unique(splits[0])}
-    if not marks and "-1" not in train_labels:
+    present = [set(np.unique(labels).astype(str).tolist()) for labels in splits]
+    is_open = not marks and "-1" not in known
+    if is_open and "-1" not in present[0]:
         marks = ["-1"]
-    elif not marks and _may_be_a_mark(train_labels):
+    elif is_open and present[0] != {"-1", "1"}:
         log.warning(
             "The label -1 counts as a class. If it marks rows that have no label, set "
             "--config.data.unlabelled=-1"
         )
-    elif unused := set(marks) - {str(label) for each in splits for label in np.unique(each)}:
+    elif unused := set(marks).difference(*present):
         log.warning("data.unlabelled names %s, which is no row's label", listed(sorted(unused)))
     kept = []
     for name, labels in zip(("training", "test"), splits, strict=False):
@@ -40,8 +78,32 @@ def labelled_rows(splits: Sequence[np.ndarray], marks: Collection[str]) -> list[
     return kept
 
 
-def _may_be_a_mark(labels: set[str]) -> bool:
-    return "-1" in labels and labels != {"-1", "1"}
+def number_classes(
+    splits: list[np.ndarray], label_names: tuple[str, ...] | None
+) -> tuple[tuple[str, ...], list[np.ndarray]]:
+    """The classes' names, and each split's labels as positions among them."""
+    values, numbers = np.unique(np.concatenate(splits), return_inverse=True)
+    names = tuple(label_names[value] if label_names else str(value) for value in values.tolist())
+    ends = np.cumsum([len(labels) for labels in splits])
+    return names, np.split(numbers.astype(np.int32), ends[:-1])
+
+
+def check_not_quantity(names: Sequence[str], counts: np.ndarray, options: ReadOptions) -> None:
+    """Many different numbers measure something, unless they count even classes from 0 or 1."""
+    called = ("labels", loose(options.labels)) if options.labels else LABEL_NAMES
+    if len(names) <= _FEW_CLASSES or any(loose(name) in called for name in options.categories):
+        return
+    is_counted = any(set(names) == set(map(str, range(n, n + len(names)))) for n in (0, 1))
+    # Drawing the rows at random would already give the counts a variance of their mean.
+    are_even = counts.var() - counts.mean() <= (0.4 * counts.mean()) ** 2
+    are_numbers = all(map(_NUMBER.fullmatch, names)) and not (is_counted and are_even)
+    if are_numbers or len(names) > counts.sum() / 2:
+        raise InputError(
+            f"The labels have {len(names):,} different values in {counts.sum():,} rows, such as "
+            f"{names[0]} and {names[-1]}, so they are a quantity or names, and no classes. "
+            "Regression is out of scope: group the values, or name another column with "
+            "--config.data.labels. If they are classes, set --config.data.categories=labels."
+        )
 
 
 def check_test_classes(train: Collection[str], test: Collection[str]) -> None:

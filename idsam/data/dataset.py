@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from idsam.common.arrays import Rows
+from idsam.common.arrays import Rows, row_size
 
 
 class Modality(enum.Enum):
@@ -74,3 +74,8 @@ class Dataset:
     @property
     def modality(self) -> Modality:
         return Modality.of(self.train.examples.shape[1:])
+
+
+def even_sample(examples: Rows, rows: np.ndarray, max_values: int = 2**27) -> np.ndarray:
+    """Every so many of `rows`, so that they hold about `max_values` at most."""
+    return rows[:: 1 + len(rows) * row_size(examples) // max_values]

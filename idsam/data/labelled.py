@@ -11,23 +11,16 @@ import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.common.phrases import counted, listed
+from idsam.data import classes
 from idsam.data.batches import Examples
-from idsam.data.classes import check_test_classes, labelled_rows
 from idsam.data.dataset import Dataset, Modality, ReadOptions, Split
-from idsam.data.labels import number_classes
-from idsam.data.quantities import check_not_quantity
 from idsam.data.readers import sources
-from idsam.data.readers.array_files import with_groups
+from idsam.data.readers.array_files import side_file, with_groups
 from idsam.data.tables.table import is_table
 
 log = logging.getLogger(__name__)
 
 _MANY_GROUPS = 10  # Fewer may be conditions or sites, which every split should have.
-_NAMING = "the labels' column, array or .npy file with --config.data.labels."
-_HOW_TO_LABEL = {
-    Modality.FEATURES: f"Name {_NAMING}",
-    Modality.PICTURES: f"Put every picture in a subfolder named after its class, or name {_NAMING}",
-}
 
 
 @dataclass(frozen=True)
@@ -49,47 +42,43 @@ def read_labelled(
     name = source if isinstance(source, str | os.PathLike) else "The data"
     dataset = _read_grouped(source, replace(options, test_labels=None) if test_source else options)
     if dataset.train.labels is None:
-        raise InputError(f"{name} has no labels. {_HOW_TO_LABEL[dataset.modality]}")
+        by_folder = "Put every picture in a subfolder named after its class, or name"
+        how = by_folder if dataset.modality is Modality.PICTURES else "Name"
+        raise InputError(
+            f"{name} has no labels. {how} the labels' column, array or .npy file with "
+            "--config.data.labels."
+        )
     test = _read_test(test_source, dataset, options) if test_source else dataset.test
     given = [(s, s.labels) for s in (dataset.train, test) if s and s.labels is not None]
-    if "-1" in options.classes:
-        rows = [np.flatnonzero(~np.isin(y.astype(str), list(unlabelled))) for _, y in given]
-    else:
-        rows = labelled_rows([labels for _, labels in given], unlabelled)
+    splits = [Examples(s.examples, np.arange(len(s)), labels, s.groups) for s, labels in given]
+    rows = classes.labelled_rows([s.labels for s in splits], unlabelled, options.classes)
     if not len(rows[0]):
         raise InputError(f"{name} has no labelled row to train on.")
-    kept = [(s, each, y[each]) for (s, y), each in zip(given, rows, strict=True) if len(each)]
-    class_names, numbers = number_classes([labels for *_, labels in kept], dataset.label_names)
-    splits = [
-        Examples(split.examples, each, labels, None if split.groups is None else split.groups[each])
-        for (split, each, _), labels in zip(kept, numbers, strict=True)
-    ]
+    splits = [split.subset(kept) for split, kept in zip(splits, rows, strict=True) if len(kept)]
+    class_names, numbers = classes.number_classes([s.labels for s in splits], dataset.label_names)
+    splits = [replace(split, labels=each) for split, each in zip(splits, numbers, strict=True)]
     if len(class_names) < 2:
         raise InputError(f"Every label is {class_names[0]!r}; training needs at least two classes.")
     if dataset.modality is Modality.FEATURES and not is_settled:
-        check_not_quantity(class_names, np.bincount(np.concatenate(numbers)), options)
+        classes.check_not_quantity(class_names, np.bincount(np.concatenate(numbers)), options)
     if test and len(splits) == 2:
         _check_test(dataset, test)
-        check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
+        classes.check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
     return Labelled(splits, class_names, dataset.modality, dataset.num_extra)
 
 
 def _read_grouped(source: Any, options: ReadOptions) -> Dataset:
     """A reader finds the groups that lie in its source. A file of them suits any source."""
-    name = options.groups
-    if name and name != "none" and Path(name).expanduser().is_file():
+    name = None if options.groups == "none" else options.groups
+    if name and Path(name).expanduser().is_file():
         dataset = sources.read(source, replace(options, groups="none"))
-        return replace(dataset, train=with_groups(dataset.train, name, name))
+        return replace(dataset, train=with_groups(dataset.train, side_file(name), name))
     dataset = sources.read(source, options)
-    if name and name != "none" and dataset.train.groups is None:
+    if name and dataset.train.groups is None:
         raise InputError(f"data.groups is {name!r}, which is no column, array or .npy file.")
-    found = dataset.train.group_names
-    if (
-        not name
-        and found is not None
-        and len(found) < _MANY_GROUPS
-        and not is_table(dataset.train.examples)
-    ):
+    found = sorted(_group_names(dataset.train))
+    are_unasked = not options.groups and not is_table(dataset.train.examples)
+    if are_unasked and 0 < len(found) < _MANY_GROUPS:
         raise InputError(
             f"The array of groups has only the values {listed(found)}. If each must stay in one "
             "split, set data.groups to that array's name, and otherwise data.groups=none."

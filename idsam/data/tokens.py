@@ -1,20 +1,18 @@
 """A sequence model's states, of shape (sequences, tokens, features). Padding is all zeros."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks, take
 from idsam.common.errors import InputError
+from idsam.data.array_likes import LazyRows
+from idsam.data.classes import flatten_labels
 from idsam.data.dataset import Split
-from idsam.data.labels import flatten_labels
 
 TOKEN_LAYOUTS = ("tokens", "pooled")
 _FAR_FROM_SQUARE = 2.5
 
 
-def check_not_tokens(array: Rows, source: Path) -> None:
+def check_not_tokens(array: Rows, source: object) -> None:
     """Pixels are seldom negative, and pictures seldom so oblong."""
     if len(array.shape) != 3 or array.dtype.kind != "f":
         return
@@ -28,7 +26,7 @@ def check_not_tokens(array: Rows, source: Path) -> None:
         )
 
 
-def token_split(array: Rows, labels: np.ndarray | None, layout: str, source: Path) -> Split:
+def token_split(array: Rows, labels: np.ndarray | None, layout: str, source: object) -> Split:
     """Tokens take their sequence's label, unless the labels are of shape (sequences, tokens)."""
     if len(array.shape) != 3 or array.dtype.kind not in "buif":
         raise InputError(
@@ -45,7 +43,7 @@ def token_split(array: Rows, labels: np.ndarray | None, layout: str, source: Pat
     elif labels is not None:
         labels = flatten_labels(labels, len(array), source)[sequences]
     names = np.arange(len(array)).astype(str)
-    return Split(_Tokens(array, sequences, places), labels, groups=sequences, group_names=names)
+    return Split(_tokens(array, sequences, places), labels, groups=sequences, group_names=names)
 
 
 def _mean_of_tokens(block: np.ndarray) -> np.ndarray:
@@ -53,29 +51,16 @@ def _mean_of_tokens(block: np.ndarray) -> np.ndarray:
     return (block.sum(axis=1, dtype=np.float64) / counts).astype(np.result_type(block, np.float32))
 
 
-@dataclass(frozen=True)
-class _Tokens:
-    """One row for each token that is no padding, read on demand."""
+def _tokens(array: Rows, sequences: np.ndarray, places: np.ndarray) -> Rows:
+    """One row for each token that is no padding."""
+    width, dtype = array.shape[2], array.dtype.newbyteorder("=")
 
-    array: Rows
-    sequences: np.ndarray
-    places: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self), self.array.shape[2]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.array.dtype.newbyteorder("=")
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        needed, owners = np.unique(self.sequences[indices], return_inverse=True)
-        rows = np.empty((len(indices), self.shape[1]), self.dtype)
-        for part, block in blocks(self.array, needed, "Reading tokens"):
+    def read(indices: np.ndarray) -> np.ndarray:
+        needed, owners = np.unique(sequences[indices], return_inverse=True)
+        rows = np.empty((len(indices), width), dtype)
+        for part, block in blocks(array, needed, "Reading tokens"):
             here = (part.start <= owners) & (owners < part.stop)
-            rows[here] = block[owners[here] - part.start, self.places[indices[here]]]
+            rows[here] = block[owners[here] - part.start, places[indices[here]]]
         return rows
+
+    return LazyRows(read, (len(places), width), dtype)

@@ -18,8 +18,8 @@ from idsam.data.dataset import ReadOptions, Split
 from idsam.data.images import pictures
 from idsam.data.images.augment import standardise
 from idsam.data.padding import map_batches
+from idsam.data.preprocessing.pixels import PublishedPixels
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.published import PublishedPixels
 from idsam.data.readers import sources
 from idsam.inference.exported import SUFFIX, load_model
 from idsam.inference.trained import TrainedModel, intake_of

@@ -9,10 +9,9 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.data.batches import Examples
 from idsam.data.dataset import Modality
-from idsam.data.identity import file_fingerprint, fingerprint
+from idsam.data.identity import file_fingerprint, fingerprint, table_fingerprint
 from idsam.data.images.pictures import Pictures
 from idsam.data.labelled import Labelled
-from idsam.data.tables.identity import table_fingerprint
 
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
 

@@ -8,6 +8,7 @@ import numpy as np
 from idsam.common.arrays import blocks, row_size, take
 from idsam.data.batches import Examples
 from idsam.data.copies.near import near_pairs
+from idsam.data.identity import comparable
 from idsam.data.splits import NO_PAIRS, first_equal, link
 
 _ROUNDED_RATIO = 0.01
@@ -38,7 +39,7 @@ def _rounded_copies(splits: Sequence[Examples]) -> np.ndarray:
     rows[~(np.abs(rows) < 1e150)] = 0
     if (rows != np.rint(rows)).any(axis=0).sum() < 2:
         return NO_PAIRS
-    distinct = np.unique(first_equal(row_keys(_comparable(rows))))
+    distinct = np.unique(first_equal(row_keys(comparable(rows))))
     points = (rows[distinct] - rows.mean(axis=0)) / rows.std(axis=0).clip(min=1e-30)
     if width > _PROJECTED_WIDTH:
         points = points @ np.random.default_rng(0).normal(size=(width, _PROJECTED_WIDTH))
@@ -51,7 +52,7 @@ def _rounded_copies(splits: Sequence[Examples]) -> np.ndarray:
 def _exact_copies(splits: Sequence[Examples]) -> np.ndarray:
     train = splits[0]
     keys = [
-        row_keys(_comparable(block))
+        row_keys(comparable(block))
         for split in splits
         for _, block in blocks(split.source, split.rows, "Looking for copies")
     ]
@@ -59,21 +60,14 @@ def _exact_copies(splits: Sequence[Examples]) -> np.ndarray:
     of_train, of_test = np.split(originals, [len(train)])
     # Chance gives a test row a twin in training no more often than it gives a training row one.
     twin_share = np.mean(np.bincount(of_train)[of_train] > 1)
-    noise = math.sqrt(
-        twin_share * (1 - twin_share) * len(of_test) * (1 + len(of_test) / len(train))
-    )
-    if not twin_share or (of_test < len(train)).sum() > twin_share * len(of_test) + 4 * noise + 1:
+    variance = twin_share * (1 - twin_share) * len(of_test) * (1 + len(of_test) / len(train))
+    by_chance = twin_share * len(of_test) + 4 * math.sqrt(variance) + 1
+    if not twin_share or (of_test < len(train)).sum() > by_chance:
         return originals
     size = min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // row_size(train.source))
     sample = train.subset(np.sort(np.random.default_rng(0).permutation(len(train))[:size]))
-    rows = _comparable(take(sample.source, sample.rows))
+    rows = comparable(take(sample.source, sample.rows))
     return np.arange(len(originals)) if _repeat_by_chance(rows, sample.labels) else originals
-
-
-def _comparable(rows: np.ndarray) -> np.ndarray:
-    """As float32, since saving may round the last digits. All NaNs are one, and both zeros."""
-    with np.errstate(over="ignore"):
-        return np.where(np.isnan(rows), np.nan, rows + 0.0).astype(np.float32)
 
 
 def row_keys(block: np.ndarray) -> np.ndarray:

@@ -7,16 +7,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from idsam.common.errors import InputError
-from idsam.data.images import deep
+from idsam.data.images.deep import Stored, open_png_or_ppm, open_tiff
 
 register_heif_opener()
 
@@ -24,75 +23,58 @@ Shape = tuple[int, int, int]
 File = Path | IO[bytes]
 # Pillow holds 8-bit pictures. Deeper ones are (height, width, channels) arrays.
 Picture = Image.Image | np.ndarray
+Header = tuple[Shape, np.dtype]
 
 GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16L", "I;16B")
 _XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])""")
+# By EXIF's number, the axes to flip. From 5 on, the axes are swapped first.
+_FLIPS = {2: (1,), 3: (0, 1), 4: (0,), 5: (), 6: (1,), 7: (0, 1), 8: (0,)}
 _PNG_TAIL_BYTES = 2**16
-
-
-@dataclass(frozen=True)
-class Header:
-    shape: Shape  # Once upright.
-    dtype: np.dtype
 
 
 def read_header(file: File, name: str) -> Header:
     """What `decode` will give, found without decoding."""
-    with opened(file, name) as stream:
-        if (tiff := deep.deep_tiff(stream)) is not None:
-            return Header(_turned(deep.tiff_shape(tiff), deep.tiff_orientation(tiff)), tiff.dtype)
-        picture = Image.open(stream)
-        is_deep_png = deep.is_deep_png(stream)
-        is_grey = deep.is_grey_png(stream) if is_deep_png else picture.mode in GREY_MODES
-        width, height = picture.size
-        if picture.format == "TIFF":  # Pillow has turned its size, but not by XMP's word.
-            tags = picture.getexif()
-            width, height = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-        shape = _turned((height, width, 1 if is_grey else 3), _orientation(picture, stream))
-        dtype = np.dtype(np.uint16) if is_deep_png or deep.is_deep_ppm(picture) else _dtype(picture)
-        return Header(shape, dtype)
+    with _opened(file, name) as stored:
+        return _turned(stored.shape, stored.orientation), stored.dtype
 
 
 def decode(file: File, name: str, in_srgb: bool = True) -> Picture:
     """A picture upright and opaque on white. 8-bit ones are in sRGB; others keep their numbers."""
-    with opened(file, name) as stream:
-        if (tiff := deep.deep_tiff(stream)) is not None:
-            return _upright(deep.decode_tiff(tiff), deep.tiff_orientation(tiff))
-        picture = Image.open(stream)
-        orientation = _orientation(picture, stream)
-        if deep.is_deep_png(stream):
-            return _upright(deep.decode_png(stream), orientation)
-        if deep.is_deep_ppm(picture):
-            return deep.decode_ppm(picture, stream)
-        if (dtype := _dtype(picture)) != np.uint8:
-            return _upright(np.atleast_3d(np.asarray(picture, dtype)), orientation)
-        if picture.format == "TIFF" and ExifTags.Base.Orientation in picture.getexif():
-            orientation = 1  # Pillow turns it while loading.
-        shown = _opaque(picture, picture.info.get("icc_profile") if in_srgb else None)
-        if orientation == 1:
-            return shown
-        return Image.fromarray(_upright(np.asarray(shown), orientation))
+    with _opened(file, name, in_srgb) as stored:
+        return _upright(stored.load(), stored.orientation)
 
 
-def as_shown(picture: Image.Image) -> Picture:
-    """As `decode`, for a picture that the caller has opened."""
-    upright = ImageOps.exif_transpose(picture)
+def as_shown(picture: Image.Image, in_srgb: bool = True) -> Picture:
+    """As `decode`, for a picture that is open and upright."""
     if (dtype := _dtype(picture)) != np.uint8:
-        return np.atleast_3d(np.asarray(upright, dtype))
-    return _opaque(upright, picture.info.get("icc_profile"))
+        return np.atleast_3d(np.asarray(picture, dtype))
+    return _opaque(picture, picture.info.get("icc_profile") if in_srgb else None)
 
 
 @contextmanager
-def opened(file: File, name: str) -> Iterator[IO[bytes]]:
-    """The file as a stream. Whatever goes wrong with it names it."""
+def _opened(file: File, name: str, in_srgb: bool = True) -> Iterator[Stored]:
+    """Whatever goes wrong with the file names it."""
     try:
         with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
-            yield stream
+            yield open_tiff(stream) or _open_with_pillow(stream, in_srgb)
     except Exception as error:  # Decoders raise all kinds on a damaged file.
         cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(
             f"{name} cannot be read as a picture ({cause}). Replace or remove it."
         ) from error
+
+
+def _open_with_pillow(stream: IO[bytes], in_srgb: bool) -> Stored:
+    picture = Image.open(stream)
+    deep, orientation = open_png_or_ppm(picture, stream), _orientation(picture, stream)
+    if deep:
+        return deep._replace(orientation=orientation)
+    shape = (picture.height, picture.width, 1 if picture.mode in GREY_MODES else 3)
+    if picture.format == "TIFF" and ExifTags.Base.Orientation in (tags := picture.getexif()):
+        # Pillow turns it while loading. It has turned its size too, but not by XMP's word.
+        shape = (tags[ExifTags.Base.ImageLength], tags[ExifTags.Base.ImageWidth], shape[2])
+        shape, orientation = _turned(shape, orientation), 1
+    return Stored(shape, _dtype(picture), lambda: as_shown(picture, in_srgb), orientation)
 
 
 def _dtype(picture: Image.Image) -> np.dtype:
@@ -129,14 +111,12 @@ def _turned(shape: Shape, orientation: int) -> Shape:
     return (width, height, channels) if orientation >= 5 else shape
 
 
-def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    if orientation >= 5:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)
+def _upright(picture: Picture, orientation: int) -> Picture:
+    if orientation == 1:
+        return picture
+    pixels = np.asarray(picture)
+    pixels = np.flip(pixels.swapaxes(0, 1) if orientation >= 5 else pixels, _FLIPS[orientation])
+    return pixels if isinstance(picture, np.ndarray) else Image.fromarray(pixels)
 
 
 def _opaque(picture: Image.Image, profile: object) -> Image.Image:

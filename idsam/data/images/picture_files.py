@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions
 from idsam.data.images.decoding import Header, Picture, Shape, decode, read_header
-from idsam.data.images.pictures import Pictures, can_convert_channels, common_shape
+from idsam.data.images.pictures import Pictures, check_channels, common_shape
 from idsam.data.images.value_range import BYTE, DEEP, ValueRange, measure_extent, settle_range
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def from_files(splits: Sequence[Sequence[Path]], options: ReadOptions) -> list[P
         [files.read(read_header, path) for path in progress(paths, "Listing", unit="file")]
         for paths in splits
     ]
-    shape = common_shape([header.shape for header in headers[0]], options)
+    shape = common_shape([own_shape for own_shape, _ in headers[0]], options)
     return [_of_one_type(files, *split, shape) for split in zip(splits, headers, strict=True)]
 
 
@@ -59,48 +60,36 @@ def _of_one_type(
     files: _Files, paths: Sequence[Path], headers: Sequence[Header], shape: Shape
 ) -> Pictures:
     """Files of one type keep their numbers. In a mixture, the commonest type's range rules."""
-
-    def as_stored(some: Sequence[Path], dtype: np.dtype) -> Pictures:
-        return Pictures(
-            lambda row: files.read(decode, some[row]), len(some), shape, paths=some, dtype=dtype
-        )
-
     by_type = defaultdict(list)
-    for path, header in zip(paths, headers, strict=True):
-        if not can_convert_channels(header.shape[2], shape[2]):
-            raise InputError(
-                f"{path} has {header.shape[2]} channels where {shape[2]} are needed. Save all "
-                "pictures with the same channels."
-            )
-        by_type[header.dtype].append(path)
-    if len(by_type) == 1:
-        return as_stored(paths, headers[0].dtype)
-
-    ranges = {dtype: _range(as_stored(each, dtype)) for dtype, each in by_type.items()}
+    for row, (own_shape, dtype) in enumerate(headers):
+        check_channels(paths[row], own_shape, shape)
+        by_type[dtype].append(row)
     commonest = max(by_type, key=lambda dtype: (len(by_type[dtype]), -dtype.itemsize))
+    stored = Pictures(lambda row: files.read(decode, paths[row]), len(paths), shape, paths=paths)
+    if len(by_type) == 1:
+        return replace(stored, dtype=commonest)
+
+    ranges = {t: _range(replace(stored, dtype=t), np.array(rows)) for t, rows in by_type.items()}
     target = ranges[commonest]
     kinds = (f"{len(by_type[dtype])} of {dtype} in {ranges[dtype]}" for dtype in by_type)
     log.info("Pictures of several kinds are scaled to %s: %s", target, ", ".join(kinds))
 
     def picture(row: int) -> Picture:
-        stored, dtype = files.read(decode, paths[row]), headers[row].dtype
+        _, dtype = headers[row]
         if dtype == commonest:
-            return stored
-        values = ranges[dtype].convert(np.atleast_3d(np.asarray(stored)), target)
+            return stored.picture(row)
+        values = ranges[dtype].convert(np.atleast_3d(np.asarray(stored.picture(row))), target)
         if commonest.kind != "f":
             values = np.rint(values).clip(np.iinfo(commonest).min, np.iinfo(commonest).max)
         return values.astype(commonest)
 
-    return Pictures(
-        picture, len(paths), shape, paths=paths, conversion=repr(ranges), dtype=commonest
-    )
+    return replace(stored, picture=picture, conversion=repr(ranges), dtype=commonest)
 
 
-def _range(pictures: Pictures) -> ValueRange:
+def _range(pictures: Pictures, rows: np.ndarray) -> ValueRange:
     """The one range of the files of one type."""
     if pictures.dtype == np.uint8:
         return BYTE
-    rows = np.arange(len(pictures))
     extent = measure_extent(pictures, rows)
     if extent.is_of_many:
         return settle_range(pictures, rows)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -89,18 +90,15 @@ class Pictures:
 
     def _central_crop(self, index: int) -> np.ndarray:
         picture, margin = self.picture(index), (1 - self.crop_share) / 2
-        if self.framing:
-            return self._pixels(picture, self.framing)
         if _size(picture) == self._size and not margin:
-            return self._pixels(picture, None)
-        return self._pixels(
-            picture, lambda image: ImageOps.fit(image, self._size, _BICUBIC, margin)
-        )
+            return self._pixels(picture, self.framing)
+        crop = partial(ImageOps.fit, size=self._size, method=_BICUBIC, bleed=margin)
+        return self._pixels(picture, self.framing or crop)
 
     def _pixels(self, picture: Picture, resize: Resize | None) -> np.ndarray:
         channels = self.image_shape[2]
-        if isinstance(picture, np.ndarray) and picture.dtype == np.uint8:
-            picture = _as_pillow(picture)
+        if isinstance(picture, np.ndarray) and picture.dtype == "u1" and picture.shape[2] in (1, 3):
+            picture = Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture)
         if isinstance(picture, np.ndarray):
             pixels = _fitted_array(picture, channels, resize)
         else:
@@ -131,39 +129,27 @@ def common_shape(shapes: Sequence[Shape], options: ReadOptions) -> Shape:
     return side, side, channels
 
 
-def can_convert_channels(given: int, wanted: int) -> bool:
-    return given == wanted or {given, wanted} == {1, 3}
+def check_channels(name: object, shape: tuple[int, ...], wanted: Shape) -> None:
+    """Only grey and colour can be made of each other."""
+    if len(shape) != 3 or (shape[2] != wanted[2] and {shape[2], wanted[2]} != {1, 3}):
+        found = f"{shape[2]} channels" if len(shape) == 3 else f"the shape {shape}"
+        raise InputError(
+            f"{name} has {found}, so it cannot be resized to {wanted}. Give pictures of shape "
+            f"(height, width, {wanted[2]})."
+        )
 
 
 def from_array(array: Rows, image_shape: Shape) -> Pictures:
     """(n, height, width, channels) rows as pictures that can be resized. Their numbers are kept."""
     if isinstance(array, Pictures):
         return dataclasses.replace(array, image_shape=image_shape)
-    if len(array.shape) != 4 or not can_convert_channels(array.shape[3], image_shape[2]):
-        raise InputError(
-            f"Examples of shape {array.shape[1:]} cannot be resized to {image_shape}. Give images "
-            f"of shape (height, width, {image_shape[2]})."
-        )
+    check_channels("Each example", array.shape[1:], image_shape)
     dtype = np.dtype(np.float32) if array.dtype == bool else array.dtype.newbyteorder("=")
 
     def picture(row: int) -> np.ndarray:
         return take(array, np.array([row]))[0].astype(dtype, copy=False)
 
     return Pictures(picture, len(array), image_shape, dtype=dtype)
-
-
-def from_list(given: Sequence[Picture], image_shape: Shape) -> Pictures:
-    """Pictures of any sizes, and of one type."""
-    arrays = [np.atleast_3d(np.asarray(picture)) for picture in given]
-    for number, array in enumerate(arrays):
-        if array.dtype != arrays[0].dtype or not can_convert_channels(
-            array.shape[2], image_shape[2]
-        ):
-            raise InputError(
-                f"Picture {number} has shape {array.shape} and type {array.dtype}. Give them all "
-                f"the type {arrays[0].dtype}, and {image_shape[2]} channels."
-            )
-    return Pictures(arrays.__getitem__, len(arrays), image_shape, dtype=arrays[0].dtype)
 
 
 def framed(examples: Rows, framing: Framing) -> Pictures:
@@ -188,13 +174,6 @@ def _random_box(
             left, top = rng.uniform(0, (full_width - width, full_height - height))
             return left, top, left + width, top + height
     return None
-
-
-def _as_pillow(pixels: np.ndarray) -> Picture:
-    """Bytes as Pillow's grey or colour picture, where they are either."""
-    if pixels.shape[2] == 1:
-        return Image.fromarray(pixels[..., 0])
-    return Image.fromarray(pixels) if pixels.shape[2] == 3 else pixels
 
 
 def _fitted_array(picture: np.ndarray, channels: int, resize: Resize | None) -> np.ndarray:

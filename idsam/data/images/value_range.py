@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks, check_finite, row_size
+from idsam.data.dataset import even_sample
 
 # The share of a picture's pixels, and of a set's pictures, that has no say at either end.
 _STRAY_SHARE = 0.01
@@ -32,6 +33,11 @@ class ValueRange(NamedTuple):
 
     def widened(self, share: float) -> "ValueRange":
         return ValueRange(self.black - share * self.span, self.white + share * self.span)
+
+    @property
+    def limits(self) -> "ValueRange":
+        """Past these, a value is a far outlier."""
+        return self.widened(1)
 
     def convert(self, values: np.ndarray, target: "ValueRange") -> np.ndarray:
         """The same shades, as numbers of another range."""
@@ -92,29 +98,19 @@ def settle_range(examples: Rows, rows: np.ndarray) -> ValueRange:
     is_plain_bytes = extent.is_whole and usual in (UNIT, BYTE)
     if usual and (is_plain_bytes or extent.overall.span >= _LEAST_FILL * usual.span):
         return usual
-    fence = outlier_limits(extent.overall)
+    fence, sample = extent.overall.limits, even_sample(examples, rows)
     low, high = extent.overall
-    for _, block in blocks(examples, statistics_sample(examples, rows), "Finding the value range"):
+    for _, block in blocks(examples, sample, "Finding the value range"):
         values = block.astype(np.float64)
         inside = values[(values >= fence.black) & (values <= fence.white)]
         low, high = float(inside.min(initial=low)), float(inside.max(initial=high))
     return ValueRange(low, high if high > low else low + BYTE.span)
 
 
-def outlier_limits(value_range: ValueRange) -> ValueRange:
-    """The limits past which a value is a far outlier."""
-    return value_range.widened(1)
-
-
 def range_sample(examples: Rows, rows: np.ndarray) -> np.ndarray:
     """An even sample of `rows`: up to 128 large pictures, or 1,024 small ones."""
     wanted = max(_SAMPLE_PICTURES, _SAMPLE_VALUES // row_size(examples))
     return rows[:: math.ceil(len(rows) / min(wanted, 8 * _SAMPLE_PICTURES))]
-
-
-def statistics_sample(examples: Rows, rows: np.ndarray) -> np.ndarray:
-    """An even sample of `rows` that holds up to 2^27 values."""
-    return rows[:: 1 + len(rows) * row_size(examples) // 2**27]
 
 
 def _picture_extent(picture: np.ndarray) -> tuple[float, float, bool]:

@@ -7,11 +7,9 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.data.dataset import Modality
-from idsam.data.preprocessing.byte_pixels import BytePixels
 from idsam.data.preprocessing.columns import Columns
-from idsam.data.preprocessing.pixels import Pixels
+from idsam.data.preprocessing.pixels import BytePixels, Pixels, PublishedPixels
 from idsam.data.preprocessing.protocol import Preprocessor
-from idsam.data.preprocessing.published import PublishedPixels
 
 PREPROCESSORS: dict[str, Any] = {
     "pixels": Pixels,
@@ -34,4 +32,6 @@ def to_record(preprocessor: Any) -> dict[str, Any]:
 
 def from_record(record: dict[str, Any]) -> Preprocessor:
     fields = {name: value for name, value in record.items() if name != "kind"}
-    return PREPROCESSORS[record["kind"]].from_record(fields)
+    if "pixels" in fields:  # One preprocessor within another.
+        fields["pixels"] = Pixels(**fields["pixels"])
+    return PREPROCESSORS[record["kind"]](**fields)

@@ -2,39 +2,15 @@
 
 import logging
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from idsam.common.phrases import counted, quoted
-from idsam.data.tables.kinds import MAX_CATEGORIES
-from idsam.data.tables.names import loose, natural_order, spellings
-from idsam.data.tables.table import Table
+from idsam.data.array_likes import LazyRows
+from idsam.data.tables.names import as_number, loose, match, natural_order, spellings
+from idsam.data.tables.table import MAX_CATEGORIES, Table
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _OneHotRows:
-    """Numbers, and then a 1 for each row's category. Only the categories' positions are held."""
-
-    numbers: np.ndarray
-    ones: np.ndarray  # (rows, columns of categories): the feature that is 1, or -1 for none.
-    shape: tuple[int, int]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.numbers.dtype
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        ones = self.ones[indices]
-        block = np.zeros((len(ones), self.shape[1]), self.dtype)
-        block[:, : self.numbers.shape[1]] = self.numbers[indices]
-        block[np.nonzero(ones >= 0)[0], ones[ones >= 0]] = 1
-        return block
 
 
 def choose_levels(name: str, counts: dict[str, int]) -> list[str]:
@@ -48,13 +24,15 @@ def choose_levels(name: str, counts: dict[str, int]) -> list[str]:
     return sorted(by_frequency[:MAX_CATEGORIES], key=natural_order)
 
 
-def with_categories(numbers: np.ndarray, table: Table, levels: dict[str, list[str]]) -> _OneHotRows:
+def with_categories(numbers: np.ndarray, table: Table, levels: dict[str, list[str]]) -> LazyRows:
     """`numbers`, followed by the columns that have `levels`. An unseen category is all zeros."""
+    # Only the feature that is 1 is held, or -1 for none.
     ones = np.empty((len(table), len(levels)), np.int32)
     width, unseen = numbers.shape[1], {}
     for number, (name, known) in enumerate(levels.items()):
         texts = table.columns[name].texts
-        codes = _level_codes(texts.values, known)[texts.codes]
+        places = match(texts.values, known, _likeness)
+        codes = np.array([-1 if at is None else at for at in places], np.int32)[texts.codes]
         ones[:, number] = np.where(codes < 0, -1, width + codes)
         width += len(known)
         if (codes < 0).any():
@@ -70,27 +48,17 @@ def with_categories(numbers: np.ndarray, table: Table, levels: dict[str, list[st
             quoted([value or "(missing)" for value in values][:3]),
             column,
         )
-    return _OneHotRows(numbers, ones, (len(table), width))
 
+    def read(indices: np.ndarray) -> np.ndarray:
+        block, places = np.zeros((len(indices), width), numbers.dtype), ones[indices]
+        block[:, : numbers.shape[1]] = numbers[indices]
+        block[np.nonzero(places >= 0)[0], places[places >= 0]] = 1
+        return block
 
-def _level_codes(values: list[str], levels: list[str]) -> np.ndarray:
-    """Each value's position in `levels`, or -1.
-
-    Another file may write 1 for 01, or TRUE for true. So a new spelling is taken for the one level
-    that it is like, unless the file has that level too.
-    """
-    exact = {level: position for position, level in enumerate(levels)}
-    likenesses = [_likeness(level) for level in levels]
-    present = set(values)
-    alike = {
-        likeness: position
-        for position, likeness in enumerate(likenesses)
-        if likenesses.count(likeness) == 1 and levels[position] not in present
-    }
-    codes = [exact[v] if v in exact else alike.get(_likeness(v), -1) for v in values]
-    return np.array(codes, np.int32)
+    return LazyRows(read, (len(table), width), numbers.dtype)
 
 
 def _likeness(value: str) -> str:
+    """Another file may write 1 for 01, or TRUE for true."""
     is_number = re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?", value)
-    return repr(float(value.replace(",", "."))) if is_number else loose(value) or value
+    return repr(as_number(value)) if is_number else loose(value) or value

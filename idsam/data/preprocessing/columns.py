@@ -2,21 +2,22 @@
 
 import dataclasses
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from idsam.common.arrays import Rows, materialise
+from idsam.common.arrays import Rows, materialise, take
 from idsam.common.errors import InputError, ask, check_choice
 from idsam.common.phrases import counted, quoted
-from idsam.data.array_likes import SparseRows
+from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import ReadOptions
 from idsam.data.preprocessing.categories import choose_levels, with_categories
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.data.preprocessing.ranges import Ranges, misfits, speck_sizes, survey_numbers
-from idsam.data.preprocessing.units import ScaledRows, Units, count_missing, measure_units
+from idsam.data.preprocessing.units import count_missing, measure_units
 from idsam.data.tables.limits import max_table_bytes
 from idsam.data.tables.names import match, natural_order, option
 from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, WITH_UNITS, Table, is_table
@@ -41,7 +42,7 @@ class Columns:
     """
 
     scale: str
-    # `Units`, for each column of numbers.
+    # For each column of numbers: `clip((value - centre) / spread, -limit, limit)`. NaN is `fill`.
     fill: list[float]
     centre: list[float]
     spread: list[float]
@@ -98,10 +99,6 @@ class Columns:
             ranges=np.where(np.isnan(ranges), None, ranges).tolist(),  # type: ignore[call-overload]
         )
 
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        return cls(**record)
-
     @property
     def scaling(self) -> Scaling:
         return Scaling()
@@ -141,8 +138,7 @@ class Columns:
         numbers, (ranges, _) = self._numbers_of(examples, name), self._ranges()
         if num_filled := count_missing(numbers, ranges, name, self.scale):
             log.info("%s: filled %s with the median", name, counted(num_filled, "missing number"))
-        units = Units(*map(np.array, (self.fill, self.centre, self.spread, self.limit)))
-        rows: Rows = ScaledRows(numbers, ranges, units, *self._order(), np.dtype(dtype))
+        rows = self._scaled(numbers, ranges, np.dtype(dtype))
         every_row = np.arange(len(rows))
         if is_table(examples):
             rows = scaled = materialise(rows, every_row, max_table_bytes())
@@ -151,9 +147,26 @@ class Columns:
                 levels = {n: known for n, (_, *known) in zip(names, self.categories, strict=True)}
                 rows = with_categories(scaled, examples, levels)
         size = len(rows) * rows.shape[1] * rows.dtype.itemsize
-        if size <= _MAX_EAGER_BYTES and not isinstance(examples, SparseRows):
+        if size <= _MAX_EAGER_BYTES and not isinstance(examples, LazyRows):
             rows = rows if isinstance(rows, np.ndarray) else materialise(rows, every_row, size)
         return Features(rows, num_filled)
+
+    def _scaled(self, numbers: Rows, ranges: Ranges, dtype: np.dtype) -> Rows:
+        """The numbers, filled and scaled, and then their marks of missing."""
+        fill, centre, spread, limit = np.array([self.fill, self.centre, self.spread, self.limit])
+        order, marked = self._order()
+
+        def read(indices: np.ndarray) -> np.ndarray:
+            values = ranges.cleaned(take(numbers, indices))
+            is_missing = np.isnan(values)
+            np.copyto(values, fill, where=is_missing)
+            with np.errstate(over="ignore"):
+                values -= centre
+                values /= spread
+            scaled = np.clip(values, -limit, limit, out=values).astype(dtype, copy=False)
+            return np.hstack([scaled.take(order, axis=1), is_missing[:, marked]])
+
+        return LazyRows(read, (len(numbers), len(order) + len(marked)), dtype)
 
     def _name(self, at: int) -> str:
         return self.numbers[at] if self.numbers else f"column{at + 1}"
@@ -202,7 +215,8 @@ class Columns:
             return names
         wanted = [*self.numbers, *(name for name, *_ in self.categories)]
         found = dict(zip(wanted, match(wanted, present), strict=True))
-        if absent := [name for name, at in found.items() if at is None]:
+        uses = Counter(found.values())  # One column cannot stand for both `a` and `A`.
+        if absent := [name for name, at in found.items() if at is None or uses[at] > 1]:
             raise InputError(
                 f"{table.source} lacks {counted(len(absent), 'column')} of the training table: "
                 f"{quoted(absent)}. Add what is lacking, empty if its values are unknown. "

@@ -1,31 +1,28 @@
-"""The preprocessor of pictures."""
+"""The preprocessors of pictures."""
 
 import dataclasses
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks, check_finite, take
+from idsam.data.array_likes import LazyRows
+from idsam.data.dataset import even_sample
+from idsam.data.images.decoding import Picture, decode
 from idsam.data.images.pictures import Pictures
 from idsam.data.images.value_range import (
     BYTE,
     ValueRange,
     measure_extent,
-    outlier_limits,
     range_sample,
     settle_range,
-    statistics_sample,
 )
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.range_matching import (
-    Conversion,
-    Trained,
-    find_conversion,
-    warn_of_other_contrast,
-)
+from idsam.data.preprocessing.range_matching import RangeMatch
 
 log = logging.getLogger(__name__)
 
@@ -44,17 +41,15 @@ class Pixels:
         value_range = settle_range(examples, rows)
         if value_range != BYTE:
             log.info("The pictures' values are taken to run over %s", value_range)
-        return cls.in_range(examples, rows, value_range, outlier_limits(value_range))
+        return cls.in_range(examples, rows, value_range)
 
     @classmethod
-    def in_range(
-        cls, examples: Rows, rows: np.ndarray, value_range: ValueRange, limits: ValueRange
-    ) -> Self:
-        """Statistics from an even sample of `rows`, whose values are clipped to `limits`."""
+    def in_range(cls, examples: Rows, rows: np.ndarray, value_range: ValueRange) -> Self:
+        """Statistics from an even sample of `rows`, with far outliers clipped."""
         means, variances, counts = [], [], []
-        for _, block in blocks(examples, statistics_sample(examples, rows), "Measuring pixels"):
+        for _, block in blocks(examples, even_sample(examples, rows), "Measuring pixels"):
             by_channel = np.ascontiguousarray(block.reshape(-1, block.shape[-1]).T, np.float64)
-            values = by_channel.clip(*limits)
+            values = by_channel.clip(*value_range.limits)
             means.append(values.mean(axis=1))
             variances.append(values.var(axis=1))
             counts.append(len(block))
@@ -64,10 +59,6 @@ class Pixels:
         black, gain = value_range.black, BYTE.span / value_range.span
         levels_std = np.where(std * gain > 1e-6, std * gain, 1.0)  # A constant channel stays at 0.
         return cls(black, gain, ((mean - black) * gain).tolist(), levels_std.tolist())
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        return cls(**record)
 
     @property
     def scaling(self) -> Scaling:
@@ -80,21 +71,63 @@ class Pixels:
     def prepare(self, examples: Rows, name: str) -> Rows:
         """The examples in the trained range, with far outliers clipped. Nothing is copied."""
         sample = range_sample(examples, np.arange(len(examples)))
-        extent, trained = measure_extent(examples, sample), self._trained
-        conversion = find_conversion(extent, examples.dtype, trained, name)
-        if conversion is None:
-            prepared = _clipped(examples, self.value_range, name)
-        else:
-            log.info("%s: values in %s are converted to the trained range, %s", name, *conversion)
-            prepared = _converted(_clipped(examples, conversion.given, name), conversion)
-        found = self.in_range(prepared, sample, self.value_range, outlier_limits(self.value_range))
-        warn_of_other_contrast(sum(found.std) / sum(self.std), extent, trained, name)
+        mean, std = np.mean(self.mean) / self.gain + self.black, np.mean(self.std) / self.gain
+        match = RangeMatch(name, measure_extent(examples, sample), self.value_range, mean, std)
+        given, target = match.range_to_convert(examples.dtype), match.target
+        prepared = _clipped(examples, given or self.value_range, name)
+        if given and target:
+            log.info("%s: values in %s are converted to the trained range, %s", name, given, target)
+            prepared = _adjusted(prepared, lambda x: given.convert(x, target), np.dtype(np.float32))
+        found = self.in_range(prepared, sample, self.value_range)
+        match.warn_of_other_contrast(sum(found.std) / sum(self.std))
         return prepared
 
+
+@dataclass(frozen=True)
+class PublishedPixels:
+    """For a pretrained model: the training pictures' value range, and its makers' statistics."""
+
+    pixels: Pixels
+    mean: list[float]  # By channel, of levels from 0 to 255.
+    std: list[float]
+
+    @classmethod
+    def fit(cls, examples: Rows, rows: np.ndarray, mean: list[float], std: list[float]) -> Self:
+        """`mean` and `std` are of values from 0 to 1. Bytes are not even decoded."""
+        mean, std = ([BYTE.white * value for value in values] for values in (mean, std))
+        are_bytes = examples.dtype == np.uint8
+        pixels = Pixels(0.0, 1.0, mean, std) if are_bytes else Pixels.fit(examples, rows)
+        return cls(pixels, mean, std)
+
     @property
-    def _trained(self) -> Trained:
-        mean, std = np.mean(self.mean) / self.gain + self.black, np.mean(self.std) / self.gain
-        return Trained(self.value_range, float(mean), float(std))
+    def scaling(self) -> Scaling:
+        return self.pixels.scaling._replace(mean=self.mean, std=self.std)
+
+    def prepare(self, examples: Rows, name: str) -> Rows:
+        if examples.dtype == np.uint8 and self.pixels.value_range == BYTE:
+            return examples
+        return self.pixels.prepare(examples, name)
+
+
+@dataclass(frozen=True)
+class BytePixels(Pixels):
+    """For a model of format 1, which learnt from files cut to 8 bits, without colour profiles."""
+
+    def prepare(self, examples: Rows, name: str) -> Rows:
+        if isinstance(examples, Pictures) and (paths := examples.paths):
+            examples = dataclasses.replace(
+                examples, picture=lambda row: _as_bytes(paths[row]), dtype=np.dtype(np.uint8)
+            )
+        return super().prepare(examples, name)
+
+
+def _as_bytes(path: Path) -> Picture:
+    picture = decode(path, str(path), in_srgb=False)
+    if not isinstance(picture, np.ndarray):
+        return picture
+    white_of_floats = 1 if picture.max() <= 1 else 255
+    white = white_of_floats if picture.dtype.kind == "f" else 65535
+    return np.rint(picture * (255 / white)).clip(0, 255).astype(np.uint8)
 
 
 def without_far_outliers(examples: Rows, name: str) -> Rows:
@@ -104,50 +137,20 @@ def without_far_outliers(examples: Rows, name: str) -> Rows:
     return _clipped(examples, settle_range(examples, np.arange(len(examples))), name)
 
 
-@dataclass(frozen=True)
-class _AdjustedRows:
-    source: Rows
-    adjust: Callable[[np.ndarray], np.ndarray]
-    dtype: np.dtype
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.source.shape
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        return self.adjust(take(self.source, indices)).astype(self.dtype, copy=False)
-
-
 def _adjusted(examples: Rows, adjust: Callable[[np.ndarray], np.ndarray], dtype: np.dtype) -> Rows:
     if isinstance(examples, Pictures):
         earlier = examples.adjust
         return dataclasses.replace(examples, adjust=lambda x: adjust(earlier(x)), dtype=dtype)
-    return _AdjustedRows(examples, adjust, dtype)
-
-
-def _converted(examples: Rows, conversion: Conversion) -> Rows:
-    given, target = conversion
-    return _adjusted(examples, lambda x: given.convert(x, target), np.dtype(np.float32))
+    return LazyRows(lambda rows: adjust(take(examples, rows)).astype(dtype), examples.shape, dtype)
 
 
 def _clipped(examples: Rows, value_range: ValueRange, name: str) -> Rows:
+    """Far outliers are clipped, with a warning. NaN is refused on the way."""
     if examples.dtype == np.uint8 and value_range == BYTE:
         return examples
-    limits = outlier_limits(value_range)
-    has_outliers = _report_outliers(examples, limits, name)
-    if has_outliers or isinstance(examples, Pictures):  # Of those, only a sample was seen.
-        return _adjusted(examples, lambda x: x.clip(*limits), examples.dtype.newbyteorder("="))
-    return examples
-
-
-def _report_outliers(examples: Rows, limits: ValueRange, name: str) -> bool:
-    """Whether any value is past the limits, with a warning if so. NaN is refused on the way."""
-    rows = np.arange(len(examples))
+    rows, limits = np.arange(len(examples)), value_range.limits
     if isinstance(examples, Pictures):
-        rows = statistics_sample(examples, rows)
+        rows = even_sample(examples, rows)
     black, white = np.array(limits)  # As float64, since float16 cannot hold every limit.
     outlying: list[int] = []
     for place, block in blocks(examples, rows, "Checking values"):
@@ -161,4 +164,6 @@ def _report_outliers(examples: Rows, limits: ValueRange, name: str) -> bool:
             "first in row %d",
             *(name, limits, len(outlying), len(rows), outlying[0]),
         )
-    return bool(outlying)
+    if outlying or isinstance(examples, Pictures):  # Of those, only a sample was seen.
+        return _adjusted(examples, lambda x: x.clip(*limits), examples.dtype.newbyteorder("="))
+    return examples

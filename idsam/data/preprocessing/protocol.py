@@ -21,8 +21,7 @@ class Scaling(NamedTuple):
 class Preprocessor(Protocol):
     """One that a run stores is a frozen dataclass of plain numbers and text.
 
-    Its class method `fit(examples, rows, ...)` learns from `examples[rows]` alone, and
-    `from_record` is the reverse of `dataclasses.asdict`.
+    Its class method `fit(examples, rows, ...)` learns from `examples[rows]` alone.
     """
 
     def prepare(self, examples: Rows, name: str) -> Rows:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from idsam.common.arrays import Rows, blocks, row_size, take
+from idsam.common.arrays import Rows, blocks, take
 from idsam.common.phrases import counted
-from idsam.data.tables.names import option
+from idsam.data.dataset import even_sample
+from idsam.data.tables.names import as_number, option
 
 _NINES = [10.0**digits - 1 for digits in range(3, 10)] + [999.9, 999.99, 9999.9, 9999.99, 999.25]
 _SURVEY_CODES = [7777, 8888, 9997, 9998, 77777, 88888]
@@ -26,10 +27,15 @@ class Ranges(NamedTuple):
     high: np.ndarray
     missing: Sequence[str] = ()  # The user's fill values, in place of the usual ones.
 
+    @property
+    def fills(self) -> np.ndarray:
+        """The reader has taken care of words. Here they become NaN, which equals nothing."""
+        return np.array(list(map(as_number, self.missing)), "f4") if self.missing else _USUAL_FILLS
+
     def is_fill(self, block: np.ndarray) -> np.ndarray:
         """A usual fill value counts only far from its column's other values."""
         if self.missing:
-            return _is_among(block, _numbers_in(self.missing))
+            return _is_among(block, self.fills)
         with np.errstate(all="ignore"):
             span = np.where(self.high > self.low, self.high - self.low, np.nan)
             floor, ceiling = np.where(self.low >= 0, 0, self.low - span / 4), self.high + 3 * span
@@ -56,11 +62,8 @@ def survey_numbers(
     examples: Rows, rows: np.ndarray, missing: Sequence[str] = (), names: Sequence[str] = ()
 ) -> NumberSurvey:
     names = names or [f"column{at + 1}" for at in range(examples.shape[1])]
-    fills, suspects = (
-        _numbers_in(missing) if missing else _USUAL_FILLS,
-        Counter[tuple[float, int]](),
-    )
     low = high = np.full(len(names), np.nan)
+    fills, suspects = Ranges(low, high, missing).fills, Counter[tuple[float, int]]()
     for _, block in blocks(examples, rows, "Measuring columns"):
         ends = np.stack([np.fmin.reduce(block), np.fmax.reduce(block)]).astype(np.float64)
         for at in np.flatnonzero(_is_among(ends, fills).any(axis=0) | bool(missing)).tolist():
@@ -114,16 +117,6 @@ def misfits(examples: Rows, ranges: Ranges, specks: np.ndarray) -> dict[int, tup
     return {at: (lows[at], highs[at]) for at in np.flatnonzero(is_far | is_speck).tolist()}
 
 
-def _numbers_in(words: Sequence[str]) -> np.ndarray:
-    numbers = []
-    for word in words:
-        try:
-            numbers.append(float(word))
-        except ValueError:
-            continue  # The reader has taken care of it.
-    return np.array(numbers, "f4")
-
-
 def _is_among(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
     """In float32, to which a file may have rounded them."""
     with np.errstate(over="ignore"):
@@ -131,8 +124,8 @@ def _is_among(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
 
 
 def _sorted_sample(examples: Rows, rows: np.ndarray, ranges: Ranges) -> np.ndarray:
-    step = 1 + len(rows) * row_size(examples) // _SAMPLE_VALUES
-    ordered = np.ascontiguousarray(ranges.cleaned(take(examples, rows[::step])).T)
+    sample = take(examples, even_sample(examples, rows, _SAMPLE_VALUES))
+    ordered = np.ascontiguousarray(ranges.cleaned(sample).T)
     ordered[np.isinf(ordered)] = np.nan
     ordered.sort()
     return ordered

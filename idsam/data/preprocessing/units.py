@@ -1,11 +1,8 @@
 """How columns of numbers are filled and scaled."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 
-from idsam.common.arrays import Rows, blocks, take
+from idsam.common.arrays import Rows, blocks
 from idsam.common.errors import InputError
 from idsam.data.preprocessing.ranges import NumberSurvey, Ranges, quantiles
 from idsam.data.tables.names import option
@@ -15,45 +12,6 @@ MIN_LIMIT = 10.0
 # The square of an unscaled value must fit in float32.
 MAX_UNSCALED = 1e18
 _ROUNDING_NOISE = 1e-13
-
-
-class Units(NamedTuple):
-    """For each column: `clip((value - centre) / spread, -limit, limit)`, with `fill` for NaN."""
-
-    fill: np.ndarray
-    centre: np.ndarray
-    spread: np.ndarray
-    limit: np.ndarray
-
-
-@dataclass(frozen=True)
-class ScaledRows:
-    """Rows of numbers, filled and scaled as they are asked for, and then their marks of missing."""
-
-    source: Rows
-    ranges: Ranges
-    units: Units
-    order: np.ndarray  # Of the columns.
-    marked: np.ndarray  # The columns that have a mark.
-    dtype: np.dtype
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self), len(self.order) + len(self.marked)
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        fill, centre, spread, limit = self.units
-        values = self.ranges.cleaned(take(self.source, indices))
-        is_missing = np.isnan(values)
-        np.copyto(values, fill, where=is_missing)
-        with np.errstate(over="ignore"):
-            values -= centre
-            values /= spread
-        scaled = np.clip(values, -limit, limit, out=values).astype(self.dtype, copy=False)
-        return np.hstack([scaled.take(self.order, axis=1), is_missing[:, self.marked]])
 
 
 def count_missing(examples: Rows, ranges: Ranges, name: str, scale: str) -> int:
@@ -79,8 +37,8 @@ def count_missing(examples: Rows, ranges: Ranges, name: str, scale: str) -> int:
 
 def measure_units(
     examples: Rows, rows: np.ndarray, survey: NumberSurvey, scale: str
-) -> tuple[Units, np.ndarray]:
-    """From `examples[rows]`, with the columns in which a value is missing."""
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The fill, centre, spread and limit of `examples[rows]`, and the columns that have gaps."""
     fill = np.nan_to_num(quantiles(survey.ordered, 0.5))
     low = np.fmin(np.fmin(survey.ranges.low, quantiles(survey.ordered, 0)), fill)
     high = np.fmax(np.fmax(survey.ranges.high, quantiles(survey.ordered, 1)), fill)
@@ -98,7 +56,7 @@ def measure_units(
         squares += np.einsum("ij,ij->j", offsets, offsets)
     if scale == "none":
         ones = np.ones(len(fill))
-        return Units(fill, 0 * ones, ones, MAX_UNSCALED * ones), has_gaps
+        return [fill, 0 * ones, ones, MAX_UNSCALED * ones], has_gaps
     shift = total / len(rows)
     mean = fill / size + shift
     deviation = np.sqrt(np.maximum(squares / len(rows) - shift**2, 0))
@@ -106,4 +64,4 @@ def measure_units(
     reach = np.maximum(high / size - mean, mean - low / size) / np.where(varies, deviation, 1)
     # Nothing was learnt about a constant column, so it stays at 0 whatever a new row holds.
     limit = np.where(varies, np.maximum(MIN_LIMIT, np.ceil(reach)), 0)
-    return Units(fill, mean * size, np.where(varies, deviation * size, 1), limit), has_gaps
+    return [fill, mean * size, np.where(varies, deviation * size, 1), limit], has_gaps

@@ -1,18 +1,20 @@
 """Data sets in array files: which array is which, and which axis is which."""
 
 import dataclasses
-import functools
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from idsam.common.arrays import Rows
 from idsam.common.errors import InputError, check_choice
 from idsam.common.phrases import counted
+from idsam.data.classes import flatten_labels
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.labels import flatten_labels
 from idsam.data.readers import binary
 from idsam.data.tokens import TOKEN_LAYOUTS, check_not_tokens, token_split
 
@@ -20,71 +22,92 @@ log = logging.getLogger(__name__)
 
 LAYOUTS = ("channels_last", "channels_first", "grey", "features", *TOKEN_LAYOUTS)
 _CHANNEL_COUNTS = (1, 3, 4)
+_LABEL_KEYS = ["labels", "y", "target", "targets"]
 # The examples' key, and their labels' keys. Case does not matter.
 _TRAIN_KEYS = {
     "x_train": ["y_train"],
     "train_x": ["train_y"],
     "train_images": ["train_labels"],
-    **{
-        key: ["labels", "y", "target", "targets"]
-        for key in ("images", "x", "data", "embeddings", "features")
-    },
+    **dict.fromkeys(("images", "x", "data", "embeddings", "features"), _LABEL_KEYS),
 }
 _GROUP_KEYS = ("groups", "group", "groups_train", "train_groups")
 _SPARSE_KEYS = {"data", "format", "shape"}  # As scipy.sparse.save_npz writes them.
 _TEST_KEYS = {"x_test": ["y_test"], "test_x": ["test_y"], "test_images": ["test_labels"]}
 
 
-def read_archive(path: Path, options: ReadOptions) -> Dataset:
-    """An .npz or safetensors file: named arrays."""
-    is_npz = path.suffix.lower() == ".npz"
-    keys = binary.npz_keys(path) if is_npz else binary.safetensors_keys(path)
-    array = functools.partial(binary.read_npz_array if is_npz else binary.read_tensor, path)
-    by_lower = {key.lower(): key for key in keys}
+def read_arrays(path: Path, options: ReadOptions) -> Dataset:
+    arrays, key = _named_arrays(path, options.key)
+    by_lower = {name.lower(): name for name in arrays}
 
     def first(names: Iterable[str]) -> str | None:
         return next((by_lower[name] for name in names if name in by_lower), None)
 
-    def labels(name: str | None) -> np.ndarray | None:
-        if not name or not options.with_labels:
-            return None
-        others = f" or one of the arrays {', '.join(keys)}"
-        return array(name) if name in keys else _label_file(name, others)
+    def split(key: str, labels_key: str | None, source: object = path) -> Split:
+        labels = None
+        if labels_key and options.with_labels:
+            others = f" or one of the arrays {', '.join(arrays)}" if len(arrays) > 1 else ""
+            labels = arrays[labels_key]() if labels_key in arrays else side_file(labels_key, others)
+        return array_split(arrays[key](), labels, source, options)
 
-    if is_npz and set(keys) >= _SPARSE_KEYS and options.key is None:
-        rows, found = binary.read_sparse(path), labels(options.labels)
-        flat = None if found is None else flatten_labels(found, len(rows), path)
-        return Dataset(Split(rows, flat))
-    train_key = options.key or (keys[0] if len(keys) == 1 else first(_TRAIN_KEYS))
-    if train_key is None or train_key not in keys:
+    key = key or (next(iter(arrays)) if len(arrays) == 1 else first(_TRAIN_KEYS))
+    if key is None or key not in arrays:
         raise InputError(
-            f"{path} holds the arrays: {', '.join(keys) or 'none'}. Name the one with the "
+            f"{path} holds the arrays: {', '.join(arrays) or 'none'}. Name the one with the "
             "examples with --key (in a config: data.key)."
         )
-    usual = first((_TRAIN_KEYS | _TEST_KEYS).get(train_key.lower(), []))
-    train = _split(array(train_key), labels(options.labels or usual), path, options)
+    usual = first((_TRAIN_KEYS | _TEST_KEYS).get(key.lower(), []))
+    train = split(key, options.labels or usual)
     groups_key = options.groups or first(_GROUP_KEYS)
-    if groups_key in keys and options.with_labels:
-        groups = array(groups_key)
+    if groups_key in arrays and options.with_labels:
+        groups = arrays[groups_key]()
         if options.groups or groups.size == len(train):
             train = with_groups(train, groups, f"{path} (array {groups_key})")
-    test_key = first(_TEST_KEYS) if train_key.lower() in _TRAIN_KEYS else None
+    test_key = first(_TEST_KEYS) if key.lower() in _TRAIN_KEYS else None
     if test_key is None:
         return Dataset(train)
 
-    test_labels = options.test_labels or first(_TEST_KEYS[test_key.lower()])
-    is_chosen = options.with_labels and options.labels not in (None, usual)
-    if is_chosen and not options.test_labels:
-        counterpart = first(_test_names(str(options.labels).lower()))
+    is_chosen = options.labels not in (None, usual) and not options.test_labels
+    counterpart = first(_test_names(str(options.labels).lower())) if is_chosen else None
+    test_labels = options.test_labels or counterpart or first(_TEST_KEYS[test_key.lower()])
+    test = split(test_key, test_labels, f"The test split of {path}")
+    if is_chosen and not counterpart and train.labels is not None and test.labels is not None:
         # Labels under an unusual name are the usual ones if the file has no others.
-        is_usual = usual is None or _are_equal(train.labels, array(usual), path)
-        if counterpart is None and test_labels and not is_usual:
-            raise _unmatched_labels(path, options, test_labels)
-        test_labels = counterpart or test_labels
-    test = _split(array(test_key), labels(test_labels), path, options)
-    if is_chosen and not options.test_labels and not counterpart and not _same_classes(train, test):
-        raise _unmatched_labels(path, options, test_labels)
+        theirs = split(key, usual).labels
+        is_usual = theirs is None or np.array_equal(train.labels, theirs)
+        if not (is_usual and _same_classes(train.labels, test.labels)):
+            raise InputError(
+                f"{path}: the training labels are {options.labels}, and the test labels "
+                f"{test_labels} may be of other classes. Name the test labels that go with them "
+                "with data.test_labels."
+            )
     return Dataset(train, test)
+
+
+def _named_arrays(path: Path, key: str | None) -> tuple[dict[str, Callable[[], Any]], str | None]:
+    """By name, what reads each array. `key` is given back where the file has arrays to choose."""
+    if path.suffix.lower() == ".safetensors":
+        return {n: partial(binary.read_tensor, path, n) for n in binary.safetensors_keys(path)}, key
+    if path.suffix.lower() == ".npz":
+        names = binary.npz_keys(path)
+        if set(names) >= _SPARSE_KEYS and key is None:
+            return {"x": partial(binary.read_sparse, path)}, None
+        return {name: partial(binary.read_npz_array, path, name) for name in names}, key
+    files = {"x": path} if path.suffix.lower() == ".npy" else _idx_files(path)
+    return {name: partial(binary.read_array, file) for name, file in files.items()}, None
+
+
+def _idx_files(path: Path) -> dict[str, Path]:
+    """An IDX file, with the labels and the test split that lie beside it under MNIST's names."""
+
+    def sibling(file: Path | None, pattern: str, replacement: str) -> Path | None:
+        stem, is_new = re.subn(pattern, replacement, file.name.removesuffix(".gz") if file else "")
+        files = (path.parent / stem, path.parent / f"{stem}.gz")
+        return next((each for each in files if is_new and each.exists()), None)
+
+    test = sibling(path, "train", "t10k") or sibling(path, "train", "test")
+    y_train, y_test = (sibling(each, r"images(.idx)3", r"labels\g<1>1") for each in (path, test))
+    found = {"x_train": path, "y_train": y_train, "x_test": test, "y_test": y_test}
+    return {name: file for name, file in found.items() if file}
 
 
 def _test_names(name: str) -> list[str]:
@@ -95,62 +118,13 @@ def _test_names(name: str) -> list[str]:
     return ["_".join([*words[:at], "test", *words[at:]]) for at in range(len(words) + 1)]
 
 
-def _are_equal(labels: np.ndarray | None, others: np.ndarray, path: Path) -> bool:
-    return labels is not None and np.array_equal(labels, flatten_labels(others, len(labels), path))
-
-
-def _same_classes(train: Split, test: Split) -> bool:
-    """Whether the test split's classes are among the training split's, and most of them."""
-    if train.labels is None or test.labels is None:
-        return True
-    known, tested = set(train.labels.tolist()), set(test.labels.tolist()) - {-1}
+def _same_classes(train: np.ndarray, test: np.ndarray) -> bool:
+    """Whether the test labels' classes are among the training labels', and most of them."""
+    known, tested = set(train.tolist()), set(test.tolist()) - {-1}
     return not tested or (tested <= known and 2 * len(tested) > min(len(known), len(test) / 4))
 
 
-def _unmatched_labels(path: Path, options: ReadOptions, usual: object) -> InputError:
-    return InputError(
-        f"{path}: the training labels are {options.labels}, and the test labels {usual} may be of "
-        "other classes. Name the test labels that go with them with data.test_labels."
-    )
-
-
-def read_npy(path: Path, options: ReadOptions) -> Dataset:
-    labels = _label_file(options.labels) if options.labels and options.with_labels else None
-    return Dataset(_split(binary.read_array(path), labels, path, options))
-
-
-def read_idx(path: Path, options: ReadOptions) -> Dataset:
-    """An IDX file, with the labels and the test split that lie beside it under MNIST's names."""
-
-    def sibling(name: str, original: Path) -> Path | None:
-        stem = name.removesuffix(".gz")
-        files = (path.with_name(stem), path.with_name(f"{stem}.gz"))
-        is_new = stem != original.name.removesuffix(".gz")
-        return next((file for file in files if is_new and file.exists()), None)
-
-    def split(images: Path, given_labels: str | None) -> Split:
-        file = given_labels or sibling(
-            re.sub(r"images(.idx)3", r"labels\g<1>1", images.name), images
-        )
-        labels = _label_file(str(file)) if file and options.with_labels else None
-        return _split(binary.read_array(images), labels, images, options)
-
-    tests = (sibling(path.name.replace("train", name), path) for name in ("t10k", "test"))
-    test = next(filter(None, tests), None)
-    train = split(path, options.labels)
-    if test is None:
-        return Dataset(train)
-    tested = split(test, options.test_labels)
-    is_chosen = options.labels and not options.test_labels
-    if is_chosen and tested.labels is not None:
-        usual = split(path, None).labels
-        is_usual = usual is None or _are_equal(train.labels, usual, path)
-        if not (is_usual and _same_classes(train, tested)):
-            raise _unmatched_labels(path, options, f"beside {test.name}")
-    return Dataset(train, tested)
-
-
-def arrange(array: np.ndarray, layout: str | None, source: Path) -> np.ndarray:
+def arrange(array: np.ndarray, layout: str | None, source: object) -> np.ndarray:
     """A view of `array` as (n, height, width, channels) or (n, features)."""
     if array.dtype.kind not in "buif":
         raise InputError(f"{source} holds values of type {array.dtype}; they must be real numbers.")
@@ -170,7 +144,7 @@ def arrange(array: np.ndarray, layout: str | None, source: Path) -> np.ndarray:
     return array if layout == "channels_last" else array.transpose(0, 2, 3, 1)
 
 
-def as_batch(array: np.ndarray, options: ReadOptions, source: Path) -> np.ndarray:
+def _as_batch(array: np.ndarray, options: ReadOptions, source: object) -> np.ndarray:
     """The array with an axis of examples, if it is just one picture for a trained model."""
     if not options.is_for_prediction or options.picture_shape is None:
         return array
@@ -200,16 +174,15 @@ def _evident_layout(shape: tuple[int, ...]) -> str | None:
     return None
 
 
-def _label_file(name: str, alternative: str = "") -> np.ndarray:
+def side_file(name: str, alternative: str = "") -> np.ndarray:
+    """Labels or groups that lie in a file of their own."""
     path = Path(name).expanduser()
     if not path.is_file() or not (path.suffix.lower() == ".npy" or binary.is_idx(path)):
         raise InputError(f"{name!r} must be an existing .npy or IDX file{alternative}.")
     return binary.read_array(path)
 
 
-def with_groups(split: Split, groups: np.ndarray | str, name: str) -> Split:
-    """`groups` has a value for each example, or is the name of a file that does."""
-    groups = _label_file(groups) if isinstance(groups, str) else groups
+def with_groups(split: Split, groups: np.ndarray, name: str) -> Split:
     if groups.size != len(split):
         raise InputError(
             f"{name} has {groups.size:,} groups for {len(split):,} examples. Give one for each."
@@ -219,10 +192,11 @@ def with_groups(split: Split, groups: np.ndarray | str, name: str) -> Split:
     return dataclasses.replace(split, groups=numbers, group_names=names.astype(str))
 
 
-def _split(array: np.ndarray, labels: np.ndarray | None, path: Path, options: ReadOptions) -> Split:
+def array_split(rows: Rows, labels: Any, source: object, options: ReadOptions) -> Split:
     if options.layout in TOKEN_LAYOUTS:
-        return token_split(array, labels, options.layout, path)
+        return token_split(rows, labels, options.layout, source)
     if options.may_be_tokens and not options.layout:
-        check_not_tokens(array, path)
-    flat = None if labels is None else flatten_labels(labels, len(array), path)
-    return Split(arrange(as_batch(array, options, path), options.layout, path), flat)
+        check_not_tokens(rows, source)
+    if isinstance(rows, np.ndarray):
+        rows = arrange(_as_batch(rows, options, source), options.layout, source)
+    return Split(rows, None if labels is None else flatten_labels(labels, len(rows), source))

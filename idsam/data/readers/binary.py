@@ -17,10 +17,10 @@ from numpy.lib import format as npy
 from safetensors import SafetensorError, safe_open
 from tqdm.utils import CallbackIOWrapper
 
-from idsam.common.arrays import scratch_file
+from idsam.common.arrays import Rows, scratch_file
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
-from idsam.data.array_likes import SparseRows
+from idsam.data.array_likes import as_array
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _TENSOR_TYPES = {
@@ -36,16 +36,12 @@ _MAX_DEFLATE_RATIO = 1032
 
 class _Header(NamedTuple):
     shape: tuple[int, ...]
-    is_fortran: bool
     dtype: np.dtype
+    order: Any = "C"
 
     @property
     def num_bytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
-
-    @property
-    def order(self) -> Any:
-        return "F" if self.is_fortran else "C"
 
 
 def is_idx(path: Path) -> bool:
@@ -81,11 +77,11 @@ def read_npz_array(path: Path, key: str) -> np.ndarray:
             return _map(path, _data_offset(path, member) + stream.tell(), header, available)
 
 
-def read_sparse(path: Path) -> SparseRows:
+def read_sparse(path: Path) -> Rows:
     import scipy.sparse  # Slow to import.
 
     with _naming(path):
-        return SparseRows.of(scipy.sparse.load_npz(path))
+        return as_array(scipy.sparse.load_npz(path))
 
 
 def safetensors_keys(path: Path) -> list[str]:
@@ -102,7 +98,7 @@ def read_tensor(path: Path, key: str) -> np.ndarray:
             raise InputError(f"Its type is {kind}. Save it with 16 bits or more.")
         # The format allows no gaps, so this tensor and those after it are the end of the file.
         size = sum(math.prod(each.get_shape()) * _bits(each.get_dtype()) for each in rest) // 8
-        header = _Header(tuple(tensor.get_shape()), False, np.dtype(_TENSOR_TYPES[kind]))
+        header = _Header(tuple(tensor.get_shape()), np.dtype(_TENSOR_TYPES[kind]))
         array = _map(path, path.stat().st_size - size, header, size)
     if kind == "BF16":  # The upper half of a float32.
         return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
@@ -129,13 +125,13 @@ def _naming(source: Path | str) -> Iterator[None]:
 def _npy_header(stream: IO[bytes]) -> _Header:
     is_first_version = npy.read_magic(stream) == (1, 0)
     read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-    header = _Header(*read(stream))
-    if header.dtype.hasobject:
+    shape, is_fortran, dtype = read(stream)
+    if dtype.hasobject:
         raise InputError(
             "It holds pickled objects, which are never loaded. Save numbers or plain strings, "
             "for example with array.astype(str)."
         )
-    return header
+    return _Header(shape, dtype, "F" if is_fortran else "C")
 
 
 def _idx_header(stream: IO[bytes]) -> _Header:
@@ -143,7 +139,7 @@ def _idx_header(stream: IO[bytes]) -> _Header:
     if zero or code not in _IDX_TYPES:
         raise ValueError("it has no IDX header")
     shape = struct.unpack(f">{rank}I", stream.read(4 * rank))
-    return _Header(shape, False, np.dtype(_IDX_TYPES[code]))
+    return _Header(shape, np.dtype(_IDX_TYPES[code]))
 
 
 def _check_holds(header: _Header, available: int) -> None:

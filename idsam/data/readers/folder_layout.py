@@ -71,14 +71,14 @@ def _training_folder(top: Folder) -> Folder | None:
 
 
 def _splits(top: Folder, training: Folder, with_labels: bool) -> list[Listing]:
-    train = _by_class(training) if with_labels else Listing(training, training.pictures)
-    tests = {
-        each: _by_class(each, set(train.labels or ()))
-        if with_labels
-        else Listing(each, each.pictures)
-        for each in _held_out(top)
-        if not with_labels or each.meaning.role != UNLABELLED
-    }
+    held_out = _held_out(top)
+    if with_labels:
+        train = _by_class(training)
+        held_out = [each for each in held_out if each.meaning.role != UNLABELLED]
+        tests = {each: _by_class(each, set(train.labels or ())) for each in held_out}
+    else:
+        train = Listing(training, training.pictures)
+        tests = {each: Listing(each, each.pictures) for each in held_out}
 
     def preference(folder: Folder) -> tuple[bool, bool, int]:
         # A competition's `test` folder has no labels, and its `val` folder has.

@@ -14,6 +14,7 @@ SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png"}
     | {".jp2", ".jpe", ".pbm", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 )
+_HIDDEN = (".", "__MACOSX")
 
 
 def spelling(path: Path | str) -> str:
@@ -31,19 +32,14 @@ class Folder:
         self._chain = (*above, self.real_path)
 
     @cached_property
-    def _entries(self) -> list[os.DirEntry[str]]:
-        try:
-            with os.scandir(self.path) as entries:
-                visible = [each for each in entries if not each.name.startswith((".", "__MACOSX"))]
-        except OSError as error:
-            raise InputError(
-                f"{self.path} cannot be listed ({error.strerror}). Make it readable, or move it."
-            ) from error
-        return sorted(visible, key=lambda entry: entry.name)
+    def _entries(self) -> list[list[Path]]:
+        """The folders, and the files. A link that leads nowhere, or to itself, is no folder."""
+        _, *listed = next(os.walk(self.path, onerror=_refuse))
+        return [[self.path / n for n in sorted(ns) if not n.startswith(_HIDDEN)] for ns in listed]
 
-    @cached_property
+    @property
     def files(self) -> list[Path]:
-        return [self.path / entry.name for entry in self._entries if not _is_folder(entry)]
+        return self._entries[1]
 
     @cached_property
     def loose_pictures(self) -> list[Path]:
@@ -52,7 +48,7 @@ class Folder:
     @cached_property
     def children(self) -> list["Folder"]:
         """Every subfolder, with or without pictures."""
-        found = [Folder(self.path / e.name, self._chain) for e in self._entries if _is_folder(e)]
+        found = [Folder(path, self._chain) for path in self._entries[0]]
         return [c for c in found if not any(up.is_relative_to(c.real_path) for up in self._chain)]
 
     @cached_property
@@ -84,6 +80,6 @@ class Folder:
         return sorted((file for each in folders for file in each.loose_pictures), key=spelling)
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """A link that leads nowhere, or only to itself, is none."""
-    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+def _refuse(error: OSError) -> None:
+    cause = f"{error.filename} cannot be listed ({error.strerror})"
+    raise InputError(f"{cause}. Make it readable, or move it.") from error

@@ -32,13 +32,10 @@ def read_folder(path: Path, options: ReadOptions) -> Dataset:
     if options.with_labels:
         listings = _labelled(listings)
     _announce(root, listings)
-    splits = []
-    for pictures, listing in zip(
-        from_files([each.paths for each in listings], options), listings, strict=True
-    ):
-        labels = None if listing.labels is None else np.array(listing.labels)
-        names = tuple(spelling(file.relative_to(path)) for file in listing.paths)
-        splits.append(Split(pictures, labels, names))
+    splits, every_split = [], from_files([listing.paths for listing in listings], options)
+    for pictures, (_, paths, labels) in zip(every_split, listings, strict=True):
+        names = tuple(spelling(file.relative_to(path)) for file in paths)
+        splits.append(Split(pictures, None if labels is None else np.array(labels), names))
     return Dataset(splits[0], splits[1] if len(splits) > 1 else None)
 
 

@@ -1,19 +1,17 @@
 """A data set from what a Python caller holds: a frame, an array, a tensor or a sparse matrix."""
 
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from idsam.common.errors import InputError
 from idsam.data.array_likes import as_array, is_frame, to_numpy
+from idsam.data.classes import flatten_labels
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.labels import flatten_labels
-from idsam.data.readers.array_files import arrange, as_batch
-from idsam.data.tokens import TOKEN_LAYOUTS, token_split
+from idsam.data.readers.array_files import array_split
 
-_ARRAY = Path("The array")
+_ARRAY = "The array"
 
 
 def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
@@ -25,32 +23,26 @@ def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
     if isinstance(y, str):
         raise InputError(f"The array has no column {y!r}. Give the labels, one for each row.")
     rows = as_array(x)
-    if options.layout in TOKEN_LAYOUTS:
-        return Dataset(
-            token_split(rows, None if y is None else to_numpy(y), options.layout, _ARRAY)
-        )
-    if isinstance(rows, np.ndarray):
-        rows = arrange(as_batch(rows, options, _ARRAY), options.layout, _ARRAY)
-    return Dataset(Split(rows, None if y is None else _array_labels(y, len(rows))))
+    labels = None if y is None else _array_labels(y, len(rows))
+    return Dataset(array_split(rows, labels, _ARRAY, options))
 
 
 def _from_frame(frame: Any, y: Any, options: ReadOptions) -> Split:
     from idsam.data.tables import frames, reading  # pyarrow is slow to import.
 
     table = frames.from_frame(frame)
+    if hasattr(y, "iloc") and y.shape[1:] == (1,):
+        y = y.iloc[:, 0]
+    is_named = hasattr(frame, "iloc") and hasattr(y, "iloc") and y.ndim == 1 and y.name is not None
+    if is_named and y.name in frame and frame[y.name].equals(y):
+        y = str(y.name)  # Were this column left among the features, it would give the answer away.
     if y is None or isinstance(y, str | int):
         name = options.labels if y is None else str(y)
         return reading.as_split(table, dataclasses.replace(options, labels=name))
-    if hasattr(y, "iloc") and y.shape[1:] == (1,):
-        y = y.iloc[:, 0]
-    if hasattr(y, "iloc") and y.ndim == 1 and y.name is not None:
-        # Were this column left among the features, it would give the answer away.
-        is_column = hasattr(frame, "iloc") and y.name in frame and frame[y.name].equals(y)
-        if is_column:
-            return reading.as_split(table, dataclasses.replace(options, labels=str(y.name)))
     labels = to_numpy(y)
     if labels.size != len(table):
-        labels = flatten_labels(labels, len(table), Path(table.source))
+        labels = flatten_labels(labels, len(table), table.source)
+    options = dataclasses.replace(options, labels=None)
     return reading.as_split(table, options, frames.column_of(labels.ravel(), "labels"))
 
 
@@ -60,7 +52,7 @@ def _array_labels(y: Any, count: int) -> np.ndarray:
         from idsam.data.tables.frames import column_of
         from idsam.data.tables.labels import read_labels
 
-        labels, is_labelled, _ = read_labels(column_of(labels.ravel(), "y"), str(_ARRAY))
+        labels, is_labelled, _ = read_labels(column_of(labels.ravel(), "y"), _ARRAY)
         if not is_labelled.all():
             raise InputError(f"The label of row {is_labelled.argmin()} is missing. Remove the row.")
-    return flatten_labels(labels, count, _ARRAY)
+    return labels

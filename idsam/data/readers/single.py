@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from idsam.common.errors import InputError
 from idsam.data.array_likes import is_frame, to_numpy
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.images import pictures
-from idsam.data.images.decoding import Picture, as_shown
+from idsam.data.images.decoding import as_shown
+from idsam.data.images.pictures import Pictures, check_channels
 from idsam.data.readers.array_files import arrange
 from idsam.data.readers.folders import read_pictures
 
@@ -29,20 +29,24 @@ def as_pictures(source: Any, options: ReadOptions) -> Any:
         paths = [Path(each).expanduser() for each in source]
         return read_pictures(paths, list(map(os.fspath, source)), options)
     are_arrays = all(hasattr(each, "shape") for each in source)
-    if not any(isinstance(each, Image.Image) for each in source) and (
-        not are_arrays or len({tuple(each.shape) for each in source}) == 1
-    ):
+    is_ragged = are_arrays and len({tuple(each.shape) for each in source}) > 1
+    if not is_ragged and not any(isinstance(each, Image.Image) for each in source):
         return source
     assert options.picture_shape
-    return Dataset(
-        Split(pictures.from_list([_picture(x, options) for x in source], options.picture_shape))
-    )
+    arrays = [_pixels(each, options) for each in source]
+    dtype = arrays[0].dtype
+    for number, array in enumerate(arrays):
+        check_channels(f"Picture {number}", array.shape, options.picture_shape)
+        if array.dtype != dtype:
+            raise InputError(f"Picture {number} has type {array.dtype}. Give them all {dtype}.")
+    pictures = Pictures(arrays.__getitem__, len(arrays), options.picture_shape, dtype=dtype)
+    return Dataset(Split(pictures))
 
 
-def _picture(given: Any, options: ReadOptions) -> Picture:
+def _pixels(given: Any, options: ReadOptions) -> np.ndarray:
     if isinstance(given, Image.Image):
-        return as_shown(given)
-    return arrange(to_numpy(given)[None], options.layout, Path("The picture"))[0]
+        return np.atleast_3d(np.asarray(as_shown(ImageOps.exif_transpose(given))))
+    return arrange(to_numpy(given)[None], options.layout, "The picture")[0]
 
 
 def as_table(source: Any, num_columns: int) -> Any:

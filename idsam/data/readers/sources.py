@@ -46,16 +46,12 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
     if path.is_dir():
         idx_files = [file for file in sorted(path.glob("[!.]*images*")) if binary.is_idx(file)]
         if train_files := [file for file in idx_files if "train" in file.name]:
-            return array_files.read_idx(train_files[0], options)
+            return array_files.read_arrays(train_files[0], options)
         return folders.read_folder(path, options)
-    if suffix in (".npz", ".safetensors"):
-        return array_files.read_archive(path, options)
-    if suffix == ".npy":
-        return array_files.read_npy(path, options)
     if suffix in folders.SUFFIXES:
         return folders.read_pictures([path], [path.name], options)
-    if binary.is_idx(path):
-        return array_files.read_idx(path, options)
+    if suffix in (".npy", ".npz", ".safetensors") or binary.is_idx(path):
+        return array_files.read_arrays(path, options)
     if is_table_file(path):
         from idsam.data.tables.reading import read_table  # pyarrow is slow to import.
 

@@ -12,7 +12,7 @@ from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.common.storage import CACHE_VERSION, cache_directory
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.images import decoding
+from idsam.data.images.decoding import decode, read_header
 from idsam.data.images.pictures import Pictures, common_shape
 from idsam.data.readers.tfds_store import prepared_builder
 
@@ -28,25 +28,29 @@ def read_tfds(name: str, options: ReadOptions) -> Dataset:
         raise InputError(f"TFDS's {name} has no `image` feature or no `train` split.")
     held_out = (each for each in ("test", "validation") if each in splits)
     # ImageNet's `test` split has no labels.
-    test = next(
-        (each for each in held_out if _records(builder, each)[0].get("label", 0) >= 0), None
-    )
-    _check_extra_split(name, options.extra_split, unused=splits.keys() - {"train", test})
-    extra = options.extra_split
+    labelled = (each for each in held_out if _records(builder, each)[0].get("label", 0) >= 0)
+    test, extra = next(labelled, None), options.extra_split
+    if extra and extra not in (unused := splits.keys() - {"train", test}):
+        raise InputError(
+            f"data.extra_split is {extra!r}, but beside the splits that it trains and tests on, "
+            f"{name} has {', '.join(sorted(unused)) or 'none'}. To train on `train` alone, give "
+            "--config.data.extra_split=None."
+        )
     train = _records(builder, f"train+{extra}" if extra else "train")
+
+    def file_of(records: Any, row: int) -> tuple[io.BytesIO, str]:
+        return io.BytesIO(records[row]["image"]), f"{name}[{row}]"
+
     sample = np.linspace(0, len(train) - 1, min(len(train), _SHAPE_SAMPLE), dtype=int).tolist()
-    headers = [
-        decoding.read_header(io.BytesIO(train[row]["image"]), f"{name}[{row}]") for row in sample
-    ]
-    shape = common_shape([header.shape for header in headers], options)
+    shapes, dtypes = zip(*(read_header(*file_of(train, row)) for row in sample), strict=True)
+    shape = common_shape(shapes, options)
     has_labels = options.with_labels and "label" in features
 
     def split(records: Any) -> Split:
-        def picture(row: int) -> Any:
-            return decoding.decode(io.BytesIO(records[row]["image"]), f"{name}[{row}]")
-
-        labels = _labels(builder, records) if has_labels else None
-        return Split(Pictures(picture, len(records), shape, dtype=headers[0].dtype), labels)
+        pictures = Pictures(
+            lambda row: decode(*file_of(records, row)), len(records), shape, dtype=dtypes[0]
+        )
+        return Split(pictures, _labels(builder, records) if has_labels else None)
 
     return Dataset(
         split(train),
@@ -54,15 +58,6 @@ def read_tfds(name: str, options: ReadOptions) -> Dataset:
         label_names=tuple(features["label"].names) if has_labels else None,
         num_extra=splits[extra].num_examples if extra else 0,
     )
-
-
-def _check_extra_split(name: str, extra: str | None, unused: set[str]) -> None:
-    if extra and extra not in unused:
-        raise InputError(
-            f"data.extra_split is {extra!r}, but beside the splits that it trains and tests on, "
-            f"{name} has {', '.join(sorted(unused)) or 'none'}. To train on `train` alone, give "
-            "--config.data.extra_split=None."
-        )
 
 
 def _records(builder: Any, split: str) -> Any:

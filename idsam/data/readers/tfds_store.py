@@ -12,6 +12,7 @@ from idsam.common.storage import cache_directory
 
 log = logging.getLogger(__name__)
 
+_CHILD = "idsam.data.readers.tfds_child"
 _LOCAL_OPTION = "or give the path of a local .npz file or image folder as the source"
 
 
@@ -79,14 +80,7 @@ def _prepare(name: str, data_dir: Path, downloads: Path) -> None:
         )
     log.info("Downloading and preparing %s in %s; this happens once", name, data_dir)
     # In a process of its own, TensorFlow cannot claim the accelerator.
-    command: list[str | Path] = [
-        sys.executable,
-        "-m",
-        "idsam.data.readers.tfds_child",
-        name,
-        data_dir,
-        downloads,
-    ]
+    command = [sys.executable, "-m", _CHILD, name, str(data_dir), str(downloads)]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if child.returncode:
         cause = child.stdout.strip() or f"exit status {child.returncode}"

@@ -1,1 +1,1 @@
-"""Tables with named columns. `table`, `names`, `kinds` and `limits` load without pyarrow."""
+"""Tables with named columns. `table`, `names` and `limits` load without pyarrow."""

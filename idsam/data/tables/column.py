@@ -86,6 +86,9 @@ class Column:
     def text_at(self, row: int) -> str:
         return as_text(self.cells[row].as_py()).strip()
 
+    def is_blank(self) -> bool:
+        return not any(self.as_written(slice(1))) and bool(self.equals("").all())
+
     def has_leading_zeros(self) -> bool:
         """Whether a cell is written as a code such as 007 is."""
         return bool(pc.any(pc.match_substring_regex(pc.unique(self.cells), "^ *0+[1-9]")).as_py())

@@ -52,8 +52,7 @@ def column_of(values: Any, name: str, is_index: bool = False) -> Column:
         cells = pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):  # Mixed types, or a sparse column.
         cells = cells_of(series.to_numpy(dtype=object, na_value=None).tolist())
-    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-    return _column(name, cells, is_index)
+    return _column(name, pa.chunked_array(cells), is_index)
 
 
 def _index_of(frame: Any, taken: set[str]) -> list[Column]:

@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from idsam.data.tables.names import LABEL_NAMES, loose, option
+from idsam.data.tables.names import LABEL_NAMES, as_number, loose, option
 from idsam.data.tables.numbers import is_number, is_word
 
 _USUAL_NAMES = (*LABEL_NAMES, "id")
@@ -18,12 +17,7 @@ _UNIT = re.compile(
 )
 
 Row = Sequence[str]
-
-
-class Heading(NamedTuple):
-    header: int | None  # Positions among the rows.
-    start: int
-    doubts: tuple[str, ...] = ()
+Heading = tuple[int | None, int, tuple[str, ...]]  # The header's row, the data's first, any doubt.
 
 
 class _Head:
@@ -87,13 +81,13 @@ def find_header(rows: list[Row], expected: Collection[str], is_strict: bool) -> 
             f"the first row, {', '.join(rows[at][:4])}, ..., may be a header. If it is, name one "
             f"of its cells in {option('numbers')}; if it is data, name column1 there."
         )
-        return Heading(None, full[0], (doubt,))
+        return None, full[0], (doubt,)
     if not is_header:
-        return Heading(None, full[0])
+        return None, full[0], ()
     start = at + 1
     while start < min(at + 3, len(rows) - 1) and _is_units(head, rows[start], is_strict):
         start += 1
-    return Heading(at, start)
+    return at, start, ()
 
 
 def _has_names(head: _Head, row: Row) -> bool:
@@ -110,7 +104,7 @@ def _is_scale(head: _Head, row: Row) -> bool | None:
     below = [each for each in head.rows if each is not row]
     if len(head.over_numbers(row)) < 2 or not below:
         return False
-    values, *others = (np.array([_value(c) for c in head.over_numbers(r)]) for r in [row, *below])
+    values, *others = (np.array([*map(as_number, head.over_numbers(r))]) for r in [row, *below])
     steps, other_steps = np.diff(values), np.diff(others)
     is_common = (other_steps * steps[0] > 0).all(axis=1).mean() > 0.5
     if np.array_equal(values, np.arange(len(values))):
@@ -124,13 +118,6 @@ def _is_scale(head: _Head, row: Row) -> bool | None:
     is_apart = not (np.nanmin(others) <= values.max() and values.min() <= np.nanmax(others))
     is_alone_whole = not np.any(values % 1) and np.any(np.nan_to_num(others) % 1)
     return True if is_apart or is_alone_whole else None
-
-
-def _value(cell: str) -> float:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return np.nan
 
 
 def _is_units(head: _Head, row: Row, is_strict: bool) -> bool:

@@ -1,25 +1,13 @@
 """What a column holds, by its whole content. A name counts only if the content bears it out."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from idsam.data.tables import table as kinds
+from idsam.data.tables.column import Column
+from idsam.data.tables.names import ID_NAME, INDEX_NAME, PERSON_NAME
 
-if TYPE_CHECKING:  # pyarrow is slow to import.
-    from idsam.data.tables.column import Column
-
-MAX_CATEGORIES = 100
-INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
-_NUMBERED = r"[\W_]*(id|#|no\.?|nr\.?|num|number|code|code number|name)"
-PERSON_NAME = re.compile(
-    rf"(?i)(patient|mrn|u?subj(ect)?|participant|speaker|person|customer|user|animal)({_NUMBERED})?"
-)
-ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid|identifier)|id[\W_][a-z]+"
-    rf"|(row|case|record|sample|serial|sl|sr|s){_NUMBERED})|.*[a-z](Id|ID)"
-)
 _COUNTER_NAME = re.compile(r"(?i)index|idx|key|#|no\.?|nr\.?|row|serial")
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha|timestamp))|.*[a-z](?<!To)Date")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -35,7 +23,7 @@ _WITH_UNIT = re.compile(r"[<>~]? ?[-+]?\d+([.,]\d+)? ?(\D{1,10})")
 _FEW_ROWS, _FEW_LEVELS, _SAMPLE_ROWS = 8, 30, 1000
 
 
-def kind_of(column: "Column") -> str:
+def kind_of(column: Column) -> str:
     if column.is_opaque:
         return kinds.OPAQUE
     if column.is_index or INDEX_NAME.fullmatch(column.name):
@@ -50,7 +38,7 @@ def kind_of(column: "Column") -> str:
     return _of_numbers(column)
 
 
-def is_named_id(column: "Column") -> bool:
+def is_named_id(column: Column) -> bool:
     """Whether a column is called an identifier, and has the many values of one."""
     is_person = PERSON_NAME.fullmatch(column.name)
     if column.is_opaque or not (is_person or ID_NAME.fullmatch(column.name)):
@@ -76,11 +64,11 @@ def _could_be_drawn(values: np.ndarray | None) -> bool:
     )
 
 
-def are_codes(column: "Column") -> bool:
+def are_codes(column: Column) -> bool:
     return all(re.search(r"\d", cell) for cell in _sample(column).as_written() if cell)
 
 
-def whole_numbers(column: "Column") -> np.ndarray | None:
+def whole_numbers(column: Column) -> np.ndarray | None:
     """The column's values that are not missing, if they are all whole."""
     values = column.numbers.values
     if (np.floor(values[:_SAMPLE_ROWS]) < values[:_SAMPLE_ROWS]).any():  # Saves a full pass.
@@ -89,11 +77,11 @@ def whole_numbers(column: "Column") -> np.ndarray | None:
     return values if len(values) and (values == np.rint(values)).all() else None
 
 
-def _sample(column: "Column") -> "Column":
+def _sample(column: Column) -> Column:
     return column.take(np.arange(0, len(column.cells), 1 + len(column.cells) // _SAMPLE_ROWS))
 
 
-def _of_numbers(column: "Column") -> str:
+def _of_numbers(column: Column) -> str:
     if (values := whole_numbers(column)) is None:
         is_empty = np.isnan(column.numbers.values).all() and not column.numbers.is_unclear.any()
         return kinds.EMPTY if is_empty else kinds.NUMBER
@@ -103,7 +91,7 @@ def _of_numbers(column: "Column") -> str:
     is_rising = _COUNTER_NAME.fullmatch(column.name) and (np.diff(values) > 0).all()
     if is_named_id(column) or _numbers_the_rows(values) or (is_rising and len(values) >= _FEW_ROWS):
         return kinds.IDENTIFIER
-    is_few = column.is_text and column.num_distinct <= min(MAX_CATEGORIES, len(values) / 2)
+    is_few = column.is_text and column.num_distinct <= min(kinds.MAX_CATEGORIES, len(values) / 2)
     return kinds.CATEGORY if is_few and column.has_leading_zeros() else kinds.NUMBER
 
 
@@ -114,12 +102,12 @@ def _numbers_the_rows(values: np.ndarray) -> bool:
     return bool(is_even or (steps == 1).sum() >= 30 * (1 + (steps == 0).sum()))
 
 
-def _of_words(column: "Column") -> str:
+def _of_words(column: Column) -> str:
     sample = [value for value in _sample(column).texts.values if value]
     if 2 * sum(bool(_DATE.fullmatch(value)) for value in sample) > len(sample):
         return kinds.DATES
     count = len(column.cells) - column.cells.null_count
-    is_varied = column.num_distinct > max(MAX_CATEGORIES, count / 2)
+    is_varied = column.num_distinct > max(kinds.MAX_CATEGORIES, count / 2)
     if not is_varied:
         if len(column.texts.values) == 1:
             return kinds.ONE_TEXT if column.texts.values[0] else kinds.EMPTY
@@ -134,7 +122,7 @@ def _of_words(column: "Column") -> str:
     return kinds.FREE_TEXT if is_varied else kinds.CATEGORY
 
 
-def _has_slips(column: "Column") -> bool:
+def _has_slips(column: Column) -> bool:
     """Whether these are numbers with stray text, and not levels such as 1, 2, 3+ or codes."""
     values, is_stray, is_unclear = column.numbers
     num_numbers = column.take(np.flatnonzero(np.isfinite(values) | is_unclear)).num_distinct

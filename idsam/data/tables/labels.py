@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from idsam.data.tables.numbers import is_number
 _RARE_SPELLING, _RARE_MARK = 0.2, 0.1
 
 
-class Labels(NamedTuple):
-    values: np.ndarray  # Integers or text, for the rows that have one.
-    is_labelled: np.ndarray
-    doubts: list[str]
+def read_labels(
+    column: Column, source: str, is_settled: bool = False
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The labels as integers or text, which rows have one, and the doubts about them.
 
-
-def read_labels(column: Column, source: str, is_settled: bool = False) -> Labels:
-    """`is_settled` is the user's word that each value is a class of its own."""
+    `is_settled` is the user's word that each value is a class of its own.
+    """
     if column.is_opaque:
         raise InputError(f"{source}: the column {column.name!r} must hold one class in each row.")
     texts, doubts = column.texts, []
@@ -53,7 +51,7 @@ def read_labels(column: Column, source: str, is_settled: bool = False) -> Labels
         values = np.array([int(value or 0) for value in texts.values], np.int64)
     else:
         values = np.array(texts.values)
-    return Labels(values[texts.codes[texts.is_filled]], texts.is_filled, doubts)
+    return values[texts.codes[texts.is_filled]], texts.is_filled, doubts
 
 
 def _likely_slip(texts: Texts) -> tuple[str, str] | None:

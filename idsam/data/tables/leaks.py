@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from idsam.data.tables.column import Column
-from idsam.data.tables.kinds import ID_NAME, PERSON_NAME, are_codes, is_named_id, whole_numbers
-from idsam.data.tables.names import option
+from idsam.data.tables.kinds import are_codes, is_named_id, whole_numbers
+from idsam.data.tables.names import ID_NAME, PERSON_NAME, option
 from idsam.data.tables.table import CATEGORY, FREE_TEXT, GROUPS, IDENTIFIER, IGNORED, NUMBER, Table
 
 _MANY = 20  # Of rows, or of values. Among fewer, a pattern may be chance.

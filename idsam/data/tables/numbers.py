@@ -74,8 +74,11 @@ def parse(cells: pa.ChunkedArray, notation: Notation) -> Numbers:
     return Numbers(*(part[codes] for part in parsed))
 
 
-def evident_decimal(cells: pa.Array) -> str | None:
-    """The mark of most of the cells that can be read in one way only."""
+def evident_decimal(columns: list[pa.ChunkedArray]) -> str | None:
+    """The mark of most of the first rows' cells that can be read in one way only."""
+    columns = columns[:: 1 + len(columns) // 1000]
+    heads = [chunk for each in columns for chunk in each[: 50_000 // len(columns)].chunks]
+    cells = pa.chunked_array(heads, pa.string()).combine_chunks()
     marked = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
     bare, _ = _undressed(_lowered(marked))
     return _majority(_matches(bare, _WITH_POINT), _matches(bare, _WITH_COMMA))

@@ -18,8 +18,8 @@ from idsam.data.tables.labels import read_labels
 from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
 from idsam.data.tables.names import LABEL_NAMES, loose, match, option, tidy
-from idsam.data.tables.numbers import MISSING, is_number
-from idsam.data.tables.sheet import decimal_of, find_totals
+from idsam.data.tables.numbers import MISSING, evident_decimal, is_number
+from idsam.data.tables.sheet import find_totals
 from idsam.data.tables.table import Table
 from idsam.data.tables.text import read_text
 from idsam.data.tables.workbooks import read_workbook
@@ -50,8 +50,6 @@ def read_table(path: Path, options: ReadOptions) -> Split:
 
 def as_split(table: Table, options: ReadOptions, labels: Column | None = None) -> Split:
     """For a table whose every row is data. `labels` stands in for a label column."""
-    if labels is not None:
-        options = dataclasses.replace(options, labels=None)
     return _decided(_with_notation(table, options), options, labels)
 
 
@@ -60,7 +58,8 @@ def _with_notation(table: Table, options: ReadOptions) -> Table:
         raise InputError(f"{table.source} has no rows of data.")
     if options.decimal is not None:
         check_choice(option("decimal"), options.decimal, (".", ","))
-    decimal = options.decimal or decimal_of(table)
+    texts = [column.cells for column in table.columns.values() if column.is_text]
+    decimal = options.decimal or evident_decimal(texts)
     missing = frozenset(word.lower() for word in options.missing)
     if missing and all(is_number(word) or word == "nan" for word in missing):
         missing |= MISSING  # Numbers take the place of the fill values alone.

@@ -12,7 +12,7 @@ from idsam.common.phrases import counted, quoted
 from idsam.data.dataset import ReadOptions
 from idsam.data.tables.column import Column, by_name, cells_of
 from idsam.data.tables.header import find_header
-from idsam.data.tables.numbers import evident_decimal, is_number, is_word
+from idsam.data.tables.numbers import is_number, is_word
 from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def from_sheet(
     columns = [Column(name, part(at, slice(start, None))) for at, name in enumerate(names)]
     # Without a header, an empty column of a few new rows must keep its place.
     if header is not None or len(columns) > len(options.kinds or ()):
-        columns = [column for column in columns if column.name or not _is_empty(column)]
+        columns = [column for column in columns if column.name or not column.is_blank()]
     if header is not None:
         nameless = list(itertools.takewhile(lambda column: not column.name, columns))
         columns[: len(nameless)] = [Column("", each.cells, is_index=True) for each in nameless]
@@ -87,18 +87,6 @@ def find_totals(table: Table) -> np.ndarray:
     pairs = zip(rows.tolist(), titles or [""], strict=True)
     is_class = bool(titles) and columns[0].equals(columns[0].text_at(end) or "-").sum() > 1
     return rows if not is_class and any(_sums_up(columns, rows[0], *p) for p in pairs) else rows[:0]
-
-
-def decimal_of(table: Table) -> str | None:
-    """The decimal mark that the first rows of the text columns show."""
-    texts = [column.cells for column in table.columns.values() if column.is_text]
-    texts = texts[:: 1 + len(texts) // 1000]
-    chunks = [chunk for cells in texts for chunk in cells[: 50_000 // len(texts)].chunks]
-    return evident_decimal(pa.concat_arrays(chunks)) if chunks else None
-
-
-def _is_empty(column: Column) -> bool:
-    return not any(column.as_written(slice(1))) and bool(column.equals("").all())
 
 
 def _rows_with(table: Table, cells: dict[str, str]) -> np.ndarray:

@@ -15,14 +15,11 @@ from idsam.data.tables.names import natural_order, option
 if TYPE_CHECKING:  # pyarrow is slow to import.
     from idsam.data.tables.column import Column
 
+MAX_CATEGORIES = 100
 NUMBER, CATEGORY = "number", "category"
 # The other kinds say why a column is left out. Runs store these words.
-LABELS, IGNORED, IDENTIFIER, GROUPS = (
-    "the labels",
-    "ignored",
-    "an index or identifier",
-    "the groups",
-)
+LABELS, GROUPS = "the labels", "the groups"
+IGNORED, IDENTIFIER = "ignored", "an index or identifier"
 DATES, EMPTY, OPAQUE = "dates or times", "empty", "neither numbers nor text"
 FREE_TEXT, ONE_TEXT = "text that differs from row to row", "the same text in every row"
 WITH_UNITS = "numbers with units or other text"
@@ -42,12 +39,10 @@ class Table:
     chosen: list[str] | None = None  # See `numbers`.
     identifier: str | None = None  # The column that names the rows.
     doubts: tuple[str, ...] = ()  # They stop whoever would learn from the table.
+    dtype: np.dtype = field(default=np.dtype(np.float64))
 
     def __len__(self) -> int:
         return len(self.lines)
-
-    def __repr__(self) -> str:
-        return f"Table({self.source}: {len(self):,} rows of {quoted(self.columns)})"
 
     def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
         block = np.empty((len(self.features), len(indices)))
@@ -63,10 +58,6 @@ class Table:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.features)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(np.float64)
 
     @functools.cached_property
     def features(self) -> list[str]:

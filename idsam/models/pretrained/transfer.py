@@ -11,8 +11,8 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.data.images.framing import Framing
+from idsam.data.preprocessing.pixels import PublishedPixels
 from idsam.data.preprocessing.protocol import Preprocessor, Scaling
-from idsam.data.preprocessing.published import PublishedPixels
 from idsam.models.dropout import Dropout, KeepProb
 from idsam.models.layers import place_dropout
 from idsam.models.named_layers import FEATURES, Layer

@@ -1,6 +1,5 @@
 """Filling, scaling and categories are fitted on the training rows, and fit new rows by name."""
 
-import dataclasses
 import json
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from idsam.common.errors import InputError
+from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.data.preprocessing.columns import Columns
 from tests.data.tables.forms import FRAME, german
 from tests.data.tables.samples import as_csv, fit, read, save
@@ -68,10 +68,8 @@ def test_only_the_most_frequent_categories_are_told_apart(caplog):
 
 def test_the_stored_record_is_plain_and_gives_the_same_features():
     columns = fit(read(FRAME, labels="outcome"), "standard")
-    record = json.loads(json.dumps(dataclasses.asdict(columns), allow_nan=False))
-    np.testing.assert_array_equal(
-        prepared(Columns.from_record(record), FRAME), prepared(columns, FRAME)
-    )
+    record = json.loads(json.dumps(to_record(columns), allow_nan=False))
+    np.testing.assert_array_equal(prepared(from_record(record), FRAME), prepared(columns, FRAME))
 
 
 @pytest.mark.parametrize("count", [1, 2, 4])

@@ -1,4 +1,3 @@
-import dataclasses
 import itertools
 import json
 import re
@@ -16,6 +15,7 @@ from idsam.data.dataset import ReadOptions
 from idsam.data.images.augment import Augmentation, augment
 from idsam.data.images.pictures import Pictures, from_array
 from idsam.data.images.value_range import ValueRange
+from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.data.preprocessing.pixels import Pixels, without_far_outliers
 from idsam.data.readers.sources import read
 
@@ -149,7 +149,7 @@ def fit_to_the_extremes(x):
     if low >= 0 and high <= 255:
         low, high = 0.0, 1.0 if high <= 1 else 255.0
     value_range = ValueRange(low, high if high > low else low + 255)
-    return Pixels.in_range(x, np.arange(len(x)), value_range, ValueRange(-np.inf, np.inf))
+    return Pixels.in_range(x, np.arange(len(x)), value_range)
 
 
 CLEAN = {
@@ -171,7 +171,7 @@ def test_clean_data_keeps_the_first_release_s_numbers(name, kind, caplog):
     pixels = fit(x)
     assert pixels == fit_to_the_extremes(x)
     assert pixels.prepare(x, "The input") is x
-    assert Pixels.from_record(json.loads(json.dumps(dataclasses.asdict(pixels)))) == pixels
+    assert from_record(json.loads(json.dumps(to_record(pixels)))) == pixels
     assert "WARNING" not in caplog.text
 
 

@@ -1,6 +1,5 @@
 """Fill values are never measured, the model sees what is missing, and other units are refused."""
 
-import dataclasses
 import json
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 import pytest
 
 from idsam.common.errors import InputError
+from idsam.data.preprocessing.catalogue import from_record, to_record
 from idsam.data.preprocessing.columns import Columns
 from tests.data.tables.samples import read
 
@@ -19,7 +19,7 @@ POINTS = np.random.default_rng(0).normal(50, 3, (COUNT, 3))
 def fitted(x, scale="standard", **options):
     """As it comes back from a run's files."""
     columns = Columns.fit(read(x).examples, ROWS, scale, **options)
-    return Columns.from_record(json.loads(json.dumps(dataclasses.asdict(columns), allow_nan=False)))
+    return from_record(json.loads(json.dumps(to_record(columns), allow_nan=False)))
 
 
 def prepared(columns, x):

@@ -9,8 +9,8 @@ from PIL import Image
 
 from idsam import InputError
 from idsam.common.arrays import take
+from idsam.data.classes import number_classes
 from idsam.data.dataset import ReadOptions
-from idsam.data.labels import number_classes
 from idsam.data.readers import binary
 from idsam.data.readers.sources import read
 from idsam.data.splits import stratified_split

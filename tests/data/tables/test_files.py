@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from idsam.common.errors import InputError
+from idsam.data.identity import table_fingerprint
 from idsam.data.tables import limits
-from idsam.data.tables.identity import table_fingerprint
 from tests.data.tables.forms import FORMS, FRAME, PLAIN, ROWS, TABLE, german, with_line, workbook
 from tests.data.tables.samples import (
     HEADER,

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from idsam.common.errors import InputError
+from idsam.data.classes import check_not_quantity
 from idsam.data.dataset import ReadOptions
-from idsam.data.quantities import check_not_quantity
 from tests.data.tables import ordinary
 from tests.data.tables.forms import written_by
 from tests.data.tables.samples import fit, read, save
