@@ -13,7 +13,7 @@ from idsam.data.images.decoding import Shape
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.readers import sources
-from idsam.data.readers.single import as_pictures, as_table
+from idsam.data.readers.memory import as_pictures, as_table
 from idsam.models.protocol import Model
 from idsam.runs.run_data import EVALUATION_CROP
 

@@ -16,7 +16,6 @@ from idsam.config.settings import DataSettings, Settings
 from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
 from idsam.data.copies.links import Links
-from idsam.data.copies.search import find_copies
 from idsam.data.dataset import Modality, ReadOptions
 from idsam.data.images import pictures
 from idsam.data.images.framing import Framing
@@ -159,7 +158,7 @@ def _find_links(splits: list[Examples], modality: Modality, stored: Resolved | N
     links = Links.from_text(stored.links) if stored and stored.links else None
     if links and len(links.groups) == sum(map(len, splits)):
         return links
-    return Links.of(find_copies(splits, modality), splits)
+    return Links.find(splits, modality)
 
 
 def _hold_out(

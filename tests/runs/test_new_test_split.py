@@ -14,7 +14,7 @@ import idsam
 from idsam.common.arrays import take
 from idsam.config.fields import with_fields
 from idsam.config.loading import settings_of
-from idsam.data.copies import search
+from idsam.data.copies import links
 from idsam.data.splits import stratified_split
 from idsam.rules.protocol import HoldOut
 from idsam.runs.run_data import load_run_data
@@ -210,7 +210,7 @@ def test_a_run_reports_the_copies_and_resumes_on_the_split_that_it_stored(monkey
     source = saved(x[:40].repeat(2, 0), y[:40].repeat(2), x_test=x[35:], y_test=y[35:])
     config = with_fields(config_of(source), {"max_steps": 1, "dropout.keep_prob": 0.9})
     idsam.train(config, "run")
-    monkeypatch.delattr(search, "find_row_copies")
+    monkeypatch.delattr(links, "find_row_copies")
     status, out, _ = command(
         "train", "--config=run/config.json", "--workdir=run", "--config.max_steps=2"
     )

@@ -13,6 +13,9 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.phrases import counted
 from idsam.data.batches import Examples
+from idsam.data.copies.pictures import find_picture_copies
+from idsam.data.copies.rows import find_row_copies
+from idsam.data.dataset import Modality
 from idsam.data.splits import NO_PAIRS, first_equal, link
 
 log = logging.getLogger(__name__)
@@ -29,9 +32,10 @@ class Links:
     groups: np.ndarray  # Of the first example that copies or the source's groups join it to.
 
     @classmethod
-    def of(cls, originals: np.ndarray, splits: Sequence[Examples]) -> Self:
+    def find(cls, splits: Sequence[Examples], modality: Modality) -> Self:
         """Groups count within a split, whose source numbers them."""
-        pairs, start = [NO_PAIRS], 0
+        find_copies = find_row_copies if modality is Modality.FEATURES else find_picture_copies
+        originals, pairs, start = find_copies(splits), [NO_PAIRS], 0
         for split in splits:
             if split.groups is not None:
                 members = start + np.flatnonzero(split.groups >= 0)

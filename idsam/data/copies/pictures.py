@@ -1,14 +1,19 @@
 """Pictures that are copies, even if they were resized or saved again."""
 
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
 
 from idsam.common.arrays import blocks
+from idsam.common.cache import recall, remember
+from idsam.common.storage import CACHE_VERSION, cache_directory
+from idsam.common.version import VERSION
 from idsam.data.batches import Examples
 from idsam.data.copies.near import near_pairs
 from idsam.data.copies.rows import row_keys
+from idsam.data.identity import fingerprint
 from idsam.data.images.pictures import LUMA, Pictures
 from idsam.data.images.value_range import BYTE, settle_range
 from idsam.data.splits import first_equal, link
@@ -19,6 +24,28 @@ _COPY_RATIO = 0.2  # MNIST has no pair as near as this, and a JPEG saved again i
 
 def find_picture_copies(splits: Sequence[Examples]) -> np.ndarray:
     """For each picture of the training split and any test split, the first one that it copies."""
+    identities = [_identity(split) for split in splits]
+    name = hashlib.sha256(repr([VERSION, identities]).encode()).hexdigest()
+    file = cache_directory() / f"copies-v{CACHE_VERSION}" / f"{name}.npz"
+    if stored := recall(file, "originals"):
+        return stored[0]
+    originals = _search(splits)
+    if all(identities):
+        remember(file, originals=originals)
+    return originals
+
+
+def _identity(split: Examples) -> object:
+    """What tells these pictures from others without decoding them, if anything does."""
+    source, labelling = split.source, np.r_[split.rows, split.labels]
+    if not isinstance(source, Pictures):
+        return fingerprint(source, labelling, from_pictures=False)
+    states = [(path.absolute(), path.stat()) for path in source.paths or ()]
+    stamps = [(path, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states]
+    return stamps and [stamps, source.shape, labelling.tobytes()]
+
+
+def _search(splits: Sequence[Examples]) -> np.ndarray:
     keys, thumbnails = map(np.concatenate, zip(*map(_describe, splits), strict=True))
     exact = first_equal(keys)
     distinct = np.unique(exact)

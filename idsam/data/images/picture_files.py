@@ -3,9 +3,9 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,43 +21,36 @@ from idsam.data.images.value_range import BYTE, DEEP, ValueRange, measure_extent
 log = logging.getLogger(__name__)
 
 
-class _Files:
-    """Once one file fails, all are tried, so that one message names every broken one."""
+def from_files(splits: Sequence[Sequence[Path]], options: ReadOptions) -> list[Pictures]:
+    """Each split's pictures, in the shape that suits those of the first."""
+    lock, failures = threading.Lock(), cache(lambda: "\n".join(_failures(splits)))
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths, self._lock = paths, threading.Lock()
-
-    def read(self, reader: Callable[[Path, str], Any], path: Path) -> Any:
+    def read(reader: Callable[[Path, str], Any], path: Path) -> Any:
+        """Once one file fails, all are tried, so that one message names every broken one."""
         try:
             return reader(path, str(path))
         except InputError as error:
-            with self._lock:
-                raise InputError("\n".join(self._failures) or error) from error
+            with lock:
+                raise InputError(failures() or error) from error
 
-    @cached_property
-    def _failures(self) -> list[str]:
-        messages = []
-        for path in progress(self._paths, "Looking for broken files", unit="file"):
-            try:
-                decode(path, str(path))
-            except InputError as error:
-                messages.append(str(error))
-        return messages
-
-
-def from_files(splits: Sequence[Sequence[Path]], options: ReadOptions) -> list[Pictures]:
-    """Each split's pictures, in the shape that suits those of the first."""
-    files = _Files([path for paths in splits for path in paths])
     headers = [
-        [files.read(read_header, path) for path in progress(paths, "Listing", unit="file")]
+        [read(read_header, path) for path in progress(paths, "Listing", unit="file")]
         for paths in splits
     ]
     shape = common_shape([own_shape for own_shape, _ in headers[0]], options)
-    return [_of_one_type(files, *split, shape) for split in zip(splits, headers, strict=True)]
+    return [_of_one_type(read, *split, shape) for split in zip(splits, headers, strict=True)]
+
+
+def _failures(splits: Sequence[Sequence[Path]]) -> Iterator[str]:
+    for path in progress([p for paths in splits for p in paths], "Checking files", unit="file"):
+        try:
+            decode(path, str(path))
+        except InputError as error:
+            yield str(error)
 
 
 def _of_one_type(
-    files: _Files, paths: Sequence[Path], headers: Sequence[Header], shape: Shape
+    read: Callable[..., Picture], paths: Sequence[Path], headers: Sequence[Header], shape: Shape
 ) -> Pictures:
     """Files of one type keep their numbers. In a mixture, the commonest type's range rules."""
     by_type = defaultdict(list)
@@ -65,7 +58,7 @@ def _of_one_type(
         check_channels(paths[row], own_shape, shape)
         by_type[dtype].append(row)
     commonest = max(by_type, key=lambda dtype: (len(by_type[dtype]), -dtype.itemsize))
-    stored = Pictures(lambda row: files.read(decode, paths[row]), len(paths), shape, paths=paths)
+    stored = Pictures(lambda row: read(decode, paths[row]), len(paths), shape, paths=paths)
     if len(by_type) == 1:
         return replace(stored, dtype=commonest)
 

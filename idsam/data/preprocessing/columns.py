@@ -16,8 +16,7 @@ from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import ReadOptions
 from idsam.data.preprocessing.categories import choose_levels, with_categories
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.ranges import Ranges, misfits, speck_sizes, survey_numbers
-from idsam.data.preprocessing.units import count_missing, measure_units
+from idsam.data.preprocessing.ranges import Ranges, survey_numbers
 from idsam.data.tables.limits import max_table_bytes
 from idsam.data.tables.names import match, natural_order, option
 from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, WITH_UNITS, Table, is_table
@@ -83,12 +82,12 @@ class Columns:
         ask(source, doubts + survey.doubts)
         low, high, _ = survey.ranges
         if np.isinf([low, high]).any():
-            count_missing(examples, survey.ranges, source, scale)  # It names the cell.
+            survey.ranges.count_missing(examples, source, scale)  # It names the cell.
         for found in survey.fill_values:
             cells, where = counted(found["num_cells"], "cell"), quoted(found["columns"])
             log.warning("%.7g means missing, in %s of %s", found["value"], cells, where)
-        units, has_gaps = measure_units(examples, rows, survey, scale)
-        ranges = np.array([low, high, speck_sizes(survey.ordered)])
+        *units, has_gaps = survey.units(examples, rows, scale)
+        ranges = np.array([low, high, survey.speck_sizes()])
         fill, centre, spread, limit = (part.tolist() for part in units)
         return cls(
             *(scale, fill, centre, spread, limit),
@@ -120,7 +119,7 @@ class Columns:
     def check_range(self, examples: Rows, name: str, remedy: str) -> None:
         """Refuse new rows with a whole column in other units, as far as its values show."""
         ranges, specks = self._ranges()
-        found = misfits(self._numbers_of(examples, name), ranges, specks)
+        found = ranges.misfits(self._numbers_of(examples, name), specks)
         problems = [
             f"{self._name(at)!r} runs from {least:.4g} to {most:.4g}, and in training from "
             f"{ranges.low[at]:.4g} to {ranges.high[at]:.4g}"
@@ -136,7 +135,7 @@ class Columns:
     def features(self, examples: Rows, name: str, dtype: Any = np.float32) -> Features:
         """As `prepare`, with a count of what was filled. Large or sparse rows stay lazy."""
         numbers, (ranges, _) = self._numbers_of(examples, name), self._ranges()
-        if num_filled := count_missing(numbers, ranges, name, self.scale):
+        if num_filled := ranges.count_missing(numbers, name, self.scale):
             log.info("%s: filled %s with the median", name, counted(num_filled, "missing number"))
         rows = self._scaled(numbers, ranges, np.dtype(dtype))
         every_row = np.arange(len(rows))

@@ -14,15 +14,8 @@ from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import even_sample
 from idsam.data.images.decoding import Picture, decode
 from idsam.data.images.pictures import Pictures
-from idsam.data.images.value_range import (
-    BYTE,
-    ValueRange,
-    measure_extent,
-    range_sample,
-    settle_range,
-)
+from idsam.data.images.value_range import BYTE, RangeMatch, ValueRange, measure_extent, settle_range
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.range_matching import RangeMatch
 
 log = logging.getLogger(__name__)
 
@@ -70,15 +63,15 @@ class Pixels:
 
     def prepare(self, examples: Rows, name: str) -> Rows:
         """The examples in the trained range, with far outliers clipped. Nothing is copied."""
-        sample = range_sample(examples, np.arange(len(examples)))
+        extent = measure_extent(examples, np.arange(len(examples)))
         mean, std = np.mean(self.mean) / self.gain + self.black, np.mean(self.std) / self.gain
-        match = RangeMatch(name, measure_extent(examples, sample), self.value_range, mean, std)
+        match = RangeMatch(name, extent, self.value_range, mean, std)
         given, target = match.range_to_convert(examples.dtype), match.target
         prepared = _clipped(examples, given or self.value_range, name)
         if given and target:
             log.info("%s: values in %s are converted to the trained range, %s", name, given, target)
             prepared = _adjusted(prepared, lambda x: given.convert(x, target), np.dtype(np.float32))
-        found = self.in_range(prepared, sample, self.value_range)
+        found = self.in_range(prepared, extent.sample, self.value_range)
         match.warn_of_other_contrast(sum(found.std) / sum(self.std))
         return prepared
 

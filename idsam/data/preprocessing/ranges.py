@@ -1,4 +1,4 @@
-"""The range of each column, and what lies far outside it: fill values and other units."""
+"""Each column's range and scale, and what lies far outside it: fill values and other units."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks, take
+from idsam.common.errors import InputError
 from idsam.common.phrases import counted
 from idsam.data.dataset import even_sample
 from idsam.data.tables.names import as_number, option
@@ -18,6 +19,11 @@ _EITHER_SIGN = np.outer([1, -1], _NINES + _SURVEY_CODES + _EXTREMES)
 _USUAL_FILLS = np.array([-99, -99.9, -99.99, *_EITHER_SIGN.flat], "f4")
 _SAMPLE_VALUES = 2**23
 _FEWEST_ROWS, _FEWEST_CELLS = 10, 5
+# A new row goes no further from the mean than this many deviations, or than a training row did.
+MIN_LIMIT = 10.0
+# The square of an unscaled value must fit in float32.
+MAX_UNSCALED = 1e18
+_ROUNDING_NOISE = 1e-13
 
 
 class Ranges(NamedTuple):
@@ -50,12 +56,92 @@ class Ranges(NamedTuple):
         np.copyto(values, np.nan, where=self.is_fill(values))
         return values
 
+    def sorted_sample(self, examples: Rows, rows: np.ndarray) -> np.ndarray:
+        sample = take(examples, even_sample(examples, rows, _SAMPLE_VALUES))
+        ordered = np.ascontiguousarray(self.cleaned(sample).T)
+        ordered[np.isinf(ordered)] = np.nan
+        ordered.sort()
+        return ordered
+
+    def count_missing(self, examples: Rows, name: str, scale: str) -> int:
+        """NaN and fill values. Values that cannot be used are refused on the way."""
+        count = 0
+        for place, block in blocks(examples, np.arange(len(examples)), "Checking"):
+            values = self.cleaned(block)
+            largest = np.fmax.reduce(np.abs(values), axis=None, initial=0)
+            if np.isinf(largest):
+                row, column = np.argwhere(np.isinf(values))[0]
+                raise InputError(
+                    f"{name}: row {place.start + row}, column {column} is infinite. Correct it, or "
+                    "mark it as missing with NaN."
+                )
+            if scale == "none" and largest > MAX_UNSCALED:
+                raise InputError(
+                    f"{name} holds a value of size {largest:.3g}, and the limit without scaling is "
+                    f"{MAX_UNSCALED:.0e}. Set {option('scale')} to standard."
+                )
+            count += int(np.isnan(values).sum())
+        return count
+
+    def misfits(self, examples: Rows, specks: np.ndarray) -> dict[int, tuple[float, float]]:
+        """The new ranges of the columns that lie far outside their range, or are a speck of it."""
+        if len(examples) < _FEWEST_ROWS:
+            return {}
+        ordered = self.sorted_sample(examples, np.arange(len(examples)))
+        values, span = ordered.T, self.high - self.low
+        is_telling = np.abs(values) > 0  # Zero is the same in any unit.
+        count = is_telling.sum(axis=0)
+        is_judged = (count >= max(_FEWEST_CELLS, len(values) / 10)) & (span > 0)
+        is_outside = is_telling & ((values < self.low - span) | (values > self.high + span))
+        is_far = is_judged & (is_outside.sum(axis=0) >= 0.8 * count)
+        is_small = is_telling & (np.abs(values) < specks)
+        is_speck = is_judged & (is_small.sum(axis=0) >= 0.9 * count)
+        lows, highs = _quantiles(ordered, 0), _quantiles(ordered, 1)
+        is_speck &= lows < highs  # One value, given many times, may be small by chance.
+        # Among hundreds of features, one may well be faint in a batch of similar examples.
+        is_speck &= is_speck.sum() > len(specks) // 100
+        return {at: (lows[at], highs[at]) for at in np.flatnonzero(is_far | is_speck).tolist()}
+
 
 class NumberSurvey(NamedTuple):
     ranges: Ranges
     fill_values: list[dict[str, Any]]  # Each with its `value`, `num_cells` and `columns`.
     ordered: np.ndarray  # (columns, rows): a sample, cleaned and sorted, with NaN last.
     doubts: list[str]
+
+    def speck_sizes(self) -> np.ndarray:
+        """For each column, a size that its values other than 0 seldom fall below."""
+        sizes = np.sort(np.where(self.ordered == 0, np.nan, np.abs(self.ordered)))
+        return np.nan_to_num(np.minimum(_quantiles(sizes, 0.05), _quantiles(sizes, 0.5) / 10))
+
+    def units(self, examples: Rows, rows: np.ndarray, scale: str) -> list[np.ndarray]:
+        """The fill, centre, spread and limit of `examples[rows]`, and which columns have gaps."""
+        fill = np.nan_to_num(_quantiles(self.ordered, 0.5))
+        low = np.fmin(np.fmin(self.ranges.low, _quantiles(self.ordered, 0)), fill)
+        high = np.fmax(np.fmax(self.ranges.high, _quantiles(self.ordered, 1)), fill)
+        # In units of the largest value nothing overflows, and around the median little cancels.
+        size = np.maximum(np.maximum(-low, high), np.finfo(np.float64).tiny)
+        (total, squares), has_gaps = np.zeros((2, len(fill))), np.zeros(len(fill), bool)
+        for _, block in blocks(examples, rows, "Measuring columns"):
+            offsets = self.ranges.cleaned(block)
+            offsets /= size
+            offsets -= fill / size
+            is_missing = np.isnan(offsets)
+            np.copyto(offsets, 0, where=is_missing)
+            has_gaps |= is_missing.any(axis=0)
+            total += offsets.sum(axis=0)
+            squares += np.einsum("ij,ij->j", offsets, offsets)
+        if scale == "none":
+            ones = np.ones(len(fill))
+            return [fill, 0 * ones, ones, MAX_UNSCALED * ones, has_gaps]
+        shift = total / len(rows)
+        mean = fill / size + shift
+        deviation = np.sqrt(np.maximum(squares / len(rows) - shift**2, 0))
+        varies = deviation > _ROUNDING_NOISE
+        reach = np.maximum(high / size - mean, mean - low / size) / np.where(varies, deviation, 1)
+        # Nothing was learnt about a constant column, so it stays at 0 whatever a new row holds.
+        limit = np.where(varies, np.maximum(MIN_LIMIT, np.ceil(reach)), 0)
+        return [fill, mean * size, np.where(varies, deviation * size, 1), limit, has_gaps]
 
 
 def survey_numbers(
@@ -80,41 +166,16 @@ def survey_numbers(
             entry = found.setdefault(value, {"value": value, "num_cells": 0, "columns": []})
             entry["num_cells"] += count
             entry["columns"].append(names[at])
-    ordered = _sorted_sample(examples, rows, ranges)
+    ordered = ranges.sorted_sample(examples, rows)
     doubts = [] if missing else list(_odd_extremes(ordered, names, list(found)))
     return NumberSurvey(ranges, list(found.values()), ordered, doubts)
 
 
-def quantiles(ordered: np.ndarray, share: float) -> np.ndarray:
+def _quantiles(ordered: np.ndarray, share: float) -> np.ndarray:
     """Of sorted rows with NaN last. `np.nanquantile` would loop over them."""
     place = share * np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0)
     each, below, above = np.arange(len(ordered)), np.floor(place), np.ceil(place)
     return ordered[each, below.astype(int)] / 2 + ordered[each, above.astype(int)] / 2
-
-
-def speck_sizes(ordered: np.ndarray) -> np.ndarray:
-    """For each column, a size that its values other than 0 seldom fall below."""
-    sizes = np.sort(np.where(ordered == 0, np.nan, np.abs(ordered)))
-    return np.nan_to_num(np.minimum(quantiles(sizes, 0.05), quantiles(sizes, 0.5) / 10))
-
-
-def misfits(examples: Rows, ranges: Ranges, specks: np.ndarray) -> dict[int, tuple[float, float]]:
-    """The new ranges of the columns that lie far outside their range, or are a speck of it."""
-    if len(examples) < _FEWEST_ROWS:
-        return {}
-    ordered = _sorted_sample(examples, np.arange(len(examples)), ranges)
-    values, span = ordered.T, ranges.high - ranges.low
-    is_telling = np.abs(values) > 0  # Zero is the same in any unit.
-    count = is_telling.sum(axis=0)
-    is_judged = (count >= max(_FEWEST_CELLS, len(values) / 10)) & (span > 0)
-    is_outside = is_telling & ((values < ranges.low - span) | (values > ranges.high + span))
-    is_far = is_judged & (is_outside.sum(axis=0) >= 0.8 * count)
-    is_speck = is_judged & ((is_telling & (np.abs(values) < specks)).sum(axis=0) >= 0.9 * count)
-    lows, highs = quantiles(ordered, 0), quantiles(ordered, 1)
-    is_speck &= lows < highs  # One value, given many times, may be small by chance.
-    # Among hundreds of features, one may well be faint in a batch of similar examples.
-    is_speck &= is_speck.sum() > len(specks) // 100
-    return {at: (lows[at], highs[at]) for at in np.flatnonzero(is_far | is_speck).tolist()}
 
 
 def _is_among(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
@@ -123,19 +184,11 @@ def _is_among(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
         return np.isin(values.astype("f4"), fills)
 
 
-def _sorted_sample(examples: Rows, rows: np.ndarray, ranges: Ranges) -> np.ndarray:
-    sample = take(examples, even_sample(examples, rows, _SAMPLE_VALUES))
-    ordered = np.ascontiguousarray(ranges.cleaned(sample).T)
-    ordered[np.isinf(ordered)] = np.nan
-    ordered.sort()
-    return ordered
-
-
 def _odd_extremes(ordered: np.ndarray, names: Sequence[str], known: list[float]) -> Iterator[str]:
     """A question for each value that lies far from the rest of a column, as a fill value would."""
     count, asked = np.isfinite(ordered).sum(axis=1), set()
     for share in (0, 1):
-        extremes = quantiles(ordered, share)
+        extremes = _quantiles(ordered, share)
         is_extreme = ordered == extremes[:, None]
         others, repeats = np.where(is_extreme, np.nan, ordered), is_extreme.sum(axis=1)
         low, high = np.fmin.reduce(others, axis=1), np.fmax.reduce(others, axis=1)

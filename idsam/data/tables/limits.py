@@ -1,24 +1,18 @@
 """Which files hold tables, and how large they may be. A table is held in memory."""
 
-from pathlib import Path
-
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes, memory_budget_bytes
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".train", ".test", ".vec")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+SUFFIXES = (*TEXT, *(f"{suffix}.gz" for suffix in TEXT), *WORKBOOKS, *PARQUET)
 
 MAX_COLUMNS = 1_000_000
 # A cell's place among the others, and its number.
 _BYTES_PER_CELL = 12
 _BYTES_PER_COLUMN = 10_000
 _AS_ARRAY = "Take a sample, or save the numbers as an .npy file, which need not fit in memory."
-
-
-def is_table_file(path: Path) -> bool:
-    name = path.name.lower()
-    return name.removesuffix(".gz").endswith(TEXT) or name.endswith(WORKBOOKS + PARQUET)
 
 
 def max_table_bytes() -> int:

@@ -1,28 +1,33 @@
-"""From a file or a frame to a split: what each column is for."""
+"""From a file or a frame to a split: the labels, and what each other column is for."""
+
 
 import dataclasses
 import logging
 from pathlib import Path
-
 import numpy as np
-
 from idsam.common.errors import InputError, check_choice
 from idsam.common.phrases import counted, quoted
 from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
-from idsam.data.tables.frames import read_parquet
-from idsam.data.tables.kinds import INDEX_NAME, kind_of
-from idsam.data.tables.labels import read_labels
+from idsam.data.tables.frames import read_parquet, read_workbook
+from idsam.data.tables.kinds import kind_of
 from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
-from idsam.data.tables.names import LABEL_NAMES, loose, match, option, tidy
+from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, tidy
 from idsam.data.tables.numbers import MISSING, evident_decimal, is_number
 from idsam.data.tables.sheet import find_totals
 from idsam.data.tables.table import Table
 from idsam.data.tables.text import read_text
-from idsam.data.tables.workbooks import read_workbook
+import dataclasses
+import re
+import numpy as np
+from idsam.common.errors import InputError
+from idsam.common.phrases import counted
+from idsam.data.tables.column import Column
+from idsam.data.tables.names import loose, option, spellings
+from idsam.data.tables.numbers import is_number
 
 log = logging.getLogger(__name__)
 
@@ -35,39 +40,26 @@ _KIND_OF_SETTING = {
     "ignore": kinds.IGNORED,
     "labels": kinds.LABELS,
 }
+_RARE_SPELLING, _RARE_MARK = 0.2, 0.1
 
 
 def read_table(path: Path, options: ReadOptions) -> Split:
     if path.suffix.lower() in PARQUET:
         return as_split(read_parquet(path), options)
     read = read_workbook if path.suffix.lower() in WORKBOOKS else read_text
-    table = _with_notation(read(path, options), options)
-    if len(totals := find_totals(table)):
+    return as_split(read(path, options), options, is_sheet=True)
+
+
+def as_split(
+    table: Table, options: ReadOptions, label_column: Column | None = None, is_sheet: bool = False
+) -> Split:
+    """`label_column` stands in for one of the table's. Only a sheet may end in totals."""
+    table = _with_notation(table, options)
+    if is_sheet and len(totals := find_totals(table)):
         fate = "gets an answer all the same" if options.is_for_prediction else "is left out"
-        log.warning("%s, %s sums up the rows above it. It %s", path, table.place(totals[0]), fate)
-    return _decided(table if options.is_for_prediction else table.without(totals), options)
-
-
-def as_split(table: Table, options: ReadOptions, labels: Column | None = None) -> Split:
-    """For a table whose every row is data. `labels` stands in for a label column."""
-    return _decided(_with_notation(table, options), options, labels)
-
-
-def _with_notation(table: Table, options: ReadOptions) -> Table:
-    if not len(table) or not table.columns:
-        raise InputError(f"{table.source} has no rows of data.")
-    if options.decimal is not None:
-        check_choice(option("decimal"), options.decimal, (".", ","))
-    texts = [column.cells for column in table.columns.values() if column.is_text]
-    decimal = options.decimal or evident_decimal(texts)
-    missing = frozenset(word.lower() for word in options.missing)
-    if missing and all(is_number(word) or word == "nan" for word in missing):
-        missing |= MISSING  # Numbers take the place of the fill values alone.
-    table = table.with_notation(decimal=decimal, separator=table.separator, missing=missing)
-    return dataclasses.replace(table, decimal=decimal)
-
-
-def _decided(table: Table, options: ReadOptions, label_column: Column | None = None) -> Split:
+        where = f"{table.source}, {table.place(totals[0])}"
+        log.warning("%s sums up the rows above it. It %s", where, fate)
+        table = table if options.is_for_prediction else table.without(totals)
     named = {setting: _find(table, options, setting) for setting in _KIND_OF_SETTING}
     if both := sorted(set(named["numbers"]) & set(named["categories"])):
         raise InputError(f"{quoted(both)} cannot hold both numbers and categories. Choose one.")
@@ -96,6 +88,19 @@ def _decided(table: Table, options: ReadOptions, label_column: Column | None = N
         groups = np.where(texts.is_filled, texts.codes, -1)
         return dataclasses.replace(split, groups=groups, group_names=np.array(texts.values))
     return split
+
+
+def _with_notation(table: Table, options: ReadOptions) -> Table:
+    if not len(table) or not table.columns:
+        raise InputError(f"{table.source} has no rows of data.")
+    if options.decimal is not None:
+        check_choice(option("decimal"), options.decimal, (".", ","))
+    texts = [column.cells for column in table.columns.values() if column.is_text]
+    decimal = options.decimal or evident_decimal(texts)
+    missing = frozenset(word.lower() for word in options.missing)
+    if missing and all(is_number(word) or word == "nan" for word in missing):
+        missing |= MISSING  # Numbers take the place of the fill values alone.
+    return table.with_notation(decimal, separator=table.separator, missing=missing)
 
 
 def _find(table: Table, options: ReadOptions, setting: str) -> list[str]:
@@ -155,3 +160,48 @@ def _with_kinds(
     by_merit = sorted(present, key=lambda name: bool(INDEX_NAME.fullmatch(name)))
     naming = [n for n in (*known, *by_merit) if decided[n] in (kinds.IDENTIFIER, kinds.GROUPS)]
     return dataclasses.replace(table, kinds=decided, identifier=[*identifier, *naming, None][0])
+
+
+def read_labels(
+    column: Column, source: str, is_settled: bool = False
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The labels as integers or text, which rows have one, and the doubts about them.
+
+    `is_settled` is the user's word that each value is a class of its own.
+    """
+    if column.is_opaque:
+        raise InputError(f"{source}: the column {column.name!r} must hold one class in each row.")
+    texts, doubts = column.texts, []
+    names = list(filter(None, texts.values))
+    if not names:
+        raise InputError(f"{source}: the column {column.name!r} is empty. See {option('labels')}.")
+    as_classes = f"name {column.name!r} in {option('categories')}"
+    if not column.notation.missing and not all(map(is_number, names)):
+        notation = column.notation._replace(missing=frozenset({"", "?"}))
+        literal = dataclasses.replace(column, notation=notation).texts
+        marks = {v: n for v, n in literal.counts().items() if v.isalpha() and v not in names}
+        are_regions = len(names) > 1 and all(re.fullmatch("[A-Z]{2}", v) for v in [*names, *marks])
+        if is_settled or are_regions:
+            texts, marks = literal, {}
+        # NA may be a class beside Europe, and null beside alt. Beside yes and no, NA is none.
+        for mark, count in marks.items():
+            if mark[0].isupper() == names[0][0].isupper() and count > _RARE_MARK * len(texts.codes):
+                doubts.append(
+                    f"{counted(count, 'row')} have the label {mark!r}. If it is a class, "
+                    f"{as_classes}; if they have no label, name {mark} in {option('missing')}."
+                )
+    # Many classes may differ in case alone, as phonetic symbols do, if none of them is rare.
+    counts = {value: count for value, count in texts.counts().items() if value}
+    are_few = len(set(map(loose, counts))) <= 3
+    for value, usual in () if is_settled else spellings(counts):
+        if are_few or counts[value] <= _RARE_SPELLING * counts[usual]:
+            doubts.append(
+                f"the labels {value!r} and {usual!r} are spelt almost alike. If they are one "
+                f"class, spell them alike; if they are two, {as_classes}."
+            )
+            break
+    if all(re.fullmatch(r"([+-]?(0|[1-9][0-9]{0,17}))?", value) for value in texts.values):
+        values = np.array([int(value or 0) for value in texts.values], np.int64)
+    else:
+        values = np.array(texts.values)
+    return values[texts.codes[texts.is_filled]], texts.is_filled, doubts

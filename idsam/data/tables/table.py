@@ -1,10 +1,9 @@
 """A table as it was read: its columns, what each is for, and what is in doubt."""
 
-import dataclasses
 import functools
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -65,14 +64,14 @@ class Table:
         return self.chosen or sorted(self.of_kind(NUMBER, CATEGORY), key=natural_order)
 
     def doubting(self, doubts: Iterable[str]) -> "Table":
-        return dataclasses.replace(self, doubts=(*self.doubts, *doubts))
+        return replace(self, doubts=(*self.doubts, *doubts))
 
     def of_kind(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
     def numbers(self, names: Iterable[str]) -> "Table":
         """The table that gives just these columns, as numbers."""
-        return dataclasses.replace(self, chosen=list(names), kinds={})
+        return replace(self, chosen=list(names), kinds={})
 
     def without(self, rows: np.ndarray, are_counted: bool = True) -> "Table":
         if not len(rows):
@@ -80,16 +79,13 @@ class Table:
         kept = np.delete(np.arange(len(self)), rows)
         columns = {name: column.take(kept) for name, column in self.columns.items()}
         count = self.num_left_out + are_counted * len(rows)
-        return dataclasses.replace(
-            self, columns=columns, lines=self.lines[kept], num_left_out=count
-        )
+        return replace(self, columns=columns, lines=self.lines[kept], num_left_out=count)
 
-    def with_notation(self, **parts: Any) -> "Table":
-        columns = {
-            name: dataclasses.replace(column, notation=column.notation._replace(**parts))
-            for name, column in self.columns.items()
-        }
-        return dataclasses.replace(self, columns=columns)
+    def with_notation(self, decimal: str | None, **parts: Any) -> "Table":
+        # All columns have one notation.
+        notation = next(iter(self.columns.values())).notation._replace(decimal=decimal, **parts)
+        columns = {n: replace(column, notation=notation) for n, column in self.columns.items()}
+        return replace(self, columns=columns, decimal=decimal)
 
     def place(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.lines[row]}"
