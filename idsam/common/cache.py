@@ -1,6 +1,7 @@
 """Results that can be computed again. A failure here costs time, and nothing else."""
 
 import contextlib
+import functools
 import logging
 import time
 import zipfile
@@ -44,6 +45,12 @@ def remember(file: Path, **arrays: Any) -> None:
             np.savez(stream, format_version=CACHE_VERSION, **arrays)
     except OSError as error:
         log.warning("The result could not be cached in %s: %s", file.parent, error)
+    _prune_once(cache_directory())
+
+
+@functools.cache
+def _prune_once(folder: Path) -> None:
+    """A job may write thousands of entries, and pruning looks at every one."""
     prune()
 
 

@@ -42,3 +42,10 @@ def test_past_the_size_limit_the_idlest_go(monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 2000)
     cache.prune()
     assert kept() == {"labels-v1/used.npz", "neighbours-v1/a.npz"}
+
+
+def test_a_job_prunes_once_however_much_it_writes():
+    cache.remember(Path("cache/labels-v1/first.npz"), x=1)
+    write("neighbours-v1/idle.npz", 31)
+    cache.remember(Path("cache/labels-v1/second.npz"), x=1)
+    assert "neighbours-v1/idle.npz" in kept()
