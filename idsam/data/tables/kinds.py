@@ -77,6 +77,12 @@ def whole_numbers(column: Column) -> np.ndarray | None:
     return values if len(values) and (values == np.rint(values)).all() else None
 
 
+def may_be_dates(column: Column) -> bool:
+    if (values := whole_numbers(column)) is None:
+        return False
+    return any(low <= values.min() and values.max() <= high for low, high in _DAYS)
+
+
 def _sample(column: Column) -> Column:
     return column.take(np.arange(0, len(column.cells), 1 + len(column.cells) // _SAMPLE_ROWS))
 
@@ -85,8 +91,7 @@ def _of_numbers(column: Column) -> str:
     if (values := whole_numbers(column)) is None:
         is_empty = np.isnan(column.numbers.values).all() and not column.numbers.is_unclear.any()
         return kinds.EMPTY if is_empty else kinds.NUMBER
-    is_recent = any(low <= values.min() and values.max() <= high for low, high in _DAYS)
-    if is_recent and _DATE_NAME.fullmatch(column.name):
+    if _DATE_NAME.fullmatch(column.name) and may_be_dates(column):
         return kinds.DATES
     is_rising = _COUNTER_NAME.fullmatch(column.name) and (np.diff(values) > 0).all()
     if is_named_id(column) or _numbers_the_rows(values) or (is_rising and len(values) >= _FEW_ROWS):

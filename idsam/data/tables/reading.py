@@ -1,10 +1,12 @@
 """From a file or a frame to a split: the labels, and what each other column is for."""
 
-
 import dataclasses
 import logging
+import re
 from pathlib import Path
+
 import numpy as np
+
 from idsam.common.errors import InputError, check_choice
 from idsam.common.phrases import counted, quoted
 from idsam.common.progress import progress
@@ -12,22 +14,14 @@ from idsam.data.dataset import ReadOptions, Split
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
 from idsam.data.tables.frames import read_parquet, read_workbook
-from idsam.data.tables.kinds import kind_of
+from idsam.data.tables.kinds import kind_of, may_be_dates
 from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
-from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, tidy
+from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, spellings, tidy
 from idsam.data.tables.numbers import MISSING, evident_decimal, is_number
 from idsam.data.tables.sheet import find_totals
 from idsam.data.tables.table import Table
 from idsam.data.tables.text import read_text
-import dataclasses
-import re
-import numpy as np
-from idsam.common.errors import InputError
-from idsam.common.phrases import counted
-from idsam.data.tables.column import Column
-from idsam.data.tables.names import loose, option, spellings
-from idsam.data.tables.numbers import is_number
 
 log = logging.getLogger(__name__)
 
@@ -154,6 +148,8 @@ def _with_kinds(
         kind = known.get(name) or given.get(name) or kind_of(column)
         if kind in (kinds.NUMBER, kinds.CATEGORY) and earlier is not None and name not in known:
             kind = kinds.IGNORED
+        if kind == kinds.NUMBER and earlier is None and name not in given and may_be_dates(column):
+            log.warning("The numbers in %r may be dates. If so, see %s", name, option("ignore"))
         decided[name] = kinds.OPAQUE if column.is_opaque else kind
     if decided[present[0]] == kinds.FREE_TEXT:
         decided[present[0]] = kinds.IDENTIFIER

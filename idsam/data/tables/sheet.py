@@ -1,23 +1,21 @@
 """From a sheet of cells to a table: the header, titles, notes and totals are not data."""
 
-
 import itertools
 import logging
 import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
 import numpy as np
 import pyarrow as pa
+
 from idsam.common.errors import InputError
 from idsam.common.phrases import counted, quoted
 from idsam.data.dataset import ReadOptions
 from idsam.data.tables.column import Column, by_name, cells_of
-from idsam.data.tables.numbers import is_number, is_word
-from idsam.data.tables.table import Table
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-import numpy as np
 from idsam.data.tables.names import LABEL_NAMES, as_number, loose, option
 from idsam.data.tables.numbers import is_number, is_word
+from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
 

@@ -149,3 +149,13 @@ def test_a_frames_types_are_understood():
         [0, 1, 0, 1],
     ]
     assert (split.names_header, split.names) == ("gene", tuple("wxyz"))
+
+
+@pytest.mark.parametrize("first", [45_000, 20_240_101, 1_700_000_000])
+def test_numbers_that_may_be_dates_get_a_warning_until_the_user_decides(first, caplog):
+    days = (first + SHUFFLED**2 % 29).tolist()
+    assert "seen" in fit(with_column("seen", days, numbers=("seen",))).numbers
+    assert "seen" in fit(with_column("seen", [day + first for day in days])).numbers
+    assert "WARNING" not in caplog.text
+    assert "seen" in fit(with_column("seen", days)).numbers
+    assert "'seen' may be dates" in caplog.text
