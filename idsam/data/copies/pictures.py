@@ -73,8 +73,11 @@ def _describe(split: Examples) -> tuple[np.ndarray, np.ndarray]:
     keys, thumbnails = [], []
     for _, block in blocks(pictures, rows, "Looking for copies"):
         keys.append(row_keys(block))
-        small = np.einsum("yh,nhwc,xw->nyxc", down, block.astype(np.float32), across, optimize=True)
-        grey, colour = (small @ weights).reshape(len(block), -1), small.mean(axis=(1, 2))
+        values = block.astype(np.float32).reshape(len(block), height, -1)
+        strips = (down @ values).reshape(-1, width * channels)
+        grey = (strips @ np.kron(across, weights).T).reshape(len(block), -1)
+        colour = strips.reshape(len(block), len(down), -1).mean(axis=1)
+        colour = colour.reshape(len(block), width, channels).mean(axis=1)
         thumbnails.append(np.hstack([grey, colour]))
     levels = (np.concatenate(thumbnails) - value_range.black) / value_range.span
     return np.concatenate(keys), levels.clip(-1, 2)
