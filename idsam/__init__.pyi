@@ -22,6 +22,9 @@ from .inference.prediction import predict as predict
 from .inference.trained import TrainedModel as TrainedModel
 from .neighbours.knn import knn as knn
 from .rules.auto import AutoDropout as AutoDropout
+from .rules.protocol import Rule as Rule
+from .rules.protocol import RuleContext as RuleContext
+from .rules.protocol import RuleState as RuleState
 from .rules.thesis import p_prime as p_prime
 from .rules.thesis import suggest_keep_prob as suggest_keep_prob
 from .runs.train import train as train

@@ -29,6 +29,12 @@ class TrackedConfig(ConfigDict):
         tracked.__dict__.update(_base=name, _unassigned=dict(tracked.items()))
         return tracked
 
+    def lock(self) -> Self:
+        super().lock()
+        if "options" in self:  # A user's own model may take any keyword.
+            self.options.unlock()
+        return self
+
     def __setitem__(self, key: str, value: Any) -> None:
         super().__setitem__(key, value)
         vars(self).get("_unassigned", {}).pop(key, None)

@@ -14,6 +14,9 @@ from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict, FieldReference
 
 from idsam.common.errors import InputError
+import math
+import numpy as np
+from idsam.config.settings import OPTIONS
 
 Record = TypeVar("Record")
 
@@ -45,7 +48,9 @@ def as_record(kind: type[Record], config: ConfigDict, prefix: str = "") -> Recor
     values = {}
     for name, wanted in typing.get_type_hints(kind).items():
         value = config[name]
-        if isinstance(value, ConfigDict):
+        if typing.get_origin(wanted) is dict:
+            value = {key: _as_option(key, option) for key, option in value.items()}
+        elif isinstance(value, ConfigDict):
             value = as_record(wanted, value, f"{prefix}{name}.")
         elif typing.get_origin(wanted) is tuple:
             value = _as_tuple(prefix + name, value, typing.get_args(wanted)[0])
@@ -58,25 +63,35 @@ def as_record(kind: type[Record], config: ConfigDict, prefix: str = "") -> Recor
 def with_fields(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:
     """A copy with some dotted fields changed."""
     changed = copy.deepcopy(config)
-    for name, value in fields.items():
+    for name, value in flatten(fields).items():
         check_field(config, name)
         plain = os.fspath(value) if isinstance(value, os.PathLike) else value
         try:
-            changed.update_from_flattened_dict({name: plain})
+            if option := option_of(name):
+                changed.model.options = {**changed.model.options, option: plain}
+            else:
+                changed.update_from_flattened_dict({name: plain})
         except TypeError as error:
             raise InputError(f"{name} cannot be {value!r}. {error}") from error
     return changed
 
 
 def changed_fields(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
-    """The old and the new value of each field that differs. Both must have the same fields."""
+    """The old and the new value of each field that differs. An absent option is "unset"."""
     before, after = flatten(old), flatten(new)
-    return {name: (before[name], now) for name, now in after.items() if before[name] != now}
+    pairs = {name: (before.get(name, "unset"), after.get(name, "unset")) for name in after | before}
+    return {name: (then, now) for name, (then, now) in pairs.items() if then != now}
+
+
+def option_of(name: str) -> str | None:
+    """The keyword of a user's own model that a dotted name sets, if it sets one."""
+    group, _, option = name.rpartition(".")
+    return option if group == OPTIONS and option.isidentifier() else None
 
 
 def check_field(config: ConfigDict, name: str) -> None:
     names = flatten(config)
-    if name not in names:
+    if name not in names and not (option_of(name) and "model" in config):
         close = [known for known in names if name in known.split(".")]
         close = close or difflib.get_close_matches(name, names)
         hint = f"Did you mean {' or '.join(close)}?" if close else "See docs/configs.md."
@@ -97,6 +112,19 @@ def _nested(fields: Any) -> dict[str, Any]:
         name: _nested(value) if isinstance(value, ConfigDict | Mapping) else value
         for name, value in fields.items()
     }
+
+
+def _as_option(name: str, value: Any) -> Any:
+    """As JSON will give it back, except that a list is a tuple, which a Linen module can hash."""
+    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(plain, list | tuple):
+        return tuple(_as_option(name, item) for item in plain)
+    if isinstance(plain, str | int | None) or (isinstance(plain, float) and math.isfinite(plain)):
+        return plain
+    raise InputError(
+        f"{OPTIONS}.{name} is {value!r}, which a run cannot store. Give a finite number, text, "
+        "True, False, None or a list of those."
+    )
 
 
 def _as_tuple(name: str, value: Any, item_type: type) -> tuple[Any, ...]:

@@ -21,6 +21,7 @@ from idsam.config.fields import (
     as_record,
     check_field,
     flatten,
+    option_of,
     split_at_commas,
     with_fields,
 )
@@ -92,6 +93,8 @@ def with_flags(config: ConfigDict, arguments: Sequence[str]) -> ConfigDict:
         check_field(config, name)
         if text == "None":  # ml-collections cannot unset a field.
             config = with_fields(config, {name: None})
+        elif option_of(name):  # It has no type to go by.
+            config = with_fields(config, {name: _literal(text) if "=" in argument else True})
         elif name in lists:  # Nor does it take names without quotation marks.
             config = with_fields(config, {name: _items(text)})
         else:
@@ -99,13 +102,18 @@ def with_flags(config: ConfigDict, arguments: Sequence[str]) -> ConfigDict:
     return config
 
 
+def _literal(text: str) -> Any:
+    """The Python value that the text spells, or else the text."""
+    with contextlib.suppress(ValueError, SyntaxError):
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    return text
+
+
 def _items(text: str) -> tuple[Any, ...]:
     """From a Python list or tuple, or from plain text with commas."""
-    if text.startswith(("(", "[")):
-        with contextlib.suppress(ValueError, SyntaxError):
-            value = ast.literal_eval(text)
-            return tuple(value) if isinstance(value, list | tuple) else (value,)
-    return split_at_commas(text)
+    if not text.startswith(("(", "[")) or (value := _literal(text)) == text:
+        return split_at_commas(text)
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
 def _with_flag(config: ConfigDict, argument: str) -> ConfigDict:

@@ -1,9 +1,10 @@
 """Every config field with its type and its default. docs/configs.md explains each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 SEARCH = "search"  # The `dropout.rule` that takes several runs.
+OPTIONS = "model.options"  # The one group of fields whose names the user chooses.
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class AugmentSettings:
     flip: bool = False
     crop_padding: int = 0
     cutout: int = 0
+    mixup: float = 0.0
+    cutmix: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class ModelSettings:
     hidden: tuple[int, ...] = (256, 256)
     pretrained: str | None = None
     freeze: bool = False
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class OptimizerSettings:
     name: str = "sgd"
     learning_rate: float = 0.1
     schedule: str = "cosine"
+    warmup_steps: int = 0
     momentum: float = 0.9
     weight_decay: float | None = 5e-4
     clip_norm: float = 5.0
@@ -146,7 +151,7 @@ class Settings:
         return self.dropout.rule if self.dropout.keep_prob is None else None
 
     @property
-    def model_options(self) -> dict[str, Any]:
+    def model_keywords(self) -> dict[str, Any]:
         """Every keyword that a model might take."""
         others = {"dtype": self.precision, "dropout_position": self.dropout.position}
         return vars(self.model) | others

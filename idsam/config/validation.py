@@ -6,13 +6,13 @@ from collections.abc import Callable
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.config.fields import flatten
-from idsam.config.settings import SEARCH, Settings
+from idsam.config.settings import OPTIONS, SEARCH, Settings
 from idsam.data.images.policies import POLICIES
 from idsam.dimension.estimators import check_method
 from idsam.models.catalogue import find_model
 from idsam.models.dropout import POSITIONS
-from idsam.rules.catalogue import RULES
-from idsam.training.optimizers import OPTIMIZERS, SCHEDULES
+from idsam.rules.catalogue import RULES, find_rule
+from idsam.training.optimizers import SCHEDULES, find_optimizer
 from idsam.training.sharding import group_size
 
 SCENARIOS = ("full", "tenth")
@@ -23,7 +23,6 @@ _CHOICES = {
     "data.scale": ("standard", "none"),
     "data.split_by": ("groups", "rows"),
     "augment.autoaugment": ("none", *POLICIES),
-    "optimizer.name": OPTIMIZERS,
     "optimizer.schedule": SCHEDULES,
     "optimizer.class_weights": ("none", "balanced"),
     "id.scope": ("train", "subset"),
@@ -42,7 +41,8 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
         "finite and at least 0",
         lambda value: 0 <= value < math.inf,
         "augment.rotation augment.shear sam.rho optimizer.weight_decay optimizer.clip_norm "
-        "optimizer.trunk_factor checkpoint.every_seconds",
+        "optimizer.trunk_factor checkpoint.every_seconds optimizer.warmup_steps augment.mixup "
+        "augment.cutmix",
     ),
     (
         "above 0 and at most 100,000",
@@ -68,8 +68,7 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
 
 def validate(settings: Settings) -> None:
     given = {name: value for name, value in flatten(settings).items() if value is not None}
-    rules = {"dropout.rule": (*RULES, SEARCH)}  # A user may have added one since the import.
-    for name, choices in (_CHOICES | rules).items():
+    for name, choices in _CHOICES.items():
         if name in given:
             check_choice(name, given[name], choices)
     for wanted, holds, names in _RANGES:
@@ -82,11 +81,29 @@ def validate(settings: Settings) -> None:
     memory_budget_bytes(settings.data.device_memory)
     if settings.batch_size:
         group_size(settings.batch_size, settings.sam.m)
+    find_optimizer(settings.optimizer.name)
+    _check_rule(settings.dropout.rule)
+    _check_model(settings)
+
+
+def _check_rule(name: str) -> None:
+    if ":" in name:
+        find_rule(name)
+    else:
+        check_choice("dropout.rule", name, (*RULES, SEARCH))
+
+
+def _check_model(settings: Settings) -> None:
     if settings.model.pretrained == "":
         raise InputError("model.pretrained is empty. Name a model, or unset it with None.")
-    if settings.model.pretrained is None:
-        model = find_model(settings.model.name)
-        model.build(2, **{name: settings.model_options[name] for name in model.options})
+    model = None if settings.model.pretrained else find_model(settings.model.name)
+    if settings.model.options and not (model and "options" in model.keywords):
+        raise InputError(
+            f"{OPTIONS} is for a model of your own. Name that in model.name, or use the shipped "
+            "models' fields, such as model.width."
+        )
+    if model:
+        model.build(2, **{name: settings.model_keywords[name] for name in model.keywords})
 
 
 def check_seed(seed: int) -> None:

@@ -12,14 +12,19 @@ POSITIONS = ("block", "head")
 
 
 class Dropout(nn.Module):
-    """Keep each unit with probability `keep_prob`, and rescale. `None` turns dropout off."""
+    """`drop_units` as a Linen module, which takes its key from the "dropout" stream."""
 
     def __call__(self, x: jax.Array, keep_prob: KeepProb) -> jax.Array:
-        if keep_prob is None:
-            return x
-        is_kept = keep_mask(self.make_rng("dropout"), x.shape, keep_prob)
-        # The division stays in float32: bfloat16 cannot hold most probabilities.
-        return jnp.where(is_kept, x * (1 / jnp.asarray(keep_prob, jnp.float32)), 0).astype(x.dtype)
+        return x if keep_prob is None else drop_units(x, keep_prob, self.make_rng("dropout"))
+
+
+def drop_units(x: jax.Array, keep_prob: KeepProb, key: jax.Array) -> jax.Array:
+    """Keep each unit with probability `keep_prob`, and rescale. `None` turns dropout off."""
+    if keep_prob is None:
+        return x
+    is_kept = keep_mask(key, x.shape, keep_prob)
+    # The division stays in float32: bfloat16 cannot hold most probabilities.
+    return jnp.where(is_kept, x * (1 / jnp.asarray(keep_prob, jnp.float32)), 0).astype(x.dtype)
 
 
 def keep_mask(key: jax.Array, shape: tuple[int, ...], keep_prob: ArrayLike) -> jax.Array:

@@ -1,10 +1,11 @@
 """The layers whose outputs `idsam layers` measures."""
 
-import inspect
 from typing import Any
 
 import flax.linen as nn
 import jax
+
+from idsam.common.importing import accepted
 
 FEATURES = "features"  # The layer that the classifier reads.
 
@@ -34,9 +35,7 @@ def layer_outputs(module: nn.Module, variables: Any, inputs: jax.Array) -> dict[
                 direct[path[0]] = output
         return output
 
-    accepted = inspect.signature(module.__call__).parameters
-    off: dict[str, Any] = {"train": False, "keep_prob": None}
-    modes = {name: value for name, value in off.items() if name in accepted}
+    modes = accepted(module.__call__, train=False, keep_prob=None)
     with nn.intercept_methods(record):
         logits: Any = module.apply(variables, inputs, **modes)
     outputs = marked or direct or {"output": logits}

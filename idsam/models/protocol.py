@@ -19,11 +19,11 @@ class Model:
     max_batch_size = 2**31  # Of `predict`, for each device.
 
     @property
-    def options(self) -> tuple[str, ...]:
-        """The keywords that `build` takes from the settings."""
+    def keywords(self) -> tuple[str, ...]:
+        """Those that `build` takes from the settings."""
         return ()
 
-    def build(self, num_classes: int, **options: Any) -> nn.Module:
+    def build(self, num_classes: int, **keywords: Any) -> nn.Module:
         raise NotImplementedError
 
     def check(self, module: nn.Module, example_shape: tuple[int, ...], num_classes: int) -> None:

@@ -89,7 +89,7 @@ class Auto(Rule):
         state = AutoDropout().init(
             context.total_steps, context.num_classes, context.label_smoothing
         )
-        return RuleState(_FIRST_KEEP_PROB, jax.tree.map(float, state.memory))
+        return state._replace(keep_prob=_FIRST_KEEP_PROB)  # With the digits that float32 rounds.
 
     def update(self, state: RuleState, loss: jax.Array) -> RuleState:
         return AutoDropout().update(state, loss)

@@ -55,7 +55,10 @@ class Rule:
         return RuleState(context.keep_prob, {})
 
     def update(self, state: RuleState, loss: jax.Array) -> RuleState:
-        """Called inside each step, with that batch's loss under dropout."""
+        """Called inside each step, with that batch's loss under dropout.
+
+        What mixup and CutMix make unavoidable has been taken off the loss.
+        """
         return state
 
     def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState:

@@ -17,13 +17,16 @@ from idsam.models.pretrained.backbone import Backbone, find_backbone
 from idsam.models.pretrained.transfer import FineTuned, Frozen
 from idsam.models.protocol import Model
 from idsam.models.variables import pretrained_parts
-from idsam.rules.catalogue import RULES
+from idsam.rules.catalogue import find_rule
 from idsam.rules.protocol import Rule
 from idsam.training.accumulation import plan_accumulation
 from idsam.training.loss import balanced_weights
-from idsam.training.optimizers import Optimizer
+from idsam.training.optimizers import Optimizer, find_optimizer
 from idsam.training.sharding import plan_sharding
 from idsam.training.state import Hyperparameters, Trainer
+from idsam.common.importing import accepted
+from idsam.data.dataset import Modality
+from idsam.training.mixing import Mixing
 
 _MAX_STEPS = 2**31 - 1  # The step counter is an int32.
 
@@ -40,8 +43,8 @@ def choose_model(settings: Settings, record: dict[str, Any] | None = None) -> Mo
 
 
 def build_module(settings: Settings, model: Model, num_classes: int) -> nn.Module:
-    options = settle_precision(settings).model_options
-    return model.build(num_classes, **{name: options[name] for name in model.options})
+    keywords = settle_precision(settings).model_keywords
+    return model.build(num_classes, **{name: keywords[name] for name in model.keywords})
 
 
 def settle_precision(settings: Settings, stored: Settings | None = None) -> Settings:
@@ -55,8 +58,6 @@ def settle_precision(settings: Settings, stored: Settings | None = None) -> Sett
     return dataclasses.replace(settings, precision=stored.precision if stored else best)
 
 
-def choose_rule(settings: Settings) -> Rule:
-    return RULES[settings.rule] if settings.rule else Rule()
 
 
 def build_trainer(
@@ -68,25 +69,37 @@ def build_trainer(
 ) -> Trainer:
     module = build_module(settings, model, num_classes)
     sharding = plan_sharding(batch_size_for(settings, num_train), settings.sam.m)
-    changes = dataclasses.asdict(settings.augment)
-    del changes["random_resized_crop"]  # That one happens while the pictures are read.
+    is_picture, augment = Modality.of(example_shape) is Modality.PICTURES, settings.augment
+    changes = accepted(Augmentation, **vars(augment)) if is_picture else {}
     return Trainer(
         model=module,
-        optimizer=Optimizer(
-            name=settings.optimizer.name,
-            total_steps=total_steps_for(settings, model, num_train),
-            schedule=settings.optimizer.schedule,
-            momentum=settings.optimizer.momentum,
-            clip_norm=settings.optimizer.clip_norm,
-            slowed=pretrained_parts(module),
-            slowed_share=settings.optimizer.trunk_factor,
-        ),
-        augmentation=Augmentation(**changes) if len(example_shape) > 1 else Augmentation(),
-        rule=choose_rule(settings),
+        optimizer=build_optimizer(settings, module, total_steps_for(settings, model, num_train)),
+        augmentation=Augmentation(**changes),
+        rule=find_rule(settings.rule) if settings.rule else Rule(),
         sharding=sharding,
         accumulation=plan_accumulation(module, example_shape, sharding),
         use_sam=settings.sam.rho > 0,
         adaptive_sam=settings.sam.adaptive,
+        mixing=Mixing(augment.mixup, augment.cutmix if is_picture else 0),
+    )
+
+
+def build_optimizer(settings: Settings, module: nn.Module, total_steps: int) -> Optimizer:
+    chosen = settings.optimizer
+    if chosen.warmup_steps >= total_steps:
+        raise InputError(
+            f"optimizer.warmup_steps is {chosen.warmup_steps:,}, and the whole run has "
+            f"{total_steps:,} steps. Shorten the warm-up, or raise num_epochs."
+        )
+    return Optimizer(
+        factory=find_optimizer(chosen.name),
+        total_steps=total_steps,
+        schedule=chosen.schedule,
+        warmup_steps=chosen.warmup_steps,
+        momentum=chosen.momentum,
+        clip_norm=chosen.clip_norm,
+        pretrained=pretrained_parts(module),
+        pretrained_share=chosen.trunk_factor,
     )
 
 

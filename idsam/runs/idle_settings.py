@@ -4,15 +4,17 @@ import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from idsam.config.fields import changed_fields, flatten
-from idsam.config.settings import Settings
+from idsam.config.fields import changed_fields
+from idsam.config.settings import OPTIONS, Settings
 from idsam.data.tables.table import is_table
 from idsam.models.catalogue import find_model
 from idsam.runs.run_data import RunData
+from idsam.common.importing import accepted
+from idsam.training.optimizers import find_optimizer
 
 log = logging.getLogger(__name__)
 
-_FIELD_OF_OPTION = {"dtype": "precision", "dropout_position": "dropout.position"}
+_FIELD_OF_KEYWORD = {"dtype": "precision", "dropout_position": "dropout.position"}
 _COLUMN_FIELDS = ("ignore", "numbers", "categories", "identifier", "encoding", "decimal")
 _SEARCH_FIELDS = ("id.scope", "id.max_samples", "id.repeats", "id.memory_budget")
 
@@ -37,12 +39,13 @@ def _of_model(settings: Settings) -> Iterator[Idle]:
         yield from _of_pretrained(settings)
         return
     yield ("model.freeze", "optimizer.trunk_factor"), "without model.pretrained"
-    taken = ("name", "freeze", *find_model(settings.model.name).options)
-    unused = (option for option in settings.model_options if option not in taken)
-    fields = [_FIELD_OF_OPTION.get(option, f"model.{option}") for option in unused]
+    taken = ("name", "freeze", *find_model(settings.model.name).keywords)
+    unused = (keyword for keyword in settings.model_keywords if keyword not in taken)
+    fields = [_FIELD_OF_KEYWORD.get(keyword, f"model.{keyword}") for keyword in unused]
     if (settings.model.name, settings.model.width) == ("pyramidnet", 10):
         fields.remove("model.width")  # The shipped recipes inherit it from WRN-28-10's.
-    yield fields, f"on the model {settings.model.name}"
+    hint = f", whose arguments go in {OPTIONS}" if "options" in taken else ""
+    yield fields, f"on the model {settings.model.name}{hint}"
 
 
 def _of_pretrained(settings: Settings) -> Iterator[Idle]:
@@ -55,10 +58,15 @@ def _of_pretrained(settings: Settings) -> Iterator[Idle]:
 
 
 def _augmentation(settings: Settings) -> list[str]:
-    return [name for name in flatten(settings) if name.startswith("augment.")]
+    """The fields that need pictures. Mixup works on any examples."""
+    return [f"augment.{name}" for name in vars(settings.augment) if name != "mixup"]
 
 
 def _of_training(settings: Settings) -> Iterator[Idle]:
+    if not accepted(find_optimizer(settings.optimizer.name), momentum=None):
+        yield ["optimizer.momentum"], f"on {settings.optimizer.name}, which takes no `momentum`"
+    if 1 in (settings.sam.m, settings.batch_size):
+        yield ("augment.mixup", "augment.cutmix"), "on groups of one example"
     if settings.sam.rho == 0:
         yield ["sam.adaptive"], "while sam.rho is 0"
     if settings.rule not in (None, "thesis"):

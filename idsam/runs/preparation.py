@@ -15,6 +15,8 @@ from idsam.runs.run_data import RunData, load_run_data
 from idsam.training.pipeline import InputPipeline, plan_hold_out
 from idsam.training.state import Hyperparameters, Trainer
 from idsam.workdir.records import Resolved, RunRecord
+from idsam.models.variables import variable_shapes
+from idsam.training.optimizers import OPTIMIZERS, check_optimizer
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,12 @@ def prepare_run(job: Job) -> PreparedRun:
 
 
 def check_trainable(settings: Settings, data: RunData) -> None:
-    """Refuse a model or a batch size that does not suit the prepared examples."""
+    """Refuse a model, a batch size or an optimiser that does not suit the prepared examples."""
     num_classes = len(data.class_names)
     module = assembly.build_module(settings, data.model, num_classes)
     data.model.check(module, data.example_shape, num_classes)
-    assembly.total_steps_for(settings, data.model, len(data.train))
+    total_steps = assembly.total_steps_for(settings, data.model, len(data.train))
+    optimizer = assembly.build_optimizer(settings, module, total_steps)
+    if settings.optimizer.name not in OPTIMIZERS:
+        params = variable_shapes(module, data.example_shape)["params"]
+        check_optimizer(settings.optimizer.name, optimizer, params)

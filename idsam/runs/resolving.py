@@ -13,12 +13,13 @@ from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.dimension.distortions import warn_of_distortions
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
-from idsam.rules.protocol import RuleContext
+from idsam.rules.protocol import Rule, RuleContext
 from idsam.rules.thesis import p_prime, warn_if_low
-from idsam.runs.assembly import choose_rule, total_steps_for
+from idsam.runs.assembly import total_steps_for
 from idsam.runs.fingerprints import other_data
 from idsam.runs.run_data import RunData
 from idsam.workdir.records import Resolved
+from idsam.rules.catalogue import first_state
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def resolve(settings: Settings, data: RunData, preprocessor: Preprocessor) -> Re
         settings.dropout.p_prime_is,
         settings.optimizer.label_smoothing,
     )
-    dropout = choose_rule(settings).init(context)
+    dropout = first_state(settings.rule, context) if settings.rule else Rule().init(context)
     return Resolved(
         data_fingerprint=data.fingerprints.content,
         files_fingerprint=data.fingerprints.files,

@@ -17,6 +17,7 @@ from idsam.training.evaluation import Classifier
 from idsam.training.scores import Scores, score_predictions
 from idsam.training.state import TrainState
 from idsam.workdir.records import Summary
+import jax.numpy as jnp
 
 
 def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:
@@ -39,7 +40,7 @@ def review(run: PreparedRun, state: TrainState, held_out: Examples) -> TrainStat
 
 @functools.partial(jax.jit, static_argnums=0)
 def _reviewed(rule: Rule, dropout: RuleState, log_probs: Any, labels: Any) -> RuleState:
-    return rule.review(dropout, log_probs, labels)
+    return jax.tree.map(jnp.float32, rule.review(dropout, log_probs, labels))
 
 
 def _scored_splits(run: PreparedRun) -> dict[str, Examples]:

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
@@ -12,12 +11,12 @@ from idsam.training.state import Hyperparameters
 
 
 def classification_loss(logits: jax.Array, labels: jax.Array, hyper: Hyperparameters) -> jax.Array:
-    """The mean over a batch, for logits of shape (batch, classes)."""
+    """Each example's loss, for logits of shape (batch, classes)."""
     targets = optax.smooth_labels(jax.nn.one_hot(labels, logits.shape[-1]), hyper.label_smoothing)
     losses = optax.softmax_cross_entropy(logits, targets)
     if hyper.class_weights is not None:
         losses *= hyper.class_weights[labels]
-    return jnp.mean(losses)
+    return losses
 
 
 def l2_penalty(params: dict[str, Any], spared: Collection[str]) -> jax.Array:

@@ -2,43 +2,97 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+import jax
 import optax
 from jax.typing import ArrayLike
 
-# Each takes the schedule of learning rates, and `optimizer.momentum`.
-OPTIMIZERS: dict[str, Callable[[optax.Schedule, float], optax.GradientTransformation]] = {
+from idsam.common.errors import InputError
+from idsam.common.importing import accepted, first_line, import_named
+
+Factory = Callable[..., optax.GradientTransformation]
+
+# Each takes the schedule of learning rates, and those keywords of `Optimizer.build` that it names.
+OPTIMIZERS: dict[str, Factory] = {
     "sgd": lambda schedule, momentum: optax.sgd(schedule, momentum, nesterov=True),
     "adam": lambda schedule, momentum: optax.adam(schedule, b1=momentum),
+    "adamw": lambda schedule, momentum, weight_decay, mask: optax.adamw(
+        schedule, b1=momentum, weight_decay=weight_decay, mask=mask
+    ),
 }
-# Each takes the first learning rate, and the number of steps.
+# Each takes the highest learning rate, and the number of steps.
 SCHEDULES: dict[str, Callable[..., optax.Schedule]] = {
     "cosine": optax.cosine_decay_schedule,
     "constant": lambda learning_rate, steps: optax.constant_schedule(learning_rate),
 }
 
 
+def find_optimizer(name: str) -> Factory:
+    return OPTIMIZERS.get(name) or import_named("optimizer.name", name, OPTIMIZERS)
+
+
 @dataclass(frozen=True)
 class Optimizer:
-    """All but the learning rate, which is traced."""
+    """All but the learning rate and the weight decay, which are traced."""
 
-    name: str
+    factory: Factory
     total_steps: int
     schedule: str = "cosine"
+    warmup_steps: int = 0
     momentum: float = 0.9
     clip_norm: float = 0  # 0 turns clipping off.
-    slowed: tuple[str, ...] = ()  # Submodules that get only a share of the learning rate.
-    slowed_share: float = 1
+    pretrained: tuple[str, ...] = ()  # Submodules that learn slowly, and never decay.
+    pretrained_share: float = 1  # Of the learning rate.
 
-    def learning_rates(self, learning_rate: ArrayLike) -> optax.Schedule:
-        return SCHEDULES[self.schedule](learning_rate, self.total_steps)
+    @property
+    def decays_weights(self) -> bool:
+        """Otherwise the weight decay is a term of the loss."""
+        return bool(accepted(self.factory, weight_decay=None))
 
-    def build(self, learning_rate: ArrayLike) -> optax.GradientTransformation:
-        def is_slowed(params: optax.Params) -> dict[str, bool]:
-            return {name: name in self.slowed for name in params}
+    def learning_rates(self, peak: ArrayLike) -> optax.Schedule:
+        schedule = SCHEDULES[self.schedule](peak, self.total_steps - self.warmup_steps)
+        if not self.warmup_steps:
+            return schedule
+        warmup = optax.linear_schedule(0, peak, self.warmup_steps)
+        return optax.join_schedules([warmup, schedule], [self.warmup_steps])
 
+    def build(
+        self, learning_rate: ArrayLike, weight_decay: ArrayLike
+    ) -> optax.GradientTransformation:
+        keywords = accepted(
+            self.factory, momentum=self.momentum, weight_decay=weight_decay, mask=self._is_decayed
+        )
         return optax.chain(
             optax.clip_by_global_norm(self.clip_norm) if self.clip_norm else optax.identity(),
-            OPTIMIZERS[self.name](self.learning_rates(learning_rate), self.momentum),
-            optax.masked(optax.scale(self.slowed_share), is_slowed),
+            self.factory(self.learning_rates(learning_rate), **keywords),
+            optax.masked(optax.scale(self.pretrained_share), self._is_pretrained),
         )
+
+    def _is_pretrained(self, params: dict[str, Any]) -> dict[str, bool]:
+        return {name: name in self.pretrained for name in params}
+
+    def _is_decayed(self, params: dict[str, Any]) -> Any:
+        """Matrices, kernels and embeddings decay. Biases and the scales of norms do not."""
+
+        def decays(path: tuple[Any, ...], value: jax.Array) -> bool:
+            is_spared = path[0].key in self.pretrained or path[-1].key in ("bias", "scale")
+            return value.ndim > 1 and not is_spared
+
+        return jax.tree.map_with_path(decays, params)
+
+
+def check_optimizer(name: str, optimizer: Optimizer, params: Any) -> None:
+    """A user's factory can fail in any way. `params` need only have their shapes."""
+
+    def first_update(params: Any, number: jax.Array) -> Any:
+        tx = optimizer.build(number, number)
+        return optax.apply_updates(params, tx.update(params, tx.init(params), params)[0])
+
+    try:
+        jax.eval_shape(first_update, params, 0.0)
+    except Exception as error:
+        raise InputError(
+            f"optimizer.name {name!r} gives no optimiser that can take a step "
+            f"({first_line(error)}). See 'An optimiser' in docs/own-ideas.md."
+        ) from error

@@ -20,6 +20,7 @@ from idsam.rules.protocol import Rule, RuleState
 from idsam.training.accumulation import AccumulationPlan
 from idsam.training.optimizers import Optimizer
 from idsam.training.sharding import BatchSharding
+from idsam.training.mixing import Mixing
 
 
 @jax.tree_util.register_static
@@ -35,6 +36,7 @@ class Trainer:
     accumulation: AccumulationPlan
     use_sam: bool = True  # Without it, a step costs one pass.
     adaptive_sam: bool = False
+    mixing: Mixing = Mixing()
 
 
 class Hyperparameters(NamedTuple):
@@ -79,7 +81,7 @@ def create_state(
     """The state at step 0. The `pretrained` variables take the place of random ones."""
     key = jax.random.fold_in(jax.random.key(hyper.seed), 0)
     variables = merge_variables(init_variables(trainer.model, key, example_shape), pretrained)
-    tx = trainer.optimizer.build(hyper.learning_rate)
+    tx = trainer.optimizer.build(hyper.learning_rate, hyper.weight_decay)
     opt_states = (tx.init(phase.trained(variables["params"])) for phase in phases_of(trainer.model))
     dropout = jax.tree.map(jnp.float32, dropout)
     state = TrainState(jnp.int32(0), variables, tuple(opt_states), Metrics.empty(), dropout)

@@ -11,13 +11,14 @@ from jax.tree_util import Partial
 
 from idsam.data.batches import Batch
 from idsam.data.images.augment import augment
-from idsam.models.variables import Phase, merge_variables, phases_of, pretrained_parts
+from idsam.models.variables import Phase, merge_variables, phases_of
 from idsam.models.voting import by_voter
 from idsam.training.accumulation import accumulate, both_passes, for_each_group
 from idsam.training.loss import classification_loss, l2_penalty
 from idsam.training.pipeline import Microbatches
 from idsam.training.sam import ascend
 from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
+from idsam.training.mixing import MixedBatch, mix, unavoidable_loss
 
 
 class Aux(NamedTuple):
@@ -26,6 +27,7 @@ class Aux(NamedTuple):
     batch_stats: Any
     loss: jax.Array  # Without the weight decay.
     accuracy: jax.Array
+    unavoidable_loss: jax.Array  # The part of the loss that comes from mixed labels.
 
 
 def train_step(
@@ -65,9 +67,11 @@ def sam_gradient(
 
 def augmented(
     trainer: Trainer, phase: Phase, step: Any, hyper: Hyperparameters, batch: Batch, group: Any
-) -> Batch:
+) -> MixedBatch:
     key, _, _ = group_keys(hyper.seed, step, group, phase)
-    return Batch(augment(key, batch.inputs, hyper.scaling, trainer.augmentation), batch.labels)
+    inputs = augment(key, batch.inputs, hyper.scaling, trainer.augmentation)
+    mixing_key = jax.random.fold_in(key, len(inputs))  # The one after the examples' own.
+    return mix(mixing_key, Batch(inputs, batch.labels), trainer.mixing)
 
 
 def loss_gradient(
@@ -76,7 +80,7 @@ def loss_gradient(
     state: TrainState,
     hyper: Hyperparameters,
     is_ascent: jax.Array,
-    batch: Batch,
+    batch: MixedBatch,
     group: jax.Array,
     uphill: Any,
 ) -> tuple[Any, Aux]:
@@ -86,6 +90,9 @@ def loss_gradient(
     which_pass: Any = (
         {"is_ascent": is_ascent} if getattr(trainer.model, "takes_pass", False) else {}
     )
+
+    def mean_loss(logits: jax.Array) -> jax.Array:
+        return batch.over_labels(lambda labels: classification_loss(logits, labels, hyper)).mean()
 
     def loss_fn(params: Any) -> tuple[jax.Array, Aux]:
         logits, updated = trainer.model.apply(
@@ -99,11 +106,18 @@ def loss_gradient(
             **which_pass,
         )
         logits = by_voter(logits)  # Each voter of an ensemble learns from its own loss.
-        losses = jax.vmap(classification_loss, (0, None, None))(logits, batch.labels, hyper)
-        accuracy = jnp.mean(logits.argmax(axis=-1) == batch.labels)
+        losses = jax.vmap(mean_loss)(logits)
+        aux = Aux(
+            updated.get("batch_stats", {}),
+            loss=losses.mean(),
+            accuracy=batch.over_labels(lambda labels: logits.argmax(axis=-1) == labels).mean(),
+            unavoidable_loss=unavoidable_loss(batch, logits.shape[-1], hyper.label_smoothing),
+        )
+        if trainer.optimizer.decays_weights:
+            return losses.sum(), aux
         # As a term of the loss, weight decay steers the ascent too.
-        decay = hyper.weight_decay * l2_penalty(params, spared=pretrained_parts(trainer.model))
-        return losses.sum() + decay, Aux(updated.get("batch_stats", {}), losses.mean(), accuracy)
+        penalty = l2_penalty(params, spared=trainer.optimizer.pretrained)
+        return losses.sum() + hyper.weight_decay * penalty, aux
 
     params = phase.trained(state.variables["params"])
     if uphill is not None:
@@ -115,8 +129,8 @@ def loss_gradient(
 def apply_gradients(
     trainer: Trainer, phase: Phase, state: TrainState, grads: Any, aux: Aux, hyper: Hyperparameters
 ) -> TrainState:
-    tx, params = trainer.optimizer.build(hyper.learning_rate), state.variables["params"]
-    opt_states = list(state.opt_states)
+    tx = trainer.optimizer.build(hyper.learning_rate, hyper.weight_decay)
+    params, opt_states = state.variables["params"], list(state.opt_states)
     updates, opt_states[phase.index] = tx.update(
         grads, opt_states[phase.index], phase.trained(params)
     )
@@ -129,7 +143,8 @@ def apply_gradients(
     )
     if phase.index == 0:  # The first phase speaks for the step, in the log and to the rule.
         latest = Metrics.single_from_model_output(loss=aux.loss, accuracy=aux.accuracy)
-        dropout = trainer.rule.update(state.dropout, aux.loss)
+        dropout = trainer.rule.update(state.dropout, aux.loss - aux.unavoidable_loss)
+        dropout = jax.tree.map(jnp.float32, dropout)
         state = state._replace(metrics=state.metrics.merge(latest), dropout=dropout)
     if phase.is_last:
         state = state._replace(step=state.step + 1)

@@ -52,8 +52,8 @@ class _Pretrained(Model):
 
     max_batch_size = 16  # A head may have been scored on far larger batches of features.
 
-    def build(self, num_classes: int, **options: Any) -> nn.Module:
-        return Transfer(self.backbone.trunk(), num_classes, **options)
+    def build(self, num_classes: int, **keywords: Any) -> nn.Module:
+        return Transfer(self.backbone.trunk(), num_classes, **keywords)
 
     @property
     def framing(self) -> Framing:
@@ -68,7 +68,7 @@ class _Pretrained(Model):
 
 class FineTuned(_Pretrained):
     steps_per_root = 10
-    options = ("dropout_position", "dtype")
+    keywords = ("dropout_position", "dtype")
 
     def initial_variables(self) -> Variables:
         return as_trunk(self.backbone.weights())

@@ -44,7 +44,7 @@ def plan_scenario(
     dimensions = tuple(each for each in known if each.scenario == settings.scenario)
     unmeasured = []
     try:
-        dimensions = dimensions or _dimensions(settings, data)
+        dimensions = dimensions or dimensions_of(settings, data)
     except InputError as error:
         if not data.is_tabular:
             raise
@@ -129,7 +129,8 @@ def _load_with_test_split(settings: Settings) -> RunData:
     return data
 
 
-def _dimensions(settings: Settings, data: RunData) -> tuple[Dimension, ...]:
+def dimensions_of(settings: Settings, data: RunData) -> tuple[Dimension, ...]:
+    """At each k of the thesis's Table 1, and at `id.k`. One search serves them all."""
     if settings.id.value is not None:
         by_k = {settings.id.k: settings.id.value}
     else:

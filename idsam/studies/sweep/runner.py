@@ -52,8 +52,8 @@ def sweep(
     Called again on the same directory, it resumes, and adds any new seeds, arms or scenarios.
 
     Args:
-        config: The settings of every run. Without a validation split, it is given one of 10%.
-            A `dropout.keep_prob` that is set becomes one more arm.
+        config: The settings of every run. Unless it sets `data.validation_fraction`, 10% of the
+            training split is held out. A `dropout.keep_prob` that is set becomes one more arm.
         workdir: Holds the plan, and an ordinary work directory for each run.
         seeds: How many paired seeds, counted from `config.seed`.
         vary: Config fields with their values, such as `{"sam.rho": [0, 0.05]}`. The arms are then
@@ -76,7 +76,8 @@ def sweep(
             "--baseline-as-keep. For rates, add --vary=dropout.keep_prob=1,0.7,0.5."
         )
     _check_options(given, seeds, scenarios, keep_probs, shard)
-    asked = _base_settings(given, varied), Overrides.of(config)
+    set_fields = Overrides.of(config)
+    asked = _base_settings(given, set_fields, varied), set_fields
     base, overrides = _settle(folder, asked, tuple(varied))
     optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
     without = [family for family, is_wanted in optional.items() if not is_wanted]
@@ -126,9 +127,10 @@ def _check_options(
         raise InputError(f"The shard {index}/{num_shards} must be i/n, with i from 0 to n.")
 
 
-def _base_settings(given: Settings, varied: Varied) -> Settings:
+def _base_settings(given: Settings, overrides: Overrides, varied: Varied) -> Settings:
     """What every run shares."""
-    base = with_validation_split(given)
+    is_split_chosen = "data.validation_fraction" in overrides.fields
+    base = given if is_split_chosen else with_validation_split(given)
     if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
         return with_overrides(base, {"dropout.keep_prob": None})
     return base

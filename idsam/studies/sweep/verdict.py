@@ -53,7 +53,7 @@ def best_arm(results: Results, scenario: str) -> Arm | None:
 def _best_arms(results: Results, scenario: str) -> list[Arm]:
     """Those with the best validation accuracy, over the seeds that every candidate has."""
     runs = {arm: results.finished(arm) for arm in results.arms(scenario)}
-    runs = {arm: by_seed for arm, by_seed in runs.items() if by_seed}
+    runs = {arm: runs[arm] for arm in runs if results.values(arm, "validation_accuracy")}
     if len(runs) < 2 or not (seeds := set.intersection(*map(set, runs.values()))):
         return []
     accuracies = {
