@@ -117,10 +117,11 @@ def step(card: Card, recipe: str, shape: tuple[int, ...]) -> Program:
     pipeline = InputPipeline(
         Examples(examples.inputs, examples.labels, examples.labels), sharding, 0, False, 10**9
     )
-    if (most := steps_per_dispatch(trainer, state, pipeline)) == 1:
+    if (most := steps_per_dispatch(trainer, pipeline)) == 1:
         return Program(jitted_step.lower(trainer, *arguments), 1, positions.nbytes)
     several = state, examples, np.stack([positions] * most), np.int32(most), hyper
-    lowered = several_steps.lower(trainer, *placed(several, sharding.replicated))
+    program = jax.jit(several_steps, donate_argnames="state")
+    lowered = program.lower(trainer, *placed(several, sharding.replicated))
     return Program(lowered, 1 / most, positions.nbytes)
 
 

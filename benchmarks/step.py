@@ -20,7 +20,7 @@ from idsam.data.preprocessing.protocol import Scaling
 from idsam.models import WideResNet
 from idsam.rules.protocol import Rule, RuleState
 from idsam.training.accumulation import plan_accumulation
-from idsam.training.optimizers import Optimizer
+from idsam.training.optimizers import OPTIMIZERS, Optimizer
 from idsam.training.pipeline import Microbatches
 from idsam.training.sharding import plan_sharding
 from idsam.training.state import Hyperparameters, Trainer, init_state
@@ -34,7 +34,7 @@ def idsam_stepper(model: WideResNet, batch: Batch, rho: float) -> Callable[[], N
     sharding, shape = plan_sharding(len(batch.labels), GROUP_SIZE), batch.inputs.shape[1:]
     trainer = Trainer(
         model,
-        Optimizer("sgd", total_steps=1000, clip_norm=5),
+        Optimizer(OPTIMIZERS["sgd"], total_steps=1000, clip_norm=5),
         Augmentation(flip=True, crop_padding=4, cutout=16),
         Rule(),
         sharding,

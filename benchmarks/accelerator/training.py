@@ -83,7 +83,7 @@ def input_wait(bench: Bench) -> None:
     folder, count = bench.folder / "runs", 3 if bench.small else 50
     run = prepare_run(open_job(folder, settings_of(config), Overrides.of(config)))
     train_step, batches = step_function(run.trainer), run.pipeline.batches(0, count + 1)
-    state, ready = starting_state(run, folder), next(batches)
+    state, ready = starting_state(run), next(batches)
     state, _ = jax.block_until_ready(train_step(state, ready, run.hyper))
     seconds = []
     for source in (itertools.repeat(ready, count), batches):

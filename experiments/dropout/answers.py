@@ -36,7 +36,7 @@ def _arms(runs: pd.DataFrame) -> dict[str, float]:
     arms = {f"keep {keep_prob:g}": test[keep_prob] for keep_prob in GRID}
     arms["baseline"] = test[grid.is_baseline].item()
     arms["grid"] = test[best_trial(trials(GRID))]
-    arms["search"] = test[best_of_three(trials(GRID).__getitem__)]
+    arms["search"] = test[best_of_three(trials)]
     if grid.half_accuracy.notna().all():
         early = trials(GRID, "quarter")
         survivors = sorted(GRID, key=lambda at: (-early[at][0], early[at][1]))[:3]

@@ -5,7 +5,6 @@ logits. "Weights" are the parameters named `kernel`: biases and batch-norm scale
 """
 
 import functools
-import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from idsam.common.errors import InputError
+from idsam.common.importing import accepted
 from idsam.common.progress import progress
 from idsam.models.dropout import keep_mask
 from idsam.models.voting import vote
@@ -142,9 +142,7 @@ def _classify(
     key: jax.Array | None = None,
 ) -> tuple[jax.Array, jax.Array]:
     """Classes and log-probabilities."""
-    accepted = inspect.signature(type(model).__call__).parameters
-    offered = {"train": False, "keep_prob": keep_prob}
-    options: Any = {name: value for name, value in offered.items() if name in accepted}
+    options = accepted(type(model).__call__, train=False, keep_prob=keep_prob)
     rngs = {} if key is None else {"dropout": key}
 
     def logits() -> Any:
@@ -152,7 +150,7 @@ def _classify(
         with jax.default_matmul_precision("highest"):
             return model.apply(variables, inputs, rngs=rngs, **options)
 
-    if key is None or keep_prob is None or "keep_prob" in accepted:
+    if key is None or keep_prob is None or "keep_prob" in options:
         return vote(logits())
     return vote(_with_hidden_dropout(logits, keep_prob, key))
 

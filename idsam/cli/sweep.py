@@ -11,7 +11,7 @@ from idsam.studies.sweep.varying import parse_vary
 def run(arguments: argparse.Namespace) -> None:
     config = with_flags(complete(load_config(arguments.config)), arguments.overrides)
     arms = ("scenarios", "keep_probs", "p_prime_as_drop", "baseline_as_keep")
-    options = {name: getattr(arguments, name) for name in ("seeds", "shard", "plan_only", *arms)}
-    sweep(config, arguments.workdir, vary=parse_vary(arguments.vary), **options)
-    if not arguments.plan_only:
-        print(f"For the verdict: idsam report {shlex.quote(str(arguments.workdir))}")
+    names = ("seeds", "shard", "plan_only", "estimate", *arms)
+    options = {name: getattr(arguments, name) for name in names}
+    cost = sweep(config, arguments.workdir, vary=parse_vary(arguments.vary), **options)
+    print(cost or f"For the verdict: idsam report {shlex.quote(str(arguments.workdir))}")

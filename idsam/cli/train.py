@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> None:
     summary = train(config, workdir)
     if is_first_host():
         print(describe_result(summary, config.optimizer.class_weights))
+        if time := summary.describe_time():
+            print(time)
         print(f"The run is in {workdir}")
 
 

@@ -16,18 +16,23 @@ THREADED_CONVOLUTIONS: Options = {
         "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
     )
 }
+# For a small net, handing half of a loop to another core costs more than it saves.
+SHORT_LOOPS: Options = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
 RUN_ONCE: Options = {"xla_backend_optimization_level": 0}
 
 
 def tuned_jit(
-    function: Callable[..., Any], options: Options, static_argnums: tuple[int, ...] = ()
+    function: Callable[..., Any], options: Options, **keywords: Any
 ) -> Callable[..., Any]:
     """`jax.jit`, with `options` on a CPU. They hold only outside other jitted functions."""
 
     @functools.cache  # Asking for the backend at import would come before `jax.distributed`.
     def program() -> Callable[..., Any]:
         chosen = dict(options) if _applies(options) else None
-        return jax.jit(function, static_argnums=static_argnums, compiler_options=chosen)
+        return jax.jit(function, compiler_options=chosen, **keywords)
 
     return lambda *arguments: program()(*arguments)
 

@@ -1,4 +1,4 @@
-"""Counts and lists, as a message gives them."""
+"""Counts, times and lists, as a message gives them."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,14 @@ _MAX_NAME_LENGTH = 40
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are at least two."""
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.1f} seconds"
 
 
 def listed(items: Iterable[object], limit: int = 8) -> str:

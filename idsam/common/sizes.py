@@ -1,6 +1,7 @@
 """Amounts of memory, as people write them."""
 
 import re
+import sys
 
 import psutil
 from rich import filesize
@@ -27,3 +28,13 @@ def format_bytes(count: float) -> str:
 
 def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def peak_memory_bytes() -> int:
+    """The most that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak

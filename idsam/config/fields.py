@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import difflib
+import math
 import operator
 import os
 import types
@@ -10,12 +11,11 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
 from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict, FieldReference
 
 from idsam.common.errors import InputError
-import math
-import numpy as np
 from idsam.config.settings import OPTIONS
 
 Record = TypeVar("Record")

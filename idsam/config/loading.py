@@ -102,6 +102,12 @@ def with_flags(config: ConfigDict, arguments: Sequence[str]) -> ConfigDict:
     return config
 
 
+def as_flag_value(name: str, value: Any) -> str:
+    """The text from which `with_flags` gets that value back."""
+    looks_like_no_text = option_of(name) and isinstance(value, str) and _literal(value) != value
+    return repr(value) if looks_like_no_text else str(value)
+
+
 def _literal(text: str) -> Any:
     """The Python value that the text spells, or else the text."""
     with contextlib.suppress(ValueError, SyntaxError):

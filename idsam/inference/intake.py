@@ -15,7 +15,7 @@ from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.readers import sources
 from idsam.data.readers.memory import as_pictures, as_table
 from idsam.models.protocol import Model
-from idsam.runs.run_data import EVALUATION_CROP
+from idsam.runs.whole_data import EVALUATION_CROP
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import Any
 import flax.linen as nn
 
 from idsam.common.errors import InputError
-from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
-from idsam.models.protocol import Model
 from idsam.common.importing import import_named
+from idsam.models import MLP, EnsNet, PyramidNet, ResNet, WideResNet
 from idsam.models.own import Own
+from idsam.models.protocol import Model
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,6 @@ MODELS: dict[str, Model] = {
     "ensnet": Shipped(EnsNet, ("scale", "dense_units", "dtype")),
     "mlp": Shipped(MLP, ("hidden", "dtype"), needs_pictures=False),
 }
-
-
 
 
 def find_model(name: str) -> Model:

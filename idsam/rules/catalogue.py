@@ -63,4 +63,6 @@ def _layout(state: Any) -> Any:
 
 
 def _unfit(name: str, problem: str) -> InputError:
-    return InputError(f"dropout.rule {name!r} {problem}. See 'A dropout rule' in docs/own-ideas.md.")
+    return InputError(
+        f"dropout.rule {name!r} {problem}. See 'A dropout rule' in docs/own-ideas.md."
+    )

@@ -9,7 +9,9 @@ import jax
 import numpy as np
 
 from idsam.common.errors import InputError
+from idsam.common.importing import accepted
 from idsam.config.settings import Settings
+from idsam.data.dataset import Modality
 from idsam.data.images.augment import Augmentation
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.catalogue import find_model
@@ -21,12 +23,10 @@ from idsam.rules.catalogue import find_rule
 from idsam.rules.protocol import Rule
 from idsam.training.accumulation import plan_accumulation
 from idsam.training.loss import balanced_weights
+from idsam.training.mixing import Mixing
 from idsam.training.optimizers import Optimizer, find_optimizer
 from idsam.training.sharding import plan_sharding
 from idsam.training.state import Hyperparameters, Trainer
-from idsam.common.importing import accepted
-from idsam.data.dataset import Modality
-from idsam.training.mixing import Mixing
 
 _MAX_STEPS = 2**31 - 1  # The step counter is an int32.
 
@@ -56,8 +56,6 @@ def settle_precision(settings: Settings, stored: Settings | None = None) -> Sett
     has_bfloat16 = device.platform == "tpu" or (generation.isdigit() and int(generation) >= 8)
     best = "bfloat16" if has_bfloat16 else "float32"
     return dataclasses.replace(settings, precision=stored.precision if stored else best)
-
-
 
 
 def build_trainer(

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from idsam.common.importing import accepted
 from idsam.config.fields import changed_fields
 from idsam.config.settings import OPTIONS, Settings
 from idsam.data.tables.table import is_table
 from idsam.models.catalogue import find_model
 from idsam.runs.run_data import RunData
-from idsam.common.importing import accepted
 from idsam.training.optimizers import find_optimizer
 
 log = logging.getLogger(__name__)

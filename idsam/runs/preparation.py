@@ -9,14 +9,16 @@ from idsam.common.sizes import memory_budget_bytes
 from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.data.preprocessing.catalogue import from_record
+from idsam.models.variables import variable_shapes
 from idsam.runs import assembly
 from idsam.runs.resolving import announce_dropout, check_same_data, resolve
 from idsam.runs.run_data import RunData, load_run_data
+from idsam.runs.whole_data import LastRead
+from idsam.training.optimizers import OPTIMIZERS, check_optimizer
 from idsam.training.pipeline import InputPipeline, plan_hold_out
 from idsam.training.state import Hyperparameters, Trainer
+from idsam.workdir.checkpoint_folders import latest_step
 from idsam.workdir.records import Resolved, RunRecord
-from idsam.models.variables import variable_shapes
-from idsam.training.optimizers import OPTIMIZERS, check_optimizer
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,18 @@ class Job:
 
 @dataclass(frozen=True)
 class PreparedRun:
+    folder: Path
+    start: int  # The step that it stands at.
     record: RunRecord
     data: RunData  # As the trainer takes it.
     trainer: Trainer
     hyper: Hyperparameters
     pipeline: InputPipeline
+
+    @property
+    def stop(self) -> int:
+        total_steps = self.record.resolved.total_steps
+        return min(self.record.settings.max_steps or total_steps, total_steps)
 
 
 def open_job(
@@ -45,16 +54,18 @@ def open_job(
     overrides: Overrides,
     stored: RunRecord | None = None,
     in_memory: Any = None,
+    last_read: LastRead | None = None,
 ) -> Job:
     """Read the data. The settings and the data are checked against the `stored` run's."""
     settings = assembly.settle_precision(settings, stored.settings if stored else None)
     if stored is None:
-        return Job(folder, settings, overrides, load_run_data(settings, in_memory))
+        data = load_run_data(settings, in_memory, last_read=last_read)
+        return Job(folder, settings, overrides, data)
     # A keep probability that is set overrides the rule.
     free = FREE_FIELDS if stored.settings.rule else FREE_FIELDS | {"dropout.rule"}
     earlier = stored.settings, stored.overrides
     settings = resumed_settings(folder, earlier, (settings, overrides), free)
-    data = load_run_data(settings, in_memory, stored.resolved)
+    data = load_run_data(settings, in_memory, stored.resolved, last_read=last_read)
     check_same_data(folder, stored.resolved, data)
     resolved = dataclasses.replace(stored.resolved, files_fingerprint=data.fingerprints.files)
     return Job(folder, settings, stored.overrides, data, resolved)
@@ -75,7 +86,7 @@ def prepare_run(job: Job) -> PreparedRun:
         settings, data.model, data.example_shape, num_classes, len(train)
     )
     hyper = assembly.hyperparameters(settings, train.labels, num_classes, preprocessor.scaling)
-    sizes = assembly.batch_size_for(settings, len(train)), resolved.total_steps
+    sizes = trainer.sharding.batch_size, resolved.total_steps
     pipeline = InputPipeline(
         train,
         trainer.sharding,
@@ -85,7 +96,8 @@ def prepare_run(job: Job) -> PreparedRun:
         hold_out=plan_hold_out(trainer.rule.hold_out, train, *sizes, settings.seed),
     )
     record = RunRecord(settings, job.overrides, resolved)
-    return PreparedRun(record, data, trainer, hyper.on_devices(trainer.sharding), pipeline)
+    hyper = hyper.on_devices(trainer.sharding)
+    return PreparedRun(job.folder, latest_step(job.folder), record, data, trainer, hyper, pipeline)
 
 
 def check_trainable(settings: Settings, data: RunData) -> None:

@@ -13,13 +13,13 @@ from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.dimension.distortions import warn_of_distortions
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
+from idsam.rules.catalogue import first_state
 from idsam.rules.protocol import Rule, RuleContext
 from idsam.rules.thesis import p_prime, warn_if_low
 from idsam.runs.assembly import total_steps_for
 from idsam.runs.fingerprints import other_data
 from idsam.runs.run_data import RunData
 from idsam.workdir.records import Resolved
-from idsam.rules.catalogue import first_state
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,10 @@
-"""One run in its work directory, from where it stands to its result."""
+"""Runs in their work directories, from where they stand to their results."""
 
+import contextlib
 import functools
 import logging
 import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -14,28 +16,44 @@ from idsam.common.hosts import is_first_host
 from idsam.data.batches import place
 from idsam.models.variables import count_parameters
 from idsam.rules.protocol import RuleState
-from idsam.runs.preparation import Job, PreparedRun, prepare_run
+from idsam.runs.preparation import PreparedRun
 from idsam.runs.scoring import curve_points, review, score_splits, summarise
 from idsam.training.divergence import DivergedError
-from idsam.training.loop import Intervals, Loop, WriteMetrics
+from idsam.training.interruption import Monitor
+from idsam.training.loop import Intervals, Loop, WriteMetrics, train_together
 from idsam.training.scores import Scores
 from idsam.training.state import Trainer, TrainState, init_state
+from idsam.training.stopwatch import Stopwatch
 from idsam.workdir import checkpoints, history, records
-from idsam.workdir.checkpoint_folders import discard_unfinished, saved_steps
+from idsam.workdir.checkpoint_folders import discard_unfinished
 from idsam.workdir.records import Summary
 
 log = logging.getLogger(__name__)
 
+Ending = Summary | DivergedError
+
 _PATH_POINTS = 6
 
 
-def finish_run(job: Job) -> Summary:
-    """Take the steps that are left. The caller holds the directory."""
+def finish_together(runs: Sequence[PreparedRun], monitor: Monitor) -> list[Ending]:
+    """Take the steps that are left, in one program. The caller holds the directories."""
+    monitor.check()
+    with explaining_memory(), contextlib.ExitStack() as files:
+        stopwatches = list(map(_stopwatch, runs))
+        states = list(map(starting_state, runs))
+        multihost_utils.sync_global_devices("read the work directory")
+        writers = [files.enter_context(_begun(run)) for run in runs]
+        loops = list(map(_loop, runs, stopwatches, writers))
+        for run, state in zip(runs, states, strict=True):
+            _announce_training(run, state)
+        ends = train_together(loops, states, runs[0].stop, monitor)
+        return list(map(_conclude, runs, loops, ends))
+
+
+@contextlib.contextmanager
+def explaining_memory() -> Iterator[None]:
     try:
-        return _finish(prepare_run(job), job.folder)
-    except DivergedError as error:
-        records.write_divergence(job.folder, error.step)
-        raise
+        yield
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
@@ -45,61 +63,81 @@ def finish_run(job: Job) -> Summary:
         ) from error
 
 
-def _finish(run: PreparedRun, folder: Path) -> Summary:
-    state = starting_state(run, folder)
-    multihost_utils.sync_global_devices("read the work directory")
-    if not is_first_host():
-        return _train(run, folder, state, write_metrics=lambda step, values: None)
-    discard_unfinished(folder)
-    records.begin_run(folder, run.record)
-    with history.metric_writer(folder, int(state.step)) as write_metrics:
-        summary = _train(run, folder, state, write_metrics)
-    records.write_summary(folder, summary)
-    return summary
-
-
-def starting_state(run: PreparedRun, folder: Path) -> TrainState:
+def starting_state(run: PreparedRun) -> TrainState:
     _announce_compilation(run.trainer)
-    steps, resolved = saved_steps(folder), run.record.resolved
+    resolved = run.record.resolved
     dropout = jax.tree.map(np.float32, RuleState(resolved.keep_prob, resolved.rule_memory))
-    pretrained = {} if steps else run.data.model.initial_variables()
+    pretrained = {} if run.start else run.data.model.initial_variables()
     arrays = place((dropout, pretrained), run.trainer.sharding.replicated)
     state = init_state(run.trainer, run.hyper, run.data.example_shape, *arrays)
-    if not steps:
+    if not run.start:
         return state
-    log.info("Resuming from step %d", steps[-1])
-    return checkpoints.restore(folder, steps[-1], jax.block_until_ready(state))
+    log.info("Resuming from step %d", run.start)
+    return checkpoints.restore(run.folder, run.start, jax.block_until_ready(state))
 
 
-def _train(
-    run: PreparedRun, folder: Path, state: TrainState, write_metrics: WriteMetrics
-) -> Summary:
-    settings, total_steps = run.record.settings, run.record.resolved.total_steps
-    stop = min(settings.max_steps or total_steps, total_steps)
-    log.info(
-        "Training %s parameters on %s examples for %s steps, in %s",
-        f"{count_parameters(state.variables):,}",
-        f"{len(run.data.train):,}",
-        f"{stop:,}",
-        folder,
+def intervals(run: PreparedRun) -> Intervals:
+    settings = run.record.settings
+    return Intervals(
+        log_steps=settings.log_every_steps,
+        eval_steps=math.ceil(run.record.resolved.total_steps / settings.eval.times),
+        save_steps=settings.checkpoint.every_steps or run.stop,
+        save_seconds=settings.checkpoint.every_seconds,
     )
 
+
+def _stopwatch(run: PreparedRun) -> Stopwatch:
+    """It goes on from the last log line that the checkpoint covers."""
+    lines = (line for line in history.read_history(run.folder) if line["step"] <= run.start)
+    seconds = max((line.get("seconds", 0) for line in lines), default=0)
+    return Stopwatch(run.trainer.sharding.batch_size, run.start, seconds)
+
+
+@contextlib.contextmanager
+def _begun(run: PreparedRun) -> Iterator[WriteMetrics]:
+    if not is_first_host():
+        yield lambda step, values: None
+        return
+    discard_unfinished(run.folder)
+    records.begin_run(run.folder, run.record)
+    with history.metric_writer(run.folder, run.start) as write_metrics:
+        yield write_metrics
+
+
+def _loop(run: PreparedRun, stopwatch: Stopwatch, write_metrics: WriteMetrics) -> Loop:
     def evaluate(state: TrainState) -> dict[str, Scores]:
         scores = score_splits(run, state)
         write_metrics(int(state.step), curve_points(scores))
         return scores
 
-    every = Intervals(
-        log_steps=settings.log_every_steps,
-        eval_steps=math.ceil(total_steps / settings.eval.times),
-        save_steps=settings.checkpoint.every_steps or stop,
-        save_seconds=settings.checkpoint.every_seconds,
-    )
-    save = functools.partial(checkpoints.save, folder, config=run.record.as_json())
+    save = functools.partial(checkpoints.save, run.folder, config=run.record.as_json())
     callbacks = write_metrics, evaluate, functools.partial(review, run), save
-    state = Loop(run.trainer, run.hyper, run.pipeline, every, *callbacks).train(state, stop)
-    _log_keep_probs(folder)
-    return summarise(run, state, evaluate(state))
+    return Loop(run.trainer, run.hyper, run.pipeline, intervals(run), stopwatch, *callbacks)
+
+
+def _conclude(run: PreparedRun, loop: Loop, end: TrainState | DivergedError) -> Ending:
+    try:
+        if isinstance(end, DivergedError):
+            raise end
+        scores = loop.evaluate(end)
+    except DivergedError as error:
+        records.write_divergence(run.folder, error.step)
+        return error
+    _log_keep_probs(run.folder)
+    summary = summarise(run, end, scores, loop.stopwatch)
+    if is_first_host():
+        records.write_summary(run.folder, summary)
+    return summary
+
+
+def _announce_training(run: PreparedRun, state: TrainState) -> None:
+    log.info(
+        "Training %s parameters on %s examples for %s steps, in %s",
+        f"{count_parameters(state.variables):,}",
+        f"{len(run.data.train):,}",
+        f"{run.stop:,}",
+        run.folder,
+    )
 
 
 def _log_keep_probs(folder: Path) -> None:

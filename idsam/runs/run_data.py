@@ -8,31 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from idsam.common.arrays import materialise
-from idsam.common.columnar import is_columnar
 from idsam.common.errors import InputError
-from idsam.common.sizes import memory_budget_bytes
 from idsam.config.settings import DataSettings, Settings
 from idsam.data.batches import Examples
 from idsam.data.classes import log_counts
 from idsam.data.copies.links import Links
 from idsam.data.dataset import Modality, ReadOptions
 from idsam.data.images import pictures
-from idsam.data.images.framing import Framing
-from idsam.data.labelled import read_labelled
 from idsam.data.preprocessing.catalogue import from_record
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.splits import hold_out, stratified_split, with_every_class
 from idsam.models.protocol import Model
 from idsam.runs.assembly import choose_model
-from idsam.runs.fingerprints import Fingerprints, take_fingerprints
+from idsam.runs.fingerprints import Fingerprints
+from idsam.runs.whole_data import LastRead, ReadOrder, read_whole
 from idsam.workdir.records import Resolved
 
 log = logging.getLogger(__name__)
-
-# ImageNet's evaluation crop: the central 224 of a short side scaled to 256.
-EVALUATION_CROP = 224 / 256
 
 
 @dataclass(frozen=True)
@@ -103,6 +96,7 @@ def load_run_data(
     in_memory: Any = None,
     stored: Resolved | None = None,
     classes: Sequence[str] = (),
+    last_read: LastRead | None = None,
 ) -> RunData:
     """The splits as they are read, from `in_memory` or else from `data.source`.
 
@@ -115,22 +109,10 @@ def load_run_data(
         options = dataclasses.replace(options, image_size=None, picture_shape=framing.shape)
     if stored and isinstance(columns := from_record(stored.preprocessor), Columns):
         options = columns.read_options(options)
-    source = data.source if in_memory is None else in_memory
-    labelled = read_labelled(source, options, data.test_source, data.unlabelled, bool(stored))
-    if framing:
-        whole = [_framed(split, framing, data) for split in labelled.splits]
-    else:
-        whole = [_ready_to_read(split, labelled.modality, settings) for split in labelled.splits]
-    fingerprints = take_fingerprints(labelled, None if framing else whole)
-
-    links, num_test_copies = None, None
-    if data.split_by == "groups":
-        links = _find_links(labelled.splits if framing else whole, labelled.modality, stored)
-        if len(whole) == 2:
-            num_test_copies = int(links.is_test_copy(len(whole[0])).sum())
-        whole = links.grouped(whole)
-    else:
-        whole = [dataclasses.replace(split, groups=None) for split in whole]
+    crops, stored_links = settings.augment.random_resized_crop, stored.links if stored else None
+    order = ReadOrder(data, options, framing, crops, bool(stored), stored_links)
+    read = last_read.read if last_read else read_whole
+    labelled, whole, fingerprints, links, num_test_copies = read(order, in_memory)
     train, test = whole if len(whole) == 2 else (whole[0], None)
     if test is None and data.test_fraction:
         test, train = _hold_out(train, data.test_fraction, [data.split_seed, 0], is_test=True)
@@ -153,14 +135,6 @@ def load_run_data(
     return run_data
 
 
-def _find_links(splits: list[Examples], modality: Modality, stored: Resolved | None) -> Links:
-    """A run keeps those that it began with. If its data is another, the fingerprint will tell."""
-    links = Links.from_text(stored.links) if stored and stored.links else None
-    if links and len(links.groups) == sum(map(len, splits)):
-        return links
-    return Links.find(splits, modality)
-
-
 def _hold_out(
     examples: Examples, share: float, seed: list[int], is_test: bool = False
 ) -> tuple[Examples, Examples]:
@@ -180,26 +154,6 @@ def _hold_out(
             "examples are independent after all, set data.split_by=rows."
         )
     return examples.subset(held), examples.subset(rest)
-
-
-def _framed(examples: Examples, framing: Framing, data: DataSettings) -> Examples:
-    source = pictures.framed(examples.source, framing)
-    limit = memory_budget_bytes(data.device_memory)
-    return dataclasses.replace(examples, source=dataclasses.replace(source, kept_bytes=limit))
-
-
-def _ready_to_read(examples: Examples, modality: Modality, settings: Settings) -> Examples:
-    """A whole split. Pictures that fit on the device are decoded once, here, and columns turned."""
-    source, limit = examples.source, memory_budget_bytes(settings.data.device_memory)
-    if is_columnar(source):
-        source = materialise(source, np.arange(len(source)), limit)
-    if settings.augment.random_resized_crop and modality is Modality.PICTURES:
-        height, width, channels = source.shape[1:]
-        source = pictures.from_array(source, (height, width, channels))
-        source = dataclasses.replace(source, crop_share=EVALUATION_CROP)
-    elif isinstance(source, pictures.Pictures) and examples.num_bytes <= limit:
-        source = materialise(source, np.arange(len(source)), limit)
-    return dataclasses.replace(examples, source=source)
 
 
 def _subset(examples: Examples, fraction: float, limit: int | None, seed: list[int]) -> Examples:

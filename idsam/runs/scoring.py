@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from idsam.common.environment import describe_environment
@@ -16,8 +17,8 @@ from idsam.training.divergence import check_not_diverged
 from idsam.training.evaluation import Classifier
 from idsam.training.scores import Scores, score_predictions
 from idsam.training.state import TrainState
+from idsam.training.stopwatch import Stopwatch
 from idsam.workdir.records import Summary
-import jax.numpy as jnp
 
 
 def score_splits(run: PreparedRun, state: TrainState) -> dict[str, Scores]:
@@ -66,10 +67,13 @@ def curve_points(scores: dict[str, Scores]) -> dict[str, float]:
     return losses | {f"{name}_accuracy": each.accuracy for name, each in scores.items()}
 
 
-def summarise(run: PreparedRun, state: TrainState, scores: dict[str, Scores]) -> Summary:
+def summarise(
+    run: PreparedRun, state: TrainState, scores: dict[str, Scores], stopwatch: Stopwatch
+) -> Summary:
     settings, resolved, data = run.record.settings, run.record.resolved, run.data
     keep_prob = resolved.last_keep_prob(state.dropout.keep_prob)
     found: dict[str, Any] = curve_points(scores)
+    found |= stopwatch.totals(int(state.step), resolved.total_steps)
     if data.test:
         found |= {f"test_{name}": each for name, each in dataclasses.asdict(scores["test"]).items()}
         found["test_copies"] = data.num_test_copies

@@ -4,11 +4,10 @@ Each trial is an ordinary run, inside the search's directory.
 """
 
 import dataclasses
-import functools
 import logging
 import math
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +15,8 @@ from idsam.common.hosts import is_first_host
 from idsam.config.loading import with_overrides
 from idsam.config.settings import SEARCH, DropoutSettings, Settings
 from idsam.runs.preparation import Job
-from idsam.runs.run import finish_run
+from idsam.runs.rounds import finish_in_rounds
+from idsam.runs.run import Ending
 from idsam.training.divergence import DivergedError
 from idsam.workdir import checkpoints, records
 from idsam.workdir.records import RunRecord, Summary
@@ -24,6 +24,7 @@ from idsam.workdir.records import RunRecord, Summary
 log = logging.getLogger(__name__)
 
 VALIDATION_FRACTION = 0.1
+NUM_TRIALS = 3
 
 
 class Trial(NamedTuple):
@@ -33,11 +34,11 @@ class Trial(NamedTuple):
     validation_loss: float
 
 
-def best_of_three(trial: Callable[[float], Trial]) -> float:
+def best_of_three(try_each: Callable[[Sequence[float]], dict[float, Trial]]) -> float:
     """Each run goes to its end, since strong dropout learns slowly and can look worse early on."""
-    trials = {keep_prob: trial(keep_prob) for keep_prob in (0.8, 0.5)}
+    trials = try_each((0.8, 0.5))
     further = 0.3 if best_trial(trials) == 0.5 else 0.9
-    return best_trial(trials | {further: trial(further)})
+    return best_trial(trials | try_each((further,)))
 
 
 def best_trial(trials: dict[float, Trial]) -> float:
@@ -56,7 +57,7 @@ def read_search(workdir: Path) -> RunRecord | None:
     """Until a search has a winner, its trials hold its settings."""
     if own := records.read_run(workdir):
         return own
-    trials = map(records.read_run, sorted(workdir.glob("trials/keep=*")))
+    trials = map(records.read_run, begun_trials(workdir))
     trial = next(filter(None, trials), None)
     if trial is None:
         return None
@@ -64,43 +65,61 @@ def read_search(workdir: Path) -> RunRecord | None:
     return dataclasses.replace(trial, settings=settings)
 
 
-def finish_search(job: Job) -> Summary:
+def begun_trials(workdir: Path) -> list[Path]:
+    return sorted(workdir.glob("trials/keep=*"))
+
+
+def trial_settings(settings: Settings, keep_prob: float) -> Settings:
+    fields = {"dropout.keep_prob": keep_prob, "dropout.rule": DropoutSettings.rule}
+    return with_overrides(settings, fields)
+
+
+def finish_search(job: Job) -> Ending:
     """Trials that `max_steps` cut short go on, and the choice between them is made again."""
-    keep_prob = best_of_three(functools.partial(_score_trial, job))
-    log.info("The best trial, at keep probability %.2f, becomes the run", keep_prob)
-    summary = _finish_trial(job, keep_prob)
-    if is_first_host():
-        _adopt(job, _trial_folder(job, keep_prob), summary)
-    return summary
+    endings: dict[float, Ending] = {}
+
+    def try_each(keep_probs: Sequence[float]) -> dict[float, Trial]:
+        log.info("\nTrying keep probability %s", " and ".join(f"{at:.2f}" for at in keep_probs))
+        found = _finish_trials([_trial_job(job, keep_prob) for keep_prob in keep_probs])
+        endings.update(zip(keep_probs, found, strict=True))
+        return {keep_prob: _scored(keep_prob, endings[keep_prob]) for keep_prob in keep_probs}
+
+    keep_prob = best_of_three(try_each)
+    if isinstance(best := endings[keep_prob], Summary) and is_first_host():
+        log.info("The best trial, at keep probability %.2f, becomes the run", keep_prob)
+        _adopt(job, _trial_job(job, keep_prob).folder, best)
+    return best
 
 
-def _score_trial(job: Job, keep_prob: float) -> Trial:
-    log.info("\nTrying keep probability %.2f", keep_prob)
-    try:
-        run = _finish_trial(job, keep_prob)
-    except DivergedError as error:
-        log.warning("The trial diverged at step %d; the search goes on", error.step)
+def _scored(keep_prob: float, run: Ending) -> Trial:
+    if isinstance(run, DivergedError):
+        log.warning(
+            "The trial at %.2f diverged at step %d; the search goes on", keep_prob, run.step
+        )
         return Trial(validation_accuracy=-math.inf, validation_loss=math.inf)
     assert run.validation_accuracy is not None and run.validation_loss is not None
-    log.info("Validation accuracy %.2f%%", 100 * run.validation_accuracy)
+    log.info("Validation accuracy %.2f%% at %.2f", 100 * run.validation_accuracy, keep_prob)
     return Trial(run.validation_accuracy, run.validation_loss)
 
 
-def _finish_trial(job: Job, keep_prob: float) -> Summary:
-    folder = _trial_folder(job, keep_prob)
-    if finished := records.finished_summary(folder, job.settings.max_steps):
-        return finished
-    records.check_not_past(folder, job.settings.max_steps)
-    fields = {"dropout.keep_prob": keep_prob, "dropout.rule": DropoutSettings.rule}
-    settings = with_overrides(job.settings, fields)
+def _finish_trials(trials: list[Job]) -> list[Ending]:
+    endings: dict[Path, Ending] = {}
+    for trial in trials:
+        records.check_not_past(trial.folder, trial.settings.max_steps)
+        if finished := records.finished_summary(trial.folder, trial.settings.max_steps):
+            endings[trial.folder] = finished
+    for ended in finish_in_rounds([trial for trial in trials if trial.folder not in endings]):
+        endings |= ended
+    return [endings[trial.folder] for trial in trials]
+
+
+def _trial_job(job: Job, keep_prob: float) -> Job:
+    folder = job.folder / "trials" / f"keep={keep_prob:.6g}"
+    settings = trial_settings(job.settings, keep_prob)
     resolved = job.resolved and dataclasses.replace(
         job.resolved, keep_prob=keep_prob, drop_rate=1 - keep_prob
     )
-    return finish_run(dataclasses.replace(job, folder=folder, settings=settings, resolved=resolved))
-
-
-def _trial_folder(job: Job, keep_prob: float) -> Path:
-    return job.folder / "trials" / f"keep={keep_prob:.6g}"
+    return dataclasses.replace(job, folder=folder, settings=settings, resolved=resolved)
 
 
 def _adopt(job: Job, trial: Path, summary: Summary) -> None:

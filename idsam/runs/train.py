@@ -3,8 +3,9 @@
 import contextlib
 import logging
 import os
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from idsam.common.compilation import cached_compilation
 from idsam.common.hosts import is_first_host
@@ -15,14 +16,23 @@ from idsam.config.validation import check_has_source, validate
 from idsam.data.readers.memory import from_memory
 from idsam.runs import search
 from idsam.runs.idle_settings import warn_of_idle_settings
-from idsam.runs.preparation import open_job
-from idsam.runs.run import finish_run
+from idsam.runs.preparation import Job, open_job
+from idsam.runs.rounds import finish_in_rounds
+from idsam.runs.run import Ending
 from idsam.runs.run_data import read_options
+from idsam.runs.whole_data import LastRead
+from idsam.training.divergence import DivergedError
 from idsam.workdir import records
-from idsam.workdir.folder import check_holds_no_other, exclusive, local_folder
+from idsam.workdir.folder import BusyError, check_holds_no_other, exclusive, local_folder
 from idsam.workdir.records import Summary
 
 log = logging.getLogger(__name__)
+
+
+class RunRequest(NamedTuple):
+    folder: Path
+    settings: Settings  # They are known to be valid.
+    overrides: Overrides
 
 
 def train(config: ConfigLike, workdir: str | os.PathLike[str], *, data: Any = None) -> Summary:
@@ -45,32 +55,60 @@ def train(config: ConfigLike, workdir: str | os.PathLike[str], *, data: Any = No
     else:
         examples, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
         data = from_memory(examples, labels, read_options(settings.data))
-    return train_in(folder, settings, Overrides.of(config), data)
+    request = RunRequest(folder, settings, Overrides.of(config))
+    with cached_compilation(), _claimed(request, data, LastRead()) as job:
+        warn_of_idle_settings(job.settings, job.data)
+        ending = _end_by_itself(job) or next(finish_in_rounds([job]))[folder]
+    if isinstance(ending, DivergedError):
+        raise ending
+    return ending
 
 
 @cached_compilation()
-def train_in(
-    folder: Path,
-    settings: Settings,
-    overrides: Overrides,
-    in_memory: Any = None,
-    *,
-    warn_of_idle: bool = True,
-) -> Summary:
-    """`train`, from settings that are known to be valid."""
+def train_many(
+    requests: Iterable[RunRequest], on_end: Callable[[Path, Ending | BusyError], None]
+) -> None:
+    """Small runs go side by side. One that diverges, or is another process's, stops no other."""
+    last_read = LastRead()
+
+    def jobs() -> Iterator[Job]:
+        for request in requests:
+            with contextlib.ExitStack() as claim:
+                try:
+                    job = claim.enter_context(_claimed(request, None, last_read))
+                except BusyError as error:
+                    on_end(request.folder, error)
+                    continue
+                if ending := _end_by_itself(job):
+                    on_end(job.folder, ending)
+                    continue
+                held.enter_context(claim.pop_all())  # Until its round is over.
+            yield job
+
+    with contextlib.ExitStack() as held:
+        for endings in finish_in_rounds(jobs()):
+            held.close()
+            for folder, ending in endings.items():
+                on_end(folder, ending)
+
+
+@contextlib.contextmanager
+def _claimed(request: RunRequest, in_memory: Any, last_read: LastRead) -> Iterator[Job]:
+    """Hold the run's directory, and read its data."""
+    folder, settings, overrides = request
     check_holds_no_other(folder, "a single run")
+    read_stored = records.read_run
     if settings.rule == SEARCH:
-        settings = search.with_validation_split(settings)
-        read_stored, finish = search.read_search, search.finish_search
-    else:
-        read_stored, finish = records.read_run, finish_run
+        settings, read_stored = search.with_validation_split(settings), search.read_search
     with exclusive(folder) if is_first_host() else contextlib.nullcontext():
         records.check_no_stray_outputs(folder)
-        job = open_job(folder, settings, overrides, read_stored(folder), in_memory)
-        if warn_of_idle:
-            warn_of_idle_settings(job.settings, job.data)
-        if finished := records.finished_summary(folder, settings.max_steps):
-            log.info("The run in %s is already finished", folder)
-            return finished
-        records.check_not_past(folder, settings.max_steps)
-        return finish(job)
+        yield open_job(folder, settings, overrides, read_stored(folder), in_memory, last_read)
+
+
+def _end_by_itself(job: Job) -> Ending | None:
+    """The ending of a run that is finished already, or that is a search."""
+    if finished := records.finished_summary(job.folder, job.settings.max_steps):
+        log.info("The run in %s is already finished", job.folder)
+        return finished
+    records.check_not_past(job.folder, job.settings.max_steps)
+    return search.finish_search(job) if job.settings.rule == SEARCH else None

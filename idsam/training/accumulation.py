@@ -13,6 +13,7 @@ from jax.tree_util import Partial
 
 from idsam.common.cpu_tuning import THREADED_CONVOLUTIONS, tuned_jit
 from idsam.data.batches import Batch
+from idsam.data.dataset import Modality
 from idsam.models.variables import count_parameters, variable_shapes
 from idsam.training.pipeline import Microbatches
 from idsam.training.sharding import BatchSharding, map_groups
@@ -33,7 +34,7 @@ class AccumulationPlan(NamedTuple):
 def plan_accumulation(
     model: nn.Module, example_shape: tuple[int, ...], sharding: BatchSharding
 ) -> AccumulationPlan:
-    if len(example_shape) > 1:
+    if Modality.of(example_shape) is Modality.PICTURES:
         # A CPU runs a convolution many times slower inside `scan`. And after the ascent each
         # group has weights of its own, so `vmap` would need grouped convolutions.
         return AccumulationPlan(on_host=sharding.platform == "cpu")

@@ -3,24 +3,47 @@
 import functools
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
-from idsam.models.variables import count_parameters, phases_of
+from idsam.common.cpu_tuning import SHORT_LOOPS, tuned_jit
+from idsam.models.variables import count_parameters, phases_of, variable_shapes
 from idsam.training.pipeline import InputPipeline, Microbatches
 from idsam.training.state import Hyperparameters, Trainer, TrainState
 from idsam.training.step import step_function, train_step
 
 _SMALL_NET = 2**20  # Parameters.
 _STEPS_AT_ONCE = 10
+_STEPS_AT_ONCE_ON_CPU = 50  # There, the steps that are not wanted cost nothing.
 
 
-def steps_per_dispatch(trainer: Trainer, state: TrainState, pipeline: InputPipeline) -> int:
-    is_small = count_parameters(state.variables) <= _SMALL_NET
-    is_one_program = pipeline.is_resident and not trainer.accumulation.on_host
-    return _STEPS_AT_ONCE if is_small and is_one_program else 1
+def is_small(trainer: Trainer, pipeline: InputPipeline) -> bool:
+    """Whether a step is one short program, whose data is on the device already."""
+    if not pipeline.is_resident or trainer.accumulation.on_host:
+        return False
+    return _num_parameters(trainer.model, pipeline.example_shape) <= _SMALL_NET
+
+
+def steps_per_dispatch(trainer: Trainer, pipeline: InputPipeline) -> int:
+    if not is_small(trainer, pipeline):
+        return 1
+    return _STEPS_AT_ONCE_ON_CPU if trainer.sharding.platform == "cpu" else _STEPS_AT_ONCE
+
+
+def dispatches_ahead(trainer: Trainer, pipeline: InputPipeline) -> int:
+    """The devices should always have a dispatch in hand, but their queue must not grow.
+
+    A CPU runs several threads' programs at once only while none of them waits in its queue.
+    """
+    return 0 if trainer.sharding.platform == "cpu" and is_small(trainer, pipeline) else 2
+
+
+@functools.cache
+def _num_parameters(model: nn.Module, example_shape: tuple[int, ...]) -> int:
+    return count_parameters(variable_shapes(model, example_shape))
 
 
 def dispatch(
@@ -30,16 +53,17 @@ def dispatch(
     hyper: Hyperparameters,
     most: int,
 ) -> tuple[TrainState, jax.Array]:
-    """Any number of steps up to `most` runs one program, so pauses cannot change the result."""
+    """Any number of steps up to `most` runs one program, so pauses cannot change the result.
+
+    For runs side by side, the state, the positions and `hyper` have a first axis of runs.
+    """
     if most == 1:
         return step_function(trainer)(state, batches[0], hyper)
-    positions = np.resize(
-        [each.positions for each in batches], (most, *trainer.sharding.batch_shape)
-    )
-    return several_steps(trainer, state, batches[0].examples, positions, len(batches), hyper)
+    positions = np.resize([each.positions for each in batches], (most, *batches[0].positions.shape))
+    program = jitted_runs if state.step.ndim else jitted_steps
+    return program(trainer, state, batches[0].examples, positions, len(batches), hyper)
 
 
-@functools.partial(jax.jit, donate_argnames="state")
 def several_steps(
     trainer: Trainer, state: TrainState, examples: Any, positions: Any, count: Any, hyper: Any
 ) -> tuple[TrainState, jax.Array]:
@@ -49,9 +73,25 @@ def several_steps(
         state, loss = train_step(
             trainer, before[0], Microbatches(examples, positions[number]), hyper
         )
-        return optax.tree.where(number < count, (state, before[1].at[number].set(loss)), before)
+        return state, before[1].at[number].set(loss)
 
+    def take_if_wanted(number: jax.Array, before: tuple[TrainState, jax.Array]) -> Any:
+        return optax.tree.where(number < count, take(number, before), before)
+
+    first = state, jnp.zeros((len(positions), len(phases_of(trainer.model))))
+    if trainer.sharding.platform == "cpu":
+        return jax.lax.fori_loop(0, count, take, first)
     # A GPU would ask the host at every turn whether a loop of unknown length goes on.
-    turns = count if trainer.sharding.platform == "cpu" else len(positions)
-    losses = jnp.zeros((len(positions), len(phases_of(trainer.model))))
-    return jax.lax.fori_loop(0, turns, take, (state, losses))
+    return jax.lax.fori_loop(0, len(positions), take_if_wanted, first)
+
+
+def several_runs(
+    trainer: Trainer, state: TrainState, examples: Any, positions: Any, count: Any, hyper: Any
+) -> tuple[TrainState, jax.Array]:
+    """`several_steps` for each run. The losses are by step, and then by run."""
+    each_run = jax.vmap(several_steps, in_axes=(None, 0, None, 1, None, 0), out_axes=(0, 1))
+    return each_run(trainer, state, examples, positions, count, hyper)
+
+
+jitted_steps = tuned_jit(several_steps, SHORT_LOOPS, donate_argnums=(1,))
+jitted_runs = tuned_jit(several_runs, SHORT_LOOPS, donate_argnums=(1,))

@@ -25,8 +25,8 @@ def check_not_diverged(tree: Any, step: int) -> None:
         raise DivergedError(step)
 
 
-def check_losses(losses: list[jax.Array], first_step: int) -> None:
+def check_losses(losses: np.ndarray, first_step: int) -> None:
     """The losses of consecutive steps, by phase. The error names the first step that fails."""
-    is_finite = np.isfinite(np.vstack(jax.device_get(losses))).all(axis=-1)
+    is_finite = np.isfinite(losses).all(axis=-1)
     if not is_finite.all():
         raise DivergedError(first_step + int(is_finite.argmin()))

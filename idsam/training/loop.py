@@ -1,79 +1,56 @@
 """The training loop. It takes the steps, and pauses to log, evaluate and save."""
 
+import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 
 from idsam.common.hosts import on_any_host
-from idsam.common.progress import progress
-from idsam.data.batches import Examples, place
-from idsam.training.dispatch import dispatch, steps_per_dispatch
-from idsam.training.divergence import check_losses, check_not_diverged
-from idsam.training.interruption import stop_requests
+from idsam.data.batches import Examples
+from idsam.models.variables import phases_of
+from idsam.rules.catalogue import check_keep_prob
+from idsam.training.dispatch import dispatch, dispatches_ahead, steps_per_dispatch
+from idsam.training.divergence import DivergedError, check_losses, check_not_diverged
+from idsam.training.interruption import Monitor
 from idsam.training.pipeline import InputPipeline, Microbatches
 from idsam.training.saving import Save, background_saves
+from idsam.training.side_by_side import stack, stacked_batches, unstack
 from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
+from idsam.training.stopwatch import Stopwatch
 
 WriteMetrics = Callable[[int, dict[str, float]], None]
 
-_AHEAD = 2  # The devices always have a dispatch in hand, but their queue must not grow.
+_NEVER = 2**31
 
 
 @dataclass(frozen=True)
 class Intervals:
     log_steps: int
-    eval_steps: int
-    save_steps: int
-    save_seconds: float
+    eval_steps: int = _NEVER
+    save_steps: int = _NEVER
+    save_seconds: float = np.inf
 
 
 @dataclass(frozen=True)
 class Loop:
+    """One run's part in the loop, with what it does at a pause."""
+
     trainer: Trainer
     hyper: Hyperparameters
     pipeline: InputPipeline
     every: Intervals
-    write_metrics: WriteMetrics
-    evaluate: Callable[[TrainState], Any]
-    review: Callable[[TrainState, Examples], TrainState]  # Ends the hold-out phase.
-    save: Save  # Is given a copy on the host, in a thread of its own.
+    stopwatch: Stopwatch
+    write_metrics: WriteMetrics = lambda step, values: None
+    evaluate: Callable[[TrainState], Any] = lambda state: None
+    review: Callable[[TrainState, Examples], TrainState] = lambda state, held_out: state
+    save: Save = lambda state: None  # Is given a copy on the host, in a thread of its own.
 
-    def train(self, state: TrainState, stop: int) -> TrainState:
-        """Train up to step `stop`, and save there. Ctrl-C and SIGTERM save, and then raise."""
-        step, saved_at = int(state.step), time.monotonic()
-        batches = self.pipeline.batches(step, stop)
-
-        def is_save_due() -> bool:
-            return time.monotonic() - saved_at >= self.every.save_seconds
-
-        def is_urgent() -> bool:
-            # Clocks and signals differ between hosts, so several wait for the next pause.
-            return jax.process_count() == 1 and (is_save_due() or stop_request.is_set())
-
-        with (
-            stop_requests() as stop_request,
-            background_saves(self.save) as save,
-            progress(None, "Training", initial=step, total=stop, unit="step") as bar,
-        ):
-            must_stop = False
-            while step < stop and not must_stop:
-                some = itertools.islice(batches, min(self._next_pause(step), stop) - step)
-                state = self._take_steps(state, some, is_urgent, bar)
-                step = int(state.step)
-                state = self._log_and_evaluate(state, step, stop, bar)
-                must_stop, is_due = on_any_host(stop_request.is_set(), is_save_due())
-                if must_stop or is_due or step == stop or step % self.every.save_steps == 0:
-                    save(state)
-                    saved_at = time.monotonic()
-        if on_any_host(stop_request.is_set())[0]:
-            raise KeyboardInterrupt(f"Saved step {step}; the same command resumes.")
-        return state
-
-    def _next_pause(self, step: int) -> int:
+    def next_pause(self, step: int) -> int:
         """The next step after which the host has to read the state."""
         periods = self.every.log_steps, self.every.eval_steps, self.every.save_steps
         pauses = [step + period - step % period for period in periods]
@@ -81,43 +58,117 @@ class Loop:
             pauses.append(self.pipeline.hold_out.steps)
         return min(pauses)
 
-    def _take_steps(
-        self,
-        state: TrainState,
-        batches: Iterator[Microbatches],
-        is_urgent: Callable[[], bool],
-        bar: Any,
-    ) -> TrainState:
-        first_step, losses = int(state.step) + 1, []
-        most = steps_per_dispatch(self.trainer, state, self.pipeline)
-        while several := list(itertools.islice(batches, most)):
-            state, loss = dispatch(self.trainer, state, several, self.hyper, most)
-            losses.append(loss)
-            if len(losses) > _AHEAD:
-                losses[-1 - _AHEAD].block_until_ready()
-            bar.update(len(several))
-            if is_urgent():
-                break
-        check_losses(losses, first_step)
-        return state
-
-    def _log_and_evaluate(self, state: TrainState, step: int, stop: int, bar: Any) -> TrainState:
+    def pause(self, state: TrainState, step: int, stop: int, monitor: Monitor) -> TrainState:
         hold_out = self.pipeline.hold_out
         if hold_out and step == hold_out.steps:
             state = self.review(state, hold_out.held_out)
         if step % self.every.log_steps == 0 or step == stop:
-            bar.set_postfix(self._log(state, step), refresh=False)
-        if step % self.every.log_steps == 0:
-            state = state._replace(metrics=place(Metrics.empty(), self.trainer.sharding.replicated))
+            line, no_metrics = _log_line(self.trainer, self.hyper, state.metrics, step)
+            monitor.show(self._log(jax.device_get(line), state, step))
+            state = state if step % self.every.log_steps else state._replace(metrics=no_metrics)
         if step % self.every.eval_steps == 0 and step < stop:
             self.evaluate(state)
         return state
 
-    def _log(self, state: TrainState, step: int) -> dict[str, float]:
-        means = {name: float(value) for name, value in state.metrics.compute().items()}
+    def _log(self, line: dict[str, Any], state: TrainState, step: int) -> dict[str, float]:
+        means = {name: float(line[name]) for name in ("loss", "accuracy")}
         check_not_diverged(means["loss"], step)
         if self.trainer.rule.is_adaptive:
             means["keep_prob"] = float(state.dropout.keep_prob)
-        schedule = self.trainer.optimizer.learning_rates(float(self.hyper.learning_rate))
-        self.write_metrics(step, {**means, "learning_rate": float(schedule(step - 1))})
+            check_keep_prob(means["keep_prob"])
+        others = {"learning_rate": float(line["learning_rate"])} | self.stopwatch.lap(step)
+        self.write_metrics(step, means | others)
         return means
+
+
+def train_together(
+    loops: Sequence[Loop], states: Sequence[TrainState], stop: int, monitor: Monitor
+) -> list[TrainState | DivergedError]:
+    """Train up to step `stop`, and save there. A request to stop saves, and then raises.
+
+    The runs share a program, so they must have one trainer, stand at one step and pause together.
+    One that diverges stays in that program, but is no longer logged or saved.
+    """
+    lead, states = loops[0], list(states)
+    step = start = int(states[0].step)
+    batches = stacked_batches([loop.pipeline for loop in loops], start, stop)
+    hyper = stack([loop.hyper for loop in loops])
+    diverged: dict[int, DivergedError] = {}
+    saved_at, must_stop = time.monotonic(), False
+
+    def is_save_due() -> bool:
+        return time.monotonic() - saved_at >= lead.every.save_seconds
+
+    def is_urgent() -> bool:
+        # Clocks and signals differ between hosts, so several wait for the next pause.
+        return jax.process_count() == 1 and (is_save_due() or monitor.stop_request.is_set())
+
+    def living() -> list[int]:
+        return [number for number in range(len(loops)) if number not in diverged]
+
+    @contextlib.contextmanager
+    def may_diverge(number: int) -> Iterator[None]:
+        try:
+            yield
+        except DivergedError as error:
+            diverged[number] = error
+
+    with contextlib.ExitStack() as writers:
+        saves = [writers.enter_context(background_saves(loop.save)) for loop in loops]
+        while step < stop and living() and not must_stop:
+            # The first step compiles, so it goes alone and is not timed.
+            count = 1 if step == start else min(lead.next_pause(step), stop) - step
+            some, began = itertools.islice(batches, count), time.monotonic()
+            states, losses = _take_steps(lead, states, some, hyper, is_urgent, monitor)
+            seconds, first, step = time.monotonic() - began, step + 1, step + len(losses)
+            for number in living():
+                if first > start + 1:
+                    loops[number].stopwatch.count(len(losses), seconds)
+                with may_diverge(number):
+                    check_losses(losses[:, number], first)
+                    states[number] = loops[number].pause(states[number], step, stop, monitor)
+            must_stop, is_due = on_any_host(monitor.stop_request.is_set(), is_save_due())
+            if must_stop or is_due or step == stop or step % lead.every.save_steps == 0:
+                for number in living():
+                    with may_diverge(number):
+                        saves[number](states[number])
+                saved_at = time.monotonic()
+    if on_any_host(monitor.stop_request.is_set())[0]:
+        raise KeyboardInterrupt(f"Saved step {step}; the same command resumes.")
+    return [diverged.get(number, state) for number, state in enumerate(states)]
+
+
+def _take_steps(
+    lead: Loop,
+    states: list[TrainState],
+    batches: Iterator[Microbatches],
+    hyper: Hyperparameters,
+    is_urgent: Callable[[], bool],
+    monitor: Monitor,
+) -> tuple[list[TrainState], np.ndarray]:
+    """The states after those batches, and the losses by step, run and phase."""
+    state, losses, taken = stack(states), [], 0
+    most = steps_per_dispatch(lead.trainer, lead.pipeline)
+    ahead = dispatches_ahead(lead.trainer, lead.pipeline)
+    while several := list(itertools.islice(batches, most)):
+        state, loss = dispatch(lead.trainer, state, several, hyper, most)
+        losses.append(loss)
+        if len(losses) > ahead:
+            losses[-1 - ahead].block_until_ready()
+        taken += len(several)
+        monitor.bar.update(len(several) * len(states))
+        if is_urgent():
+            break
+    shape = -1, len(states), len(phases_of(lead.trainer.model))
+    by_step = np.reshape(jax.device_get(losses), shape)
+    return unstack(state, len(states)), by_step[:taken]
+
+
+@jax.jit
+def _log_line(
+    trainer: Trainer, hyper: Hyperparameters, metrics: Metrics, step: int
+) -> tuple[dict[str, jax.Array], Metrics]:
+    """One program, since a small net's steps take no longer than a few calls to the device."""
+    learning_rate = trainer.optimizer.learning_rates(hyper.learning_rate)(step - 1)
+    found = metrics.compute() | {"learning_rate": learning_rate}, Metrics.empty()
+    return jax.lax.with_sharding_constraint(found, trainer.sharding.replicated)

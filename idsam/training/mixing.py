@@ -18,6 +18,9 @@ class Mixing(NamedTuple):
     cutmix: float = 0
 
 
+NO_MIXING = Mixing()
+
+
 class MixedBatch(NamedTuple):
     inputs: Any
     labels: Any

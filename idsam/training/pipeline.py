@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -49,20 +49,37 @@ class InputPipeline:
     def is_resident(self) -> bool:
         return not self.random_crop and self.examples.num_bytes <= self.device_bytes
 
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        return self.examples.source.shape[1:]
+
     def batches(self, start: int, stop: int) -> Iterator[Microbatches]:
         """For the steps after `start`, up to `stop`."""
         if not self.is_resident:
             return self._streamed(start, stop)
-        everything = self.examples.read(np.arange(len(self.examples)))
-        resident = place(everything, self.sharding.replicated)
-        return (Microbatches(resident, self._positions(step)) for step in range(start, stop))
+        resident = self.resident()
+        return (Microbatches(resident, positions) for positions in self.positions(start, stop))
+
+    def resident(self) -> Batch:
+        """All the examples, on the devices."""
+        return place(self.examples.read(np.arange(len(self.examples))), self.sharding.replicated)
+
+    def positions(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        """Of each step's examples, stacked by microbatch."""
+        return map(self._positions, range(start, stop))
 
     def _positions(self, step: int) -> np.ndarray:
-        shape = self.sharding.batch_shape
-        if self.hold_out and step < self.hold_out.steps:
-            rest = self.hold_out.rest
-            return rest[shuffled_batch(len(rest), math.prod(shape), self.seed, step)].reshape(shape)
-        return shuffled_batch(len(self.examples), math.prod(shape), self.seed, step).reshape(shape)
+        """A new shuffle every epoch, less its partial batch."""
+        rest = self.hold_out.rest if self.hold_out and step < self.hold_out.steps else None
+        count, size = len(self.examples if rest is None else rest), self.sharding.batch_size
+        epoch, batch = divmod(step, count // size)
+        chosen = self._shuffles(count, epoch)[batch * size :][:size]
+        return (chosen if rest is None else rest[chosen]).reshape(self.sharding.batch_shape)
+
+    @functools.cached_property
+    def _shuffles(self) -> Callable[[int, int], np.ndarray]:
+        """Reading ahead may reach into the next epoch, so two are kept."""
+        return functools.lru_cache(maxsize=2)(functools.partial(_shuffle, self.seed))
 
     def _streamed(self, start: int, stop: int) -> Iterator[Microbatches]:
         """Read ahead through Grain. Each process reads only what its own devices take."""
@@ -114,12 +131,5 @@ def plan_hold_out(
     return HoldOutPhase(steps, examples.subset(held_out), rest.astype(np.int32))
 
 
-def shuffled_batch(num_examples: int, batch_size: int, seed: int, step: int) -> np.ndarray:
-    """The positions of a step's examples: a new shuffle every epoch, less its partial batch."""
-    epoch, batch = divmod(step, num_examples // batch_size)
-    return _shuffle(num_examples, seed, epoch)[batch * batch_size :][:batch_size]
-
-
-@functools.lru_cache(maxsize=4)
-def _shuffle(count: int, seed: int, epoch: int) -> np.ndarray:
+def _shuffle(seed: int, count: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, 0, epoch]).permutation(count).astype(np.int32)

@@ -42,6 +42,10 @@ class BatchSharding:
         return self.num_microbatches, self.groups_per_microbatch * self.group_size
 
     @property
+    def batch_size(self) -> int:
+        return math.prod(self.batch_shape)
+
+    @property
     def replicated(self) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec())
 

@@ -18,9 +18,9 @@ from idsam.data.preprocessing.protocol import Scaling
 from idsam.models.variables import Variables, init_variables, merge_variables, phases_of
 from idsam.rules.protocol import Rule, RuleState
 from idsam.training.accumulation import AccumulationPlan
+from idsam.training.mixing import NO_MIXING, Mixing
 from idsam.training.optimizers import Optimizer
 from idsam.training.sharding import BatchSharding
-from idsam.training.mixing import Mixing
 
 
 @jax.tree_util.register_static
@@ -36,7 +36,7 @@ class Trainer:
     accumulation: AccumulationPlan
     use_sam: bool = True  # Without it, a step costs one pass.
     adaptive_sam: bool = False
-    mixing: Mixing = Mixing()
+    mixing: Mixing = NO_MIXING
 
 
 class Hyperparameters(NamedTuple):

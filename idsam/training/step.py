@@ -15,10 +15,10 @@ from idsam.models.variables import Phase, merge_variables, phases_of
 from idsam.models.voting import by_voter
 from idsam.training.accumulation import accumulate, both_passes, for_each_group
 from idsam.training.loss import classification_loss, l2_penalty
+from idsam.training.mixing import MixedBatch, mix, unavoidable_loss
 from idsam.training.pipeline import Microbatches
 from idsam.training.sam import ascend
 from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
-from idsam.training.mixing import MixedBatch, mix, unavoidable_loss
 
 
 class Aux(NamedTuple):

@@ -33,6 +33,11 @@ def saved_steps(workdir: Path) -> list[int]:
     return sorted(int(name) for name in names if _STEP.fullmatch(name))
 
 
+def latest_step(workdir: Path) -> int:
+    """0 if nothing is saved."""
+    return max(saved_steps(workdir), default=0)
+
+
 def discard_unfinished(workdir: Path) -> None:
     for folder in list((workdir / "checkpoints").glob("*/")):
         if _DRAFT.fullmatch(folder.name):

@@ -1,6 +1,7 @@
 """Orbax checkpoints. A new one has been read back before an old one goes."""
 
 import shutil
+import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from idsam.workdir.checkpoint_folders import saved_steps
 
 _METADATA_BYTES = 10**6
 _ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+_ORBAX = threading.Lock()  # It counts its operations globally, so runs side by side take turns.
 
 
 class Notes(NamedTuple):
@@ -104,7 +106,7 @@ def _write_and_read_back(folder: Path, state: TrainState, config: dict[str, Any]
         **_json_items(dropout, config),
         **{name: ocp.args.StandardSave(tree) for name, tree in arrays.items()},
     )
-    with folders.plain_path(folder) as path, _lone_checkpointer() as checkpointer:
+    with _ORBAX, folders.plain_path(folder) as path, _lone_checkpointer() as checkpointer:
         checkpointer.save(path, args=items)
         checkpointer.restore(path, args=ocp.args.Composite(**_restoring(arrays)))
 
@@ -141,7 +143,7 @@ def _restoring(templates: dict[str, Any]) -> dict[str, Any]:
 def _read(workdir: Path, step: int, **items: Any) -> Any:
     folder = folders.folder_of(workdir, step)
     try:
-        with folders.readable(folder) as path, _checkpointer() as checkpointer:
+        with _ORBAX, folders.readable(folder) as path, _checkpointer() as checkpointer:
             return checkpointer.restore(path, args=ocp.args.Composite(**items))
     except Exception as error:  # Orbax wraps what it meets in a bare Exception.
         raise InputError(

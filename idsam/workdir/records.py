@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from idsam.common.errors import InputError
+from idsam.common.phrases import duration
 from idsam.common.storage import DamagedError, read_json, write_json
 from idsam.config.defaults import Overrides
 from idsam.config.loading import settings_of
 from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.config.settings import Settings
 from idsam.workdir import checkpoints
+from idsam.workdir.checkpoint_folders import latest_step
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +91,23 @@ class Summary:
     test_majority_accuracy: float | None = None  # Of always answering the commonest training class.
     test_auc: float | None = None  # With two classes.
     test_copies: int | None = None  # Of training examples, in a test set that was supplied.
+    # Two runs that gave the same result are equal, however long they took.
+    seconds: float | None = dataclasses.field(default=None, compare=False)
+    examples_per_second: float | None = dataclasses.field(default=None, compare=False)
+    projected_seconds: float | None = dataclasses.field(default=None, compare=False)
+
+    def describe_time(self) -> str:
+        """Nothing for a result of format 1 or 2."""
+        if self.seconds is None:
+            return ""
+        speed = f"{self.examples_per_second:,.0f} examples per second"
+        text = f"It took {duration(self.seconds)}, at {speed}."
+        if self.projected_seconds:
+            whole = duration(self.projected_seconds)
+            return f"{text} All {self.total_steps:,} steps would take about {whole}."
+        if self.steps < self.total_steps:
+            return f"{text} The first step compiles, so the whole run's time needs one more."
+        return text
 
     def reached(self, max_steps: int | None) -> bool:
         """Whether this is where a run with that limit ends."""
@@ -149,7 +168,7 @@ def read_divergence(workdir: Path) -> int | None:
 
 def check_not_past(workdir: Path, max_steps: int | None) -> None:
     finished = read_summary(workdir)
-    reached = max([*checkpoints.saved_steps(workdir), finished.steps if finished else 0])
+    reached = max(latest_step(workdir), finished.steps if finished else 0)
     if max_steps is not None and reached > max_steps:
         raise InputError(
             f"The run in {workdir} has taken {reached} steps, more than max_steps={max_steps}. "

@@ -1,28 +1,51 @@
-"""Training many small nets at once: every seed, with and without dropout."""
+"""The study's nets, as runs side by side: every seed, with and without dropout."""
 
-import functools
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import jax
-import jax.numpy as jnp
-import optax
+import numpy as np
 
 from idsam.common.errors import InputError
+from idsam.data.batches import Batch, Examples, place
+from idsam.data.images.augment import Augmentation
 from idsam.models import MLP
+from idsam.rules.protocol import Rule, RuleState
 from idsam.studies.complexity.settings import StudySettings
 from idsam.studies.complexity.task import Task
+from idsam.training.accumulation import plan_accumulation
+from idsam.training.divergence import DivergedError
+from idsam.training.interruption import Monitor
+from idsam.training.loop import Intervals, Loop, train_together
+from idsam.training.optimizers import OPTIMIZERS, Optimizer
+from idsam.training.pipeline import InputPipeline
+from idsam.training.sharding import plan_sharding
+from idsam.training.side_by_side import cohorts_of, map_cohorts
+from idsam.training.state import Hyperparameters, Trainer, init_state
+from idsam.training.stopwatch import Stopwatch
 
-_STEPS_PER_CALL = 1000
+_STEPS_PER_PAUSE = 1000
 
 
-class _Lesson(NamedTuple):
-    """All of it is traced, so one compilation serves every training size."""
+@dataclass(frozen=True, kw_only=True)
+class _Draws(InputPipeline):
+    """Batches drawn with replacement from some rows, since a set may be smaller than a batch.
 
-    inputs: jax.Array
-    labels: jax.Array
-    orders: jax.Array
-    size: int
-    learning_rate: float
+    Every training size holds the same examples on the device, so all share one compilation.
+    """
+
+    rows: np.ndarray
+    on_devices: Batch
+
+    def resident(self) -> Batch:
+        return self.on_devices
+
+    def positions(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        rng = np.random.default_rng([self.seed, start])
+        for first in range(start, stop, _STEPS_PER_PAUSE):
+            shape = min(_STEPS_PER_PAUSE, stop - first), *self.sharding.batch_shape
+            yield from rng.choice(self.rows, shape).astype(np.int32)
 
 
 def train_nets(
@@ -30,68 +53,41 @@ def train_nets(
 ) -> list[list[Any]]:
     """Variables by arm (no dropout, then dropout) and seed. A seed's two nets start alike and
     see the same batches."""
-    keys = jax.random.split(jax.random.key(settings.seed), len(task.orders))
-    keep_probs = jnp.array([1, settings.keep_prob])
-    inputs, labels, orders = jax.device_put((task.inputs, task.labels, task.orders))
-    lesson = _Lesson(inputs, labels, orders, size, settings.learning_rate)
-    state = _start(model, keys, task.inputs[:1], settings.learning_rate)
-    for first in range(0, steps, _STEPS_PER_CALL):
-        last = min(steps, first + _STEPS_PER_CALL)
-        state = _advance(model, settings.batch_size, state, keep_probs, keys, lesson, first, last)
-        jax.block_until_ready(state)
-        bar.update(last - first)
-    variables = jax.device_get(state[0])
-    if not jnp.isfinite(optax.tree.norm(variables)):
-        raise InputError("The weights are no longer finite. Lower --config.learning_rate.")
-    return [
-        [
-            jax.tree.map(lambda leaf, at=(arm, seed): leaf[at], variables)
-            for seed in range(len(keys))
+    examples = Examples(task.inputs, np.arange(len(task.inputs)), task.labels)
+    shape, sharding = task.inputs.shape[1:], plan_sharding(settings.batch_size, settings.batch_size)
+    adam = Optimizer(OPTIMIZERS["adam"], total_steps=1, schedule="constant")
+    accumulation = plan_accumulation(model, shape, sharding)
+    trainer = Trainer(model, adam, Augmentation(), Rule(), sharding, accumulation, use_sam=False)
+    seeds = np.random.SeedSequence(settings.seed).generate_state(len(task.orders)).tolist()
+    on_devices = place(Batch(task.inputs, task.labels), sharding.replicated)
+    monitor = Monitor.of(bar)
+
+    def loop(seed: int, order: np.ndarray) -> Loop:
+        hyper = Hyperparameters(seed, settings.learning_rate).on_devices(sharding)
+        pipeline = _Draws(
+            examples,
+            sharding,
+            seed,
+            False,
+            examples.num_bytes,
+            rows=order[:size],
+            on_devices=on_devices,
+        )
+        every, stopwatch = Intervals(_STEPS_PER_PAUSE), Stopwatch(settings.batch_size, 0)
+        return Loop(trainer, hyper, pipeline, every, stopwatch)
+
+    def train(cohort: list[tuple[Loop, float]]) -> list[Any]:
+        states = [
+            init_state(trainer, each.hyper, shape, RuleState(keep_prob, {}), {})
+            for each, keep_prob in cohort
         ]
-        for arm in range(2)
-    ]
+        return train_together([each for each, _ in cohort], states, steps, monitor)
 
-
-@functools.partial(jax.jit, static_argnums=0)
-def _start(model: MLP, keys: jax.Array, example: jax.Array, learning_rate: float) -> Any:
-    def one(key: jax.Array) -> Any:
-        variables = model.init(key, example, train=False)
-        return variables, optax.adam(learning_rate).init(variables)
-
-    return jax.vmap(jax.vmap(one))(jnp.stack([keys, keys]))
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _advance(
-    model: MLP,
-    batch_size: int,
-    state: Any,
-    keep_probs: jax.Array,
-    keys: jax.Array,
-    lesson: _Lesson,
-    first: int,
-    last: int,
-) -> Any:
-    inputs, labels, orders, size, learning_rate = lesson
-    adam = optax.adam(learning_rate)
-
-    def one(state: Any, keep_prob: jax.Array, key: jax.Array, order: jax.Array) -> Any:
-        def step(number: jax.Array, state: Any) -> Any:
-            variables, moments = state
-            batch_key, dropout_key = jax.random.split(jax.random.fold_in(key, number))
-            rows = order[jax.random.randint(batch_key, (batch_size,), 0, size)]
-
-            def loss(variables: Any) -> jax.Array:
-                rngs = {"dropout": dropout_key}
-                logits = model.apply(
-                    variables, inputs[rows], train=True, keep_prob=keep_prob, rngs=rngs
-                )
-                return optax.softmax_cross_entropy_with_integer_labels(logits, labels[rows]).mean()
-
-            updates, moments = adam.update(jax.grad(loss)(variables), moments)
-            return optax.apply_updates(variables, updates), moments
-
-        return jax.lax.fori_loop(first, last, step, state)
-
-    over_seeds = jax.vmap(one, (0, None, 0, 0))
-    return jax.vmap(over_seeds, (0, 0, None, None))(state, keep_probs, keys, orders)
+    loops = list(map(loop, seeds, task.orders))
+    nets = [(each, keep_prob) for keep_prob in (1.0, settings.keep_prob) for each in loops]
+    cohorts = cohorts_of(nets, trainer, loops[0].pipeline)
+    ends = [end for some in map_cohorts(train, cohorts, monitor.stop_request) for end in some]
+    if any(isinstance(end, DivergedError) for end in ends):
+        raise InputError("The weights are no longer finite. Lower --config.learning_rate.")
+    variables = jax.device_get([end.variables for end in ends])
+    return [variables[: len(loops)], variables[len(loops) :]]

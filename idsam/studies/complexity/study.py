@@ -114,8 +114,9 @@ def _run_cells(
     cells: list[Cell], task: Task, settings: StudySettings, folder: Path
 ) -> list[dict[str, Any]]:
     paths = {c: folder / "cells" / f"{c.kind},width={c.width},size={c.size}.json" for c in cells}
-    done = sum(cell.steps for cell, path in paths.items() if path.exists())
-    total = sum(cell.steps for cell in cells)
+    steps = {c: 2 * c.steps * (1 if c.kind == "surface" else settings.num_seeds) for c in cells}
+    done = sum(steps[cell] for cell, path in paths.items() if path.exists())
+    total = sum(steps.values())
     with progress(None, "Study", initial=done, total=total, unit="step") as bar:
         for cell in (cell for cell, path in paths.items() if not path.exists()):
             describe: Callable[..., dict[str, Any]] = _measured

@@ -1,10 +1,12 @@
 """Storing a sweep's plan, and running it."""
 
 import functools
+import itertools
 import logging
 import math
 import os
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,15 @@ from typing import Any
 from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
 from idsam.config.defaults import Overrides, resumed_settings
-from idsam.config.loading import ConfigLike, settings_of, with_overrides
+from idsam.config.loading import ConfigLike, as_flag_value, settings_of, with_overrides
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
 from idsam.runs.assembly import settle_precision
+from idsam.runs.run import Ending
 from idsam.runs.search import with_validation_split
-from idsam.runs.train import train_in
+from idsam.runs.train import RunRequest, train_many
 from idsam.studies.sweep.arms import Arm
+from idsam.studies.sweep.cost import SweepCost, sweep_cost
 from idsam.studies.sweep.plan import BASE_CONFIG, Base, Plan, read_base, read_plan, write_plan
 from idsam.studies.sweep.planning import plan_scenario, plan_varied
 from idsam.studies.sweep.varying import Varied, checked_values
@@ -45,7 +49,8 @@ def sweep(
     baseline_as_keep: bool = False,
     shard: tuple[int, int] = (0, 1),
     plan_only: bool = False,
-) -> None:
+    estimate: bool = False,
+) -> SweepCost | None:
     """Train several arms of `config` over paired seeds, for `report` to compare.
 
     Without `vary`, the arms are the baseline rate, p' for k = 3, 5, 10 and 20, and no dropout.
@@ -64,6 +69,10 @@ def sweep(
         baseline_as_keep: Add an arm that reads the baseline rate as a keep probability.
         shard: (i, n) takes every n-th run, from the i-th. Count from 0 or from 1.
         plan_only: Store and log the plan, and train nothing.
+        estimate: As `plan_only`, and time a few real steps of each kind of run.
+
+    Returns:
+        With `plan_only` or `estimate`, the cost of the runs that are left.
     """
     given, folder = settings_of(config), local_folder(workdir)
     varied = checked_values(vary or {})
@@ -94,17 +103,31 @@ def sweep(
 
     index, num_shards = shard
     mine = plan.runs[index % num_shards :: num_shards]
-    _show(plan, len(mine))
     waiting = [(arm, seed) for arm, seed in mine if not _is_over(folder, base, arm, seed)]
-    done = len(mine) - len(waiting)
-    for arm, seed in progress(waiting, "Sweep", initial=done, total=len(mine), unit="run"):
+    if plan_only or estimate:
+        cost = sweep_cost(_by_arm(folder, base, plan, waiting), estimate)
+        _show(plan, len(mine), f", with {cost.steps:,} steps to take")
+        for arm, seed in waiting:
+            _announce(folder, arm, seed, _run_fields(base, plan, arm, seed))
+        return cost
+
+    def request(arm: Arm, seed: int) -> RunRequest:
         fields = _run_fields(base, plan, arm, seed)
-        flags = [f"--config.{name}={value}" for name, value in fields.items()]
-        command = ["python", "-m", "idsam.main", f"--config={folder / BASE_CONFIG}", *flags]
-        log.info("\n%s, seed %d. To repeat it alone: %s", arm.label, seed, shlex.join(command))
-        if not plan_only:
-            own = Overrides(sorted({*overrides.fields, *fields}), overrides.base)
-            _run_one(with_overrides(base, fields), own, arm.workdir(folder, seed))
+        _announce(folder, arm, seed, fields)
+        own = Overrides(sorted({*overrides.fields, *fields}), overrides.base)
+        return RunRequest(arm.workdir(folder, seed), with_overrides(base, fields), own)
+
+    _show(plan, len(mine))
+    names = {arm.workdir(folder, seed): f"{arm.label}, seed {seed}" for arm, seed in waiting}
+    done = len(mine) - len(waiting)
+    with progress(None, "Sweep", initial=done, total=len(mine), unit="run") as bar:
+
+        def on_end(workdir: Path, ending: Ending | BusyError) -> None:
+            _log_ending(names[workdir], ending)
+            bar.update()
+
+        train_many(itertools.starmap(request, waiting), on_end)
+    return None
 
 
 def _check_options(
@@ -169,14 +192,14 @@ def _store(folder: Path, asked: Base, plan: Plan) -> Plan:
     return plan
 
 
-def _show(plan: Plan, num_mine: int) -> None:
+def _show(plan: Plan, num_mine: int, steps: str = "") -> None:
     share = "" if num_mine == len(plan.runs) else f", {num_mine} of them in this shard"
     log.info(
         "Plan: %d arms x %d seeds = %d runs%s",
         len(plan.arms),
         len(plan.seeds),
         len(plan.runs),
-        share,
+        share + steps,
     )
     for arm in plan.arms:
         rates = f"keep {arm.keep_prob:.3f}  drop {1 - arm.keep_prob:.3f}  " if arm.is_a_rate else ""
@@ -204,12 +227,33 @@ def _is_over(folder: Path, base: Settings, arm: Arm, seed: int) -> bool:
     return is_finished or records.read_divergence(workdir) is not None
 
 
-def _run_one(settings: Settings, overrides: Overrides, workdir: Path) -> None:
-    try:
-        summary = train_in(workdir, settings, overrides, warn_of_idle=False)
-    except DivergedError as error:
-        log.warning("The run diverged at step %d; the sweep goes on", error.step)
-    except BusyError:
-        log.warning("Another process has this run; the sweep goes on")
+def _by_arm(
+    folder: Path, base: Settings, plan: Plan, runs: Sequence[tuple[Arm, int]]
+) -> list[tuple[Settings, list[Path]]]:
+    """The settings of each arm's first run, and the directories of all its runs."""
+    seeds = defaultdict(list)
+    for arm, seed in runs:
+        seeds[arm].append(seed)
+    return [
+        (
+            with_overrides(base, _run_fields(base, plan, arm, own[0])),
+            [arm.workdir(folder, seed) for seed in own],
+        )
+        for arm, own in seeds.items()
+    ]
+
+
+def _announce(folder: Path, arm: Arm, seed: int, fields: Mapping[str, Any]) -> None:
+    flags = [f"--config.{name}={as_flag_value(name, value)}" for name, value in fields.items()]
+    command = ["python", "-m", "idsam.main", f"--config={folder / BASE_CONFIG}", *flags]
+    log.info("\n%s, seed %d. To repeat it alone: %s", arm.label, seed, shlex.join(command))
+
+
+def _log_ending(name: str, ending: Ending | BusyError) -> None:
+    if isinstance(ending, BusyError):
+        log.warning("%s: another process has this run; the sweep goes on", name)
+    elif isinstance(ending, DivergedError):
+        log.warning("%s: the run diverged at step %d; the sweep goes on", name, ending.step)
     else:
-        log.info("Test accuracy %s", format(summary.test_accuracy, ".2%"))
+        accuracy = format(ending.test_accuracy, ".2%")
+        log.info("%s: test accuracy %s. %s", name, accuracy, ending.describe_time())

@@ -14,6 +14,7 @@ _SCORES = (
     *("train_loss", "validation_loss", "test_loss", "test_calibration_error"),
     *("test_balanced_accuracy", "total_steps"),
 )
+_TIMES = ("seconds", "examples_per_second")
 
 
 def write_runs(path: Path, results: Results) -> None:
@@ -22,11 +23,11 @@ def write_runs(path: Path, results: Results) -> None:
         rates = [run.keep_prob, run.keep_prob and round(1 - run.keep_prob, 9)]
         scores = [getattr(run.summary, field, None) for field in _SCORES]
         values = [run.arm.overrides[field] for field in varied]
-        rows.append(
-            [run.arm.scenario, run.arm.label, *rates, run.seed, run.status, *scores, *values]
-        )
+        times = [getattr(run.summary, field, None) for field in _TIMES]
+        identity = [run.arm.scenario, run.arm.label, *rates, run.seed, run.status]
+        rows.append([*identity, *scores, *values, *times])
     header = ["scenario", "arm", "keep_prob", "drop_rate", "seed", "status", *_SCORES, *varied]
-    _write(path, header, rows)
+    _write(path, [*header, *_TIMES], rows)
 
 
 def write_confusions(path: Path, results: Results) -> None:

@@ -1,0 +1,100 @@
+"""A run's data before anything is held out: the slow part, which a sweep's runs share."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from idsam.common.arrays import materialise
+from idsam.common.columnar import is_columnar
+from idsam.common.sizes import memory_budget_bytes
+from idsam.config.settings import DataSettings
+from idsam.data.batches import Examples
+from idsam.data.copies.links import Links
+from idsam.data.dataset import Modality, ReadOptions
+from idsam.data.images import pictures
+from idsam.data.images.framing import Framing
+from idsam.data.labelled import Labelled, read_labelled
+from idsam.runs.fingerprints import Fingerprints, take_fingerprints
+
+# ImageNet's evaluation crop: the central 224 of a short side scaled to 256.
+EVALUATION_CROP = 224 / 256
+
+
+class ReadOrder(NamedTuple):
+    """All that the reading depends on."""
+
+    data: DataSettings
+    options: ReadOptions
+    framing: Framing | None  # If the model decides how pictures are resized.
+    random_crop: bool
+    has_begun: bool
+    stored_links: str | None
+
+
+class WholeData(NamedTuple):
+    labelled: Labelled
+    splits: list[Examples]  # The training split, and a test split if one was supplied.
+    fingerprints: Fingerprints
+    links: Links | None = None
+    num_test_copies: int | None = None
+
+
+class LastRead:
+    """Keeps the data of the latest order, for runs that give the same one."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[ReadOrder, WholeData] | None = None
+
+    def read(self, order: ReadOrder, in_memory: Any) -> WholeData:
+        if self._kept is None or self._kept[0] != order:
+            self._kept = None  # Two data sets may not fit in memory.
+            self._kept = order, read_whole(order, in_memory)
+        return self._kept[1]
+
+
+def read_whole(order: ReadOrder, in_memory: Any) -> WholeData:
+    data, framing = order.data, order.framing
+    source = data.source if in_memory is None else in_memory
+    labelled = read_labelled(
+        source, order.options, data.test_source, data.unlabelled, order.has_begun
+    )
+    if framing:
+        splits = [_framed(split, framing, data) for split in labelled.splits]
+    else:
+        splits = [_ready_to_read(split, labelled.modality, order) for split in labelled.splits]
+    fingerprints = take_fingerprints(labelled, None if framing else splits)
+    if data.split_by == "rows":
+        ungrouped = [dataclasses.replace(split, groups=None) for split in splits]
+        return WholeData(labelled, ungrouped, fingerprints)
+    links = _find_links(labelled.splits if framing else splits, labelled.modality, order)
+    num_test_copies = int(links.is_test_copy(len(splits[0])).sum()) if len(splits) == 2 else None
+    return WholeData(labelled, links.grouped(splits), fingerprints, links, num_test_copies)
+
+
+def _find_links(splits: list[Examples], modality: Modality, order: ReadOrder) -> Links:
+    """A run keeps those that it began with. If its data is another, the fingerprint will tell."""
+    links = Links.from_text(order.stored_links) if order.stored_links else None
+    if links and len(links.groups) == sum(map(len, splits)):
+        return links
+    return Links.find(splits, modality)
+
+
+def _framed(examples: Examples, framing: Framing, data: DataSettings) -> Examples:
+    source = pictures.framed(examples.source, framing)
+    limit = memory_budget_bytes(data.device_memory)
+    return dataclasses.replace(examples, source=dataclasses.replace(source, kept_bytes=limit))
+
+
+def _ready_to_read(examples: Examples, modality: Modality, order: ReadOrder) -> Examples:
+    """Pictures that fit on the device are decoded once, here, and columns are turned."""
+    source, limit = examples.source, memory_budget_bytes(order.data.device_memory)
+    if is_columnar(source):
+        source = materialise(source, np.arange(len(source)), limit)
+    if order.random_crop and modality is Modality.PICTURES:
+        height, width, channels = source.shape[1:]
+        source = pictures.from_array(source, (height, width, channels))
+        source = dataclasses.replace(source, crop_share=EVALUATION_CROP)
+    elif isinstance(source, pictures.Pictures) and examples.num_bytes <= limit:
+        source = materialise(source, np.arange(len(source)), limit)
+    return dataclasses.replace(examples, source=source)
