@@ -18,6 +18,7 @@ from idsam.config.loading import settings_of
 from idsam.models import Dropout
 from idsam.runs.preparation import open_job, prepare_run
 from idsam.workdir import checkpoints
+from idsam.workdir.history import read_history
 
 ROOT = Path(__file__).parents[1]
 QUICK_COMPILATION = "--xla_backend_optimization_level=0"
@@ -112,6 +113,13 @@ def last_checkpoint(workdir):
             as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
             arrays += jax.tree.leaves(reader.restore(item, restore_args=as_numpy))
     return arrays
+
+
+def untimed(workdir):
+    """A run's history, without the figures that depend on the clock."""
+    timed = ("seconds", "examples_per_second")
+    lines = read_history(Path(workdir))
+    return [{name: line[name] for name in line if name not in timed} for line in lines]
 
 
 def assert_same_arrays(ours, theirs, tolerance=0):

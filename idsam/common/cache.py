@@ -45,11 +45,11 @@ def remember(file: Path, **arrays: Any) -> None:
             np.savez(stream, format_version=CACHE_VERSION, **arrays)
     except OSError as error:
         log.warning("The result could not be cached in %s: %s", file.parent, error)
-    _prune_once(cache_directory())
+    prune_once(cache_directory())
 
 
 @functools.cache
-def _prune_once(folder: Path) -> None:
+def prune_once(folder: Path) -> None:
     """A job may write thousands of entries, and pruning looks at every one."""
     prune()
 

@@ -1,7 +1,6 @@
 """Keeping compiled programs on disk, so that the next process need not compile them again."""
 
 import contextlib
-import functools
 import re
 import warnings
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from idsam.common.cache import discard, prune
+from idsam.common.cache import discard, prune_once
 from idsam.common.storage import cache_directory
 
 _FAILURE = r"Error (reading|writing) persistent compilation cache entry for '(.*?)'"
@@ -24,7 +23,8 @@ def cached_compilation() -> Iterator[None]:
         yield
         return
     folder = cache_directory() / "compiled"
-    _prune_once(folder)
+    # JAX's own size limit reads the whole folder at each write, and fails after a kill.
+    prune_once(cache_directory())
     ours = {
         "jax_compilation_cache_dir": str(folder),
         "jax_persistent_cache_min_compile_time_secs": 0,
@@ -37,12 +37,6 @@ def cached_compilation() -> Iterator[None]:
             yield
     finally:
         _configure(theirs)
-
-
-@functools.cache
-def _prune_once(folder: Path) -> None:
-    """JAX's own size limit reads the whole folder at each write, and fails after a kill."""
-    prune()
 
 
 def _is_safe() -> bool:

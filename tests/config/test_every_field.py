@@ -25,8 +25,7 @@ from idsam.training.accumulation import AccumulationPlan
 from idsam.training.state import create_state
 from idsam.training.step import train_step
 from idsam.workdir import checkpoints
-from idsam.workdir.history import read_history
-from tests.helpers import prepared, stripes, write_folder
+from tests.helpers import prepared, stripes, untimed, write_folder
 from tests.published import write_resnet
 
 FOLDERS = (f"run{number}" for number in itertools.count())
@@ -77,7 +76,7 @@ def dimension(config):
 
 def records(config):
     idsam.train(config, folder := Path(next(FOLDERS)))
-    return read_history(folder), checkpoints.saved_steps(folder)
+    return untimed(folder), checkpoints.saved_steps(folder)
 
 
 def evaluation_batches(config):
@@ -164,6 +163,8 @@ FIELDS = {
     "augment.flip": (step, True, {}),
     "augment.crop_padding": (step, 1, {}),
     "augment.cutout": (step, 2, {}),
+    "augment.mixup": (step, 0.4, {"augment.mixup": 0.2}),
+    "augment.cutmix": (step, 1.0, {}),
     "model.name": (network, "mlp", WRN),
     "model.depth": (network, 16, WRN),
     "model.width": (network, 2, WRN),
@@ -179,6 +180,7 @@ FIELDS = {
     "optimizer.name": (step, "adam", {}),
     "optimizer.learning_rate": (numbers, 0.2, {}),
     "optimizer.schedule": (step, "constant", {}),
+    "optimizer.warmup_steps": (step, 3, {}),
     "optimizer.momentum": (step, 0.5, {}),
     "optimizer.weight_decay": (numbers, 0.1, {}),
     "optimizer.clip_norm": (step, 1.0, {}),

@@ -5,12 +5,14 @@ from pathlib import Path
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from scipy import special, stats
 
 import idsam
 from idsam.config.fields import flatten, with_fields
 from idsam.models import Dropout
+from idsam.training.optimizers import OPTIMIZERS, Optimizer
 from idsam.workdir.history import read_history
 from idsam.workdir.records import read_summary
 from tests.helpers import compilations, flags, prepared
@@ -63,9 +65,11 @@ def by_hand(x, y, config):
         targets *= (COUNT / 3 / np.bincount(y))[y, None]
     decay = 1 / COUNT if settings.weight_decay is None else settings.weight_decay
 
+    is_decoupled = settings.name.endswith("adamw")
+
     def gradient(w):
         errors = special.softmax(x @ w, axis=1) * targets.sum(axis=1, keepdims=True) - targets
-        return x.T @ errors / COUNT + decay * w
+        return x.T @ errors / COUNT + (0 if is_decoupled else decay) * w
 
     w, first, second, log = np.zeros((4, 3)), 0, 0, []
     for t in range(STEPS):
@@ -75,14 +79,17 @@ def by_hand(x, y, config):
         g = gradient(w + rho * size**2 * gradient(w) / np.linalg.norm(size * gradient(w)))
         g *= min(1, (settings.clip_norm or np.inf) / np.linalg.norm(g))
         beta, rate = settings.momentum, settings.learning_rate
-        rate *= (1 + np.cos(np.pi * t / STEPS)) / 2 if settings.schedule == "cosine" else 1
+        if t < (warm := settings.warmup_steps):
+            rate *= t / warm
+        elif settings.schedule == "cosine":
+            rate *= (1 + np.cos(np.pi * (t - warm) / (STEPS - warm))) / 2
         if settings.name == "sgd":
             first = beta * first + g
             w = w - rate * (g + beta * first)
         else:
             first, second = beta * first + (1 - beta) * g, 0.999 * second + 0.001 * g**2
             mean, square = first / (1 - beta ** (t + 1)), second / (1 - 0.999 ** (t + 1))
-            w = w - rate * mean / (np.sqrt(square) + 1e-8)
+            w = w - rate * (mean / (np.sqrt(square) + 1e-8) + is_decoupled * decay * w)
     return w, log
 
 
@@ -93,6 +100,8 @@ def by_hand(x, y, config):
         {"optimizer.name": "adam", "optimizer.momentum": 0.5, "optimizer.schedule": "constant"},
         {"optimizer.class_weights": "balanced", "optimizer.momentum": 0.6, "sam.rho": 0.0},
         {"optimizer.clip_norm": 0.2, "sam.adaptive": True, "sam.rho": 2.0},
+        {"optimizer.name": "adamw", "optimizer.weight_decay": 0.5, "optimizer.warmup_steps": 2},
+        {"optimizer.name": "optax:adamw", "optimizer.weight_decay": 0.5},
     ],
 )
 def test_a_run_is_what_its_config_says(changes):
@@ -111,6 +120,38 @@ def test_a_run_is_what_its_config_says(changes):
         assert getattr(summary, f"{name}_loss") == pytest.approx(loss, abs=1e-5)
         assert getattr(summary, f"{name}_accuracy") == accuracy
     assert summary.test_majority_accuracy == 5 / 8
+
+
+def test_adamw_spares_biases_scales_and_pretrained_parts():
+    layer = {"kernel": np.ones((2, 2)), "bias": np.ones((2, 2)), "scale": np.ones(2)}
+    params = {"head": layer, "trunk": layer}
+    optimizer = Optimizer(OPTIMIZERS["adamw"], 10, pretrained=("trunk",))
+    tx = optimizer.build(learning_rate=0.5, weight_decay=0.2)
+    updates, _ = tx.update(optax.tree.zeros_like(params), tx.init(params), params)
+    moved = {name: each.mean() for name, each in flatten(updates).items() if each.any()}
+    assert moved == {"head.kernel": pytest.approx(-0.1)}
+
+
+class Perfect(nn.Module):
+    """On one-hot rows, however they are mixed, it answers the mixed label."""
+
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x, *, train, keep_prob):
+        return jnp.log(x + 1e-12) + 0 * self.param("unused", nn.initializers.zeros, ())
+
+
+def test_a_rule_is_not_given_the_loss_that_mixing_makes_unavoidable():
+    y = np.arange(96) % 3
+    fields = {"model.name": "tests.runs.test_by_hand:Perfect", "augment.mixup": 1.0}
+    fields |= {"dropout.rule": "tests.own:Listening", "dropout.keep_prob": None, "sam.rho": 0}
+    fields |= {"data.split_by": "rows", "data.scale": "none", "num_epochs": 20}
+    idsam.train(linear(fields), "run", data=(np.eye(3, dtype=np.float32)[y], y))
+    lines = [line for line in read_history(Path("run")) if "loss" in line]
+    # Two in three partners are of another class, and a uniform share has an entropy of 1/2.
+    assert np.mean([line["loss"] for line in lines]) == pytest.approx(1 / 3, abs=0.03)
+    assert [line["keep_prob"] for line in lines] == pytest.approx([1] * len(lines), abs=1e-5)
 
 
 def test_the_uncertainty_under_dropout_is_that_of_the_two_masks():

@@ -6,8 +6,7 @@ import pytest
 import idsam
 from idsam.runs.search import Trial, best_of_three
 from idsam.workdir import checkpoints
-from idsam.workdir.history import read_history
-from tests.helpers import assert_same_arrays, last_checkpoint, stripes
+from tests.helpers import assert_same_arrays, last_checkpoint, stripes, untimed
 
 SEARCH = {"dropout.rule": "search", "dropout.keep_prob": None}
 
@@ -16,11 +15,13 @@ SEARCH = {"dropout.rule": "search", "dropout.keep_prob": None}
 def test_three_trials_find_the_nearest_of_four_to_a_peak(peak, found):
     tried = []
 
-    def trial(keep_prob):
-        tried.append(keep_prob)
-        return Trial(validation_accuracy=1 - abs(keep_prob - peak), validation_loss=keep_prob)
+    def try_each(keep_probs):
+        tried.extend(keep_probs)
+        return {
+            p: Trial(validation_accuracy=1 - abs(p - peak), validation_loss=p) for p in keep_probs
+        }
 
-    assert (best_of_three(trial), len(tried)) == (found, 3)
+    assert (best_of_three(try_each), len(tried)) == (found, 3)
 
 
 def test_the_run_is_the_best_of_the_same_runs_in_a_grid(tiny):
@@ -29,10 +30,11 @@ def test_the_run_is_the_best_of_the_same_runs_in_a_grid(tiny):
     for keep_prob in (0.9, 0.8, 0.5, 0.3):
         fields = {"dropout.keep_prob": keep_prob, "data.validation_fraction": 0.1}
         grid[keep_prob] = idsam.train(tiny(fields), f"grid{keep_prob}")
-    replayed = best_of_three(lambda p: Trial(grid[p].validation_accuracy, grid[p].validation_loss))
+    trials = {p: Trial(run.validation_accuracy, run.validation_loss) for p, run in grid.items()}
+    replayed = best_of_three(lambda keep_probs: {p: trials[p] for p in keep_probs})
     assert summary == grid[replayed]
     assert len(list(Path("run/trials").iterdir())) == 3
-    assert read_history(Path("run")) == read_history(Path(f"grid{replayed}"))
+    assert untimed("run") == untimed(f"grid{replayed}")
     images = stripes(4, seed=2)[0]
     ours, theirs = (idsam.predict(each, images) for each in ("run", f"grid{replayed}"))
     np.testing.assert_array_equal(ours.probabilities, theirs.probabilities)

@@ -15,6 +15,7 @@ from idsam.runs.run_data import load_run_data
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.results import read_results
 from idsam.workdir import checkpoints
+from idsam.workdir.records import read_summary
 from tests.helpers import start
 from tests.workdir.test_survival import wait_until
 
@@ -88,7 +89,7 @@ def test_the_printed_command_repeats_a_run(tiny, command, caplog):
     printed = re.search(r"To repeat it alone: python -m idsam.main (.*)", caplog.text)[1]
     assert command("train", *shlex.split(printed), "--workdir=alone")[0] == 0
     [result] = Path("my sweep").rglob("result.json")
-    assert result.read_text() == Path("alone/result.json").read_text()
+    assert read_summary(result.parent) == read_summary(Path("alone"))
 
 
 def test_a_killed_sweep_resumes_to_the_same_numbers(tiny):
@@ -108,3 +109,11 @@ def test_diverged_runs_are_recorded_and_the_rest_go_on(tiny):
     fields = {"optimizer.learning_rate": 1e9, "optimizer.clip_norm": 0, "max_steps": None}
     idsam.sweep(tiny(GIVEN | fields), "sweep", seeds=1)
     assert "3 diverged" in idsam.report("sweep").verdict[-1]
+
+
+@pytest.mark.parametrize(("fields", "held_out"), [({}, 6), ({"data.validation_fraction": 0}, 0)])
+def test_a_tenth_is_held_out_unless_the_user_says_otherwise(tiny, fields, held_out):
+    idsam.sweep(tiny(GIVEN | fields), "sweep", seeds=1)
+    sizes = read_results(Path("sweep")).outcomes[0].summary.num_examples
+    assert (sizes["train"], sizes.get("validation", 0)) == (64 - held_out, held_out)
+    assert ("validation split" in " ".join(idsam.report("sweep").verdict)) == bool(held_out)

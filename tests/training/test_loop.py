@@ -15,26 +15,30 @@ from idsam.training import dispatch, loop
 from idsam.training import step as step_module
 from idsam.training.accumulation import AccumulationPlan
 from idsam.training.divergence import DivergedError
-from idsam.training.optimizers import Optimizer
+from idsam.training.interruption import Monitor
+from idsam.training.optimizers import OPTIMIZERS, Optimizer
 from idsam.training.pipeline import InputPipeline
 from idsam.training.sharding import BatchSharding, plan_sharding
 from idsam.training.state import Hyperparameters, Trainer, init_state
+from idsam.training.stopwatch import Stopwatch
 from tests.helpers import TinyNet, assert_same_arrays, stripes
 
 
 def train(stop, *, save=lambda state: None, record=lambda step, values: None, save_steps=100):
     """As on an accelerator, with a log line every five steps."""
     sharding, (images, labels) = plan_sharding(8, 4), stripes(16)
-    parts = TinyNet(2), Optimizer("sgd", 20), Augmentation(), Rule(), sharding
+    parts = TinyNet(2), Optimizer(OPTIMIZERS["sgd"], 20), Augmentation(), Rule(), sharding
     trainer = Trainer(*parts, AccumulationPlan())
     hyper = Hyperparameters(0, 0.1, 0.05, scaling=Scaling(0, 1, 128, 64)).on_devices(sharding)
     pipeline = InputPipeline(Examples(images, np.arange(16), labels), sharding, 0, False, 10**6)
     every = loop.Intervals(5, 100, save_steps, save_seconds=np.inf)
-    steps = loop.Loop(trainer, hyper, pipeline, every, record, None, None, save)
-    return steps.train(init_state(trainer, hyper, (8, 8, 3), RuleState(0.8, {}), {}), stop)
+    steps = loop.Loop(trainer, hyper, pipeline, every, Stopwatch(8, 0), record, save=save)
+    state = init_state(trainer, hyper, (8, 8, 3), RuleState(0.8, {}), {})
+    [end] = loop.train_together([steps], [state], stop, Monitor.of(mock.Mock()))
+    return end
 
 
-@pytest.mark.parametrize(("small", "expected"), [(0, "sssss"), (10**6, "s")])
+@pytest.mark.parametrize(("small", "expected"), [(0, "s ssss sssss"), (10**6, "s s s")])
 def test_the_host_only_dispatches_between_log_lines(small, expected, monkeypatch):
     monkeypatch.setattr(dispatch, "_SMALL_NET", small)
     train(1)  # Tracing calls the step's parts, so it must be over.
@@ -49,16 +53,16 @@ def test_the_host_only_dispatches_between_log_lines(small, expected, monkeypatch
     for name in ("__array__", "__float__", "__int__", "__bool__"):
         watch(array_type, name)
     watch(jax, "device_get")
-    watch(dispatch, "several_steps")
+    watch(dispatch, "jitted_steps")
     train(10)
-    shape = "".join("s" if event in ("jitted_step", "several_steps") else " " for event in events)
-    assert shape.split() == [expected, expected]
+    shape = "".join("s" if event in ("jitted_step", "jitted_steps") else " " for event in events)
+    assert shape.split() == expected.split()  # The first step goes alone, since it compiles.
 
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
 def test_steps_that_share_a_dispatch_are_the_same_steps(platform, monkeypatch):
     monkeypatch.setattr(BatchSharding, "platform", platform)
-    dispatch.several_steps.clear_cache()
+    monkeypatch.setattr(dispatch, "jitted_steps", jax.jit(lambda *a: dispatch.several_steps(*a)))
     together = train(13)
     assert together.step == 13
     for save_steps in (1, 3):
@@ -94,5 +98,5 @@ def test_a_divergence_between_log_lines_is_given_its_own_step(most, monkeypatch)
 
     monkeypatch.setattr(loop, "dispatch", spoilt)
     monkeypatch.setattr(loop, "steps_per_dispatch", lambda *_: most)
-    with pytest.raises(DivergedError, match="at step 9"):
-        train(20)
+    end = train(20)
+    assert (type(end), end.step) == (DivergedError, 9)

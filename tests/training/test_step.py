@@ -14,7 +14,8 @@ from idsam.models import Dropout, EnsNet, WideResNet
 from idsam.models.variables import phases_of
 from idsam.rules.protocol import Rule, RuleState
 from idsam.training.accumulation import AccumulationPlan
-from idsam.training.optimizers import Optimizer
+from idsam.training.mixing import MixedBatch
+from idsam.training.optimizers import OPTIMIZERS, Optimizer
 from idsam.training.pipeline import Microbatches
 from idsam.training.sharding import plan_sharding
 from idsam.training.state import Hyperparameters, Trainer, init_state
@@ -25,7 +26,7 @@ RNG = np.random.default_rng(0)
 BATCH = Batch(
     RNG.normal(size=(8, 8, 8, 3)).astype(np.float32), np.arange(8, dtype=np.int32) % 3 % 2
 )
-PLAIN_SGD = Optimizer("sgd", 10, "constant", momentum=0)
+PLAIN_SGD = Optimizer(OPTIMIZERS["sgd"], 10, "constant", momentum=0)
 MODEL = TinyNet(2)
 UNCHANGED = Augmentation()
 ON_HOST, IN_SCAN = AccumulationPlan(on_host=True), AccumulationPlan()
@@ -81,7 +82,7 @@ def gradient(params, variables, rows=slice(None), decay=0.0, smoothing=0.0):
 
 
 def test_one_group_equals_idsam_sam():
-    optimizer = Optimizer("sgd", total_steps=4, clip_norm=0.1)
+    optimizer = Optimizer(OPTIMIZERS["sgd"], total_steps=4, clip_norm=0.1)
     numbers = {"learning_rate": 0.5, "rho": 0.3, "weight_decay": 0.01, "label_smoothing": 0.1}
     start, *path = take_steps(MODEL, 8, optimizer, steps=3, **numbers)
     base = optax.sgd(lambda t: 0.25 * (1 + jnp.cos(jnp.pi * t / 4)), 0.9, nesterov=True)
@@ -209,10 +210,14 @@ def test_constant_images_stay_finite(dtype):
 
 def test_ensnet_trains_its_base_and_then_its_subnets():
     model = EnsNet(2, scale=1 / 64, dense_units=8)
-    trainer, state, hyper = begin(model, 8, Optimizer("adam", 9), keep_prob=0.8, learning_rate=0.01)
+    trainer, state, hyper = begin(
+        model, 8, Optimizer(OPTIMIZERS["adam"], 9), keep_prob=0.8, learning_rate=0.01
+    )
     for phase, trained in zip(phases_of(model), [{"trunk", "head"}, {"subnets"}], strict=True):
         before = jax.tree.map(np.array, state.variables)
-        grads, aux = jax.jit(loss_gradient)(trainer, phase, state, hyper, False, BATCH, 0, None)
+        grads, aux = jax.jit(loss_gradient)(
+            trainer, phase, state, hyper, False, MixedBatch(*BATCH), 0, None
+        )
         state = apply_gradients(trainer, phase, state, grads, aux, hyper)
         for collection in ("params", "batch_stats"):
             is_same = jax.tree.map(np.array_equal, before[collection], state.variables[collection])

@@ -12,7 +12,7 @@ import idsam
 from idsam.common.storage import write_json
 from idsam.workdir import checkpoints
 from idsam.workdir.history import read_history
-from tests.helpers import assert_same_arrays, free_address, last_checkpoint, python, start
+from tests.helpers import assert_same_arrays, free_address, last_checkpoint, python, start, untimed
 
 LONG = {"num_epochs": 100, "augment.flip": True, "log_every_steps": 7}
 
@@ -33,7 +33,7 @@ def wait_until(holds, process):
 def assert_same_run(tiny, fields):
     assert idsam.train(tiny(fields), "run") == idsam.train(tiny(fields), "straight")
     assert_same_arrays(last_checkpoint("run"), last_checkpoint("straight"))
-    assert read_history(Path("run")) == read_history(Path("straight"))
+    assert untimed("run") == untimed("straight")
 
 
 @pytest.mark.parametrize(

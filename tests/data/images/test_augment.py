@@ -3,13 +3,15 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
+from idsam.data.batches import Examples
 from idsam.data.images.augment import Augmentation, augment, standardise
 from idsam.data.images.autoaugment import OPERATIONS, apply_operation
 from idsam.data.images.pictures import Pictures
 from idsam.data.images.policies import POLICIES
 from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.training.pipeline import shuffled_batch
+from idsam.training.pipeline import InputPipeline
+from idsam.training.sharding import plan_sharding
 
 RNG = np.random.default_rng(0)
 IMAGE = RNG.normal(120, 30, (32, 40, 3)).clip(10, 230).astype(np.uint8)
@@ -136,7 +138,9 @@ def test_standardising_does_not_depend_on_the_unit(convert):
 
 
 def test_the_order_is_a_new_shuffle_each_epoch():
-    batches = [shuffled_batch(19, 8, seed=0, step=step) for step in range(4)]
+    examples = Examples(np.zeros((19, 1)), np.arange(19), np.zeros(19))
+    pipeline = InputPipeline(examples, plan_sharding(8, 8), 0, False, 10**6)
+    batches = [each.ravel() for each in pipeline.positions(0, 4)]
     first, second = np.reshape(batches, (2, 16)).tolist()
     assert len(set(first)) == len(set(second)) == 16
     assert first != second

@@ -1,0 +1,75 @@
+"""A user's own optimiser, models and rule, by the manual's contracts."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import optax
+
+import idsam
+from idsam.models import Dropout
+
+
+def lion(learning_rate, weight_decay, mask):
+    return optax.lion(learning_rate, weight_decay=weight_decay, mask=mask)
+
+
+class Dense(nn.Module):
+    num_classes: int
+    widths: tuple[int, ...] = (4,)
+    activation: str = "relu"
+
+    @nn.compact
+    def __call__(self, x, *, train, keep_prob):
+        x = x.reshape(len(x), -1)
+        for width in self.widths:
+            x = Dropout()(getattr(nn, self.activation)(nn.Dense(width)(x)), keep_prob)
+        return nn.Dense(self.num_classes)(x)
+
+
+class Fading(idsam.Rule):
+    """From no dropout down to keep 0.5, in even steps."""
+
+    def init(self, context):
+        return idsam.RuleState(1.0, {"fall": 0.5 / context.total_steps})
+
+    def update(self, state, loss):
+        return state._replace(keep_prob=state.keep_prob - state.memory["fall"])
+
+
+class Listening(idsam.Rule):
+    """Shows the loss that it is given, as exp(-|loss|)."""
+
+    def init(self, context):
+        return idsam.RuleState(1.0, {})
+
+    def update(self, state, loss):
+        return state._replace(keep_prob=jnp.exp(-jnp.abs(loss)))
+
+
+class Falling(Fading):
+    def init(self, context):
+        return idsam.RuleState(1.0, {"fall": -0.1})
+
+
+class Forgetful(Fading):
+    def update(self, state, loss):
+        return state._replace(memory={})
+
+
+def nnx_net(num_classes, example_shape, rngs, width=4):
+    from flax import nnx
+
+    class Net(nnx.Module):
+        def __init__(self):
+            self.body = nnx.Sequential(
+                nnx.Conv(example_shape[-1], width, (3, 3), use_bias=False, rngs=rngs),
+                nnx.BatchNorm(width, momentum=0.5, rngs=rngs),
+                nnx.relu,
+            )
+            self.shift = nnx.Variable(nnx.initializers.normal(1)(rngs.params(), (width,)))
+            self.head = nnx.Linear(width, num_classes, rngs=rngs)
+
+        def __call__(self, x, *, train, keep_prob, rngs):
+            x = idsam.models.drop_units(self.body(x), keep_prob, rngs.dropout())
+            return self.head(x.mean(axis=(1, 2)) + self.shift[...])
+
+    return Net()
