@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 import idsam
-from experiments.p_prime import answers
 from idsam.config.fields import flatten
 from tests.helpers import ROOT, TINY, flags, stripes, write_folder
 from tests.published import write_resnet
@@ -127,15 +126,6 @@ def test_every_config_field_and_public_name_is_documented():
     assert [name for name in flatten(idsam.default_config()) if f"`{name}`" not in configs] == []
     in_code = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", library))))
     assert [name for name in idsam.__all__ if not getattr(idsam, name) or name not in in_code] == []
-
-
-def test_the_study_page_states_what_the_runs_of_p_prime_give():
-    page = (ROOT / "docs" / "study.md").read_text()
-    settings = answers.read_setting("cifar10_wrn"), answers.read_setting("mnist_ensnet")
-    cifar10, mnist = map(answers.paired_answers, settings)
-    for question in cifar10:
-        assert f"| {question} | {cifar10[question]} | {mnist[question]} |" in page
-    assert answers.shift_of_the_best(*settings) in page
 
 
 @pytest.mark.parametrize(

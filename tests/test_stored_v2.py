@@ -73,7 +73,8 @@ def test_a_finished_run_reports():
 def test_a_varied_sweep_goes_on_with_the_same_arms_and_losses():
     unpack("sweep")
     expected = EXPECTED["sweep"]
-    idsam.sweep(first_config(expected), "sweep", seeds=2, vary=expected["vary"])
+    config = with_fields(first_config(expected), {"data.validation_fraction": 0})  # It meant 0.1.
+    idsam.sweep(config, "sweep", seeds=2, vary=expected["vary"])
     assert {run.as_posix() for run in Path("sweep").glob("*/*/seed=*")} == set(expected["losses"])
     for run, run_losses in expected["losses"].items():
         assert losses(run) == close_to(run_losses), run

@@ -86,7 +86,7 @@ def sweep(
         )
     _check_options(given, seeds, scenarios, keep_probs, shard)
     set_fields = Overrides.of(config)
-    asked = _base_settings(given, set_fields, varied), set_fields
+    asked = _base_settings(folder, given, set_fields, varied), set_fields
     base, overrides = _settle(folder, asked, tuple(varied))
     optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
     without = [family for family, is_wanted in optional.items() if not is_wanted]
@@ -150,9 +150,12 @@ def _check_options(
         raise InputError(f"The shard {index}/{num_shards} must be i/n, with i from 0 to n.")
 
 
-def _base_settings(given: Settings, overrides: Overrides, varied: Varied) -> Settings:
+def _base_settings(folder: Path, given: Settings, overrides: Overrides, varied: Varied) -> Settings:
     """What every run shares."""
-    is_split_chosen = "data.validation_fraction" in overrides.fields
+    stored = read_base(folder)
+    # A sweep of format 1 or 2 names no shipped config. It began with 10% even where 0 was set.
+    is_earlier = stored is not None and stored[1].base is None
+    is_split_chosen = "data.validation_fraction" in overrides.fields and not is_earlier
     base = given if is_split_chosen else with_validation_split(given)
     if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
         return with_overrides(base, {"dropout.keep_prob": None})
