@@ -14,6 +14,7 @@ from idsam.cli.flags import (
     config_flag,
     list_of,
     reading_flags,
+    shard,
 )
 from idsam.common.version import VERSION
 
@@ -111,10 +112,6 @@ def _layers(commands: Any) -> None:
 
 
 def _sweep(commands: Any) -> None:
-    def shard(text: str) -> tuple[int, int]:
-        index, count = text.split("/")
-        return int(index), int(count)
-
     summary = "compare dropout rates, or the values of any config fields, over paired seeds"
     add = add_command(
         commands, "sweep", summary, "--config=quickstart --workdir=runs/sweep --seeds=3"

@@ -3,9 +3,9 @@
 import argparse
 import dataclasses
 import json
-import textwrap
 
 from idsam.analysis.run_complexity import measure_run
+from idsam.cli.outputs import say
 from idsam.common.errors import InputError
 from idsam.config.loading import load_config, with_flags
 from idsam.studies.complexity.pages import summary
@@ -25,5 +25,5 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("The study takes its data from --config.data.source, not from --source.")
     config = with_flags(load_config(arguments.config), arguments.overrides)
     for paragraph in summary(complexity_study(config, arguments.workdir)):
-        print(textwrap.fill(paragraph, 80))
+        say(paragraph)
     print(f"Page: {arguments.workdir / 'report.html'}")

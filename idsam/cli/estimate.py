@@ -9,6 +9,7 @@ from typing import Any
 from idsam.analysis.estimate import DEFAULT_KS, Analysis, analyse
 from idsam.analysis.source import Source, as_numbers, read_features, read_source, save_features
 from idsam.cli.estimate_text import print_analysis
+from idsam.cli.flags import READING, values_of
 from idsam.cli.outputs import PLOT_SUFFIXES, check_output, print_json
 from idsam.common.errors import InputError, check_choice
 from idsam.common.storage import cache_directory
@@ -22,8 +23,8 @@ from idsam.neighbours.spaces import METRICS
 def run(arguments: argparse.Namespace) -> None:
     _check_flags(arguments)
     source = _read(arguments)
-    searching = ("metric", "anchors", "max_samples", "repeats", "seed", "memory_budget")
-    search = {name: getattr(arguments, name) for name in searching}
+    sampling = ("anchors", "max_samples", "repeats", "seed")
+    search = values_of(arguments, "metric", "memory_budget", *sampling)
     search["cache_dir"] = None if arguments.no_cache else cache_directory()
     analysis = analyse(source, arguments.k or (), arguments.methods, arguments.per_class, **search)
     if arguments.json:
@@ -63,10 +64,9 @@ def _check_flags(arguments: argparse.Namespace) -> None:
 
 
 def _read(arguments: argparse.Namespace) -> Source:
-    single = ("key", "labels", "layout", "image_size", "data_dir", "encoding", "decimal")
-    given = {name: getattr(arguments, name) for name in (*single, "identifier")}
-    lists = ("ignore", "numbers", "categories", "missing")
-    given |= {name: tuple(getattr(arguments, name)) for name in lists}
+    given = values_of(arguments, *READING, "labels", "image_size")
+    lists = values_of(arguments, "ignore", "numbers", "categories", "missing")
+    given |= {name: tuple(items) for name, items in lists.items()}
     saved = arguments.save_features
     saves_labels = saved is not None and saved.suffix.lower() == ".npz"
     options = ReadOptions(**given, with_labels=arguments.per_class or saves_labels)

@@ -1,5 +1,7 @@
 """The flags of `idsam estimate`."""
 
+import csv
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,6 @@ from idsam.cli.flags import (
     SOURCE_HELP,
     add_command,
     allow_code_flag,
-    column_flags,
     list_of,
     reading_flags,
 )
@@ -44,6 +45,11 @@ def declare_estimate(commands: Any) -> None:
     add("--no-cache", action="store_true", help="neither use nor store a cached search")
     add("--image-size", type=int, help="resize and crop the images to this side")
     add("--labels", help="the labels' column, array or file, for --per-class; never a feature")
+    _column_flags(add)
+    reading_flags(add)
+
+
+def _column_flags(add: Callable[..., Any]) -> None:
     add(
         "--missing",
         type=list_of(str),
@@ -51,5 +57,14 @@ def declare_estimate(commands: Any) -> None:
         metavar="VALUE,...",
         help="values that mean missing, such as -9999, in place of the usual ones",
     )
-    column_flags(add)
-    reading_flags(add)
+    columns: dict[str, Any] = {"type": column_names, "action": "extend", "metavar": "COLUMN,..."}
+    add("--ignore", **columns, default=[], help="columns to leave out")
+    add("--numbers", **columns, default=[], help="columns to read as numbers")
+    add("--categories", **columns, default=[], help="columns to read as categories")
+    add("--scale", help="standard or none (default: standard for tables, none for arrays)")
+
+
+def column_names(text: str) -> list[str]:
+    """Names between commas. One that holds a comma goes in double quotes, as in a CSV file."""
+    (names,) = csv.reader([" ".join(text.split())], skipinitialspace=True)
+    return [name.strip() for name in names if name.strip()]

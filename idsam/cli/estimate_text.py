@@ -1,13 +1,13 @@
 """What `idsam estimate` says to a person."""
 
-import textwrap
 from typing import Any
 
-from idsam.analysis.estimate import Analysis, AtK, Findings, Interval
+from idsam.analysis.estimate import Analysis, AtK, Findings
 from idsam.analysis.source import Source
-from idsam.cli.outputs import without_agreement
+from idsam.cli.outputs import as_cell, say, without_agreement
 from idsam.common.phrases import counted
 from idsam.common.tables import print_table
+from idsam.dimension.estimators.protocol import Scale
 from idsam.dimension.neighbourhoods import IntrinsicDimension
 from idsam.rules.thesis import LOW_KEEP_PROB, RULE_K
 
@@ -30,16 +30,16 @@ def print_analysis(source: Source, analysis: Analysis) -> None:
         print(f"\nEach class alone, in samples of {size:,} examples, at k={classes[0].k}:")
         print_table(
             ["class", "examples", "mle (95% interval)"],
-            ([c.name, f"{c.num_samples:,}", _bounded(c.mle, c.mle_interval)] for c in classes),
+            ([c.name, f"{c.num_samples:,}", as_cell(c.mle, c.mle_interval)] for c in classes),
         )
     if source.is_tokens:
         return
     print()
     if findings.metric == "euclidean" and not findings.num_reference:
         rows = findings.estimates
-        _say(_advice(next((row for row in rows if row.k == RULE_K), rows[-1])))
+        say(_advice(next((row for row in rows if row.k == RULE_K), rows[-1])))
     else:
-        _say("Dropout: the thesis's rule gives a p' only from Euclidean distances within one set.")
+        say("Dropout: the thesis's rule gives a p' only from Euclidean distances within one set.")
 
 
 def _print_data(source: Source, findings: Findings) -> None:
@@ -55,7 +55,7 @@ def _print_data(source: Source, findings: Findings) -> None:
     if findings.metric == "cosine":
         print("Only the examples' directions count, so a multiple of one is a copy of it.")
     if "scale" in source.preparation:
-        _say(_preparation(source.preparation))
+        say(_preparation(source.preparation))
 
 
 def _preparation(notes: dict[str, Any]) -> str:
@@ -75,71 +75,60 @@ def _preparation(notes: dict[str, Any]) -> str:
 def _print_answer(findings: Findings) -> None:
     if findings.calibrated is None:
         widest = findings.estimates[-1]
-        print(f"\nIntrinsic dimension: {_number(widest.mle)}, by mle at k={widest.k}")
-        _say("So few examples show no scales. Take that as a rough floor.")
+        print(f"\nIntrinsic dimension: {as_cell(widest.mle)}, by mle at k={widest.k}")
+        say("So few examples show no scales. Take that as a rough floor.")
         return
     if findings.holds_between:
-        answer = _bounded(findings.calibrated, findings.calibrated_interval)
+        answer = as_cell(findings.calibrated, findings.calibrated_interval)
         distances = " to ".join(dict.fromkeys(f"{each:.4g}" for each in findings.holds_between))
         print(f"\nIntrinsic dimension: {answer}, at distances of {distances}")
-        _say(
+        say(
             "At that scale, the data varies in about that many independent ways, out of "
             f"{findings.num_features:,} values. The 95% interval allows for bias and noise, on "
             "data like the simulated shapes that the method calibrated was fitted on."
         )
     else:
         print(f"\nIntrinsic dimension: {without_agreement([s.value for s in findings.scales])}")
-        _say("No range of scales agrees on one dimension, or the evidence for it is too weak.")
-    print_table(
-        ["distance", "points kept", "calibrated", "mle", "agrees"],
-        (
-            [
-                f"{s.distance:.4g}",
-                f"{s.num_points:,}",
-                _number(s.value),
-                _number(s.mle),
-                "yes" * s.holds,
-            ]
-            for s in findings.scales
-        ),
-    )
+        say("No range of scales agrees on one dimension, or the evidence for it is too weak.")
+    header = ["distance", "points kept", "calibrated", "mle", "agrees"]
+    print_table(header, map(_scale_row, findings.scales))
 
 
 def _print_formulas(findings: Findings) -> None:
     rows = findings.estimates
     ties = " Many neighbours here are ties, which can make them far too high."
-    _say(
+    say(
         "The papers' formulas read the k nearest neighbours. They come out too high on noise, and "
         "too low in many dimensions; the interval covers sampling alone."
         + (ties if findings.tied_share else "")
     )
-    print_table(
-        ["k", "mle (95% interval)", "pope", "levina_bickel", "gride", "p'"],
-        (
-            [
-                str(row.k),
-                _bounded(row.mle, row.mle_interval),
-                *map(_number, (row.pope, row.levina_bickel, row.gride)),
-                _p_prime(row),
-            ]
-            for row in rows
-        ),
-    )
+    header = ["k", "mle (95% interval)", "pope", "levina_bickel", "gride", "p'"]
+    print_table(header, map(_formula_row, rows))
     print(f"TwoNN, from the nearest two: {findings.twonn:.2f}")
     if len(rows[-1].samples) > 1:
         print(f"\nThese are means over {len(rows[-1].samples)} samples:")
         print_table(
             ["sample", "k", "mle", "pope"],
             (
-                [str(number), str(row.k), _number(sample["mle"]), _number(sample["pope"])]
+                [str(number), str(row.k), as_cell(sample["mle"]), as_cell(sample["pope"])]
                 for row in rows
                 for number, sample in enumerate(row.samples, 1)
             ),
         )
 
 
+def _scale_row(scale: Scale) -> list[str]:
+    estimates, agrees = map(as_cell, (scale.value, scale.mle)), "yes" if scale.holds else ""
+    return [f"{scale.distance:.4g}", f"{scale.num_points:,}", *estimates, agrees]
+
+
+def _formula_row(row: AtK) -> list[str]:
+    others = map(as_cell, (row.pope, row.levina_bickel, row.gride))
+    return [str(row.k), as_cell(row.mle, row.mle_interval), *others, _p_prime(row)]
+
+
 def _method_row(result: IntrinsicDimension) -> list[str]:
-    cell = _bounded(result.value, result.interval)
+    cell = as_cell(result.value, result.interval)
     if result.scales and not result.holds_between:
         cell = without_agreement([scale.value for scale in result.scales])
     return [result.method, str(result.k_used), cell]
@@ -161,18 +150,6 @@ def _advice(row: AtK) -> str:
         advice += " That drops nearly every unit: the rule gives less, the larger the images are."
         advice += " To train, use --config.dropout.rule=auto."
     return advice
-
-
-def _say(paragraph: str) -> None:
-    print(textwrap.fill(paragraph, 80))
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
-
-
-def _bounded(value: float, bounds: Interval) -> str:
-    return _number(value) + (f" ({bounds[0]:.2f} to {bounds[1]:.2f})" if bounds else "")
 
 
 def _p_prime(row: AtK) -> str:

@@ -1,7 +1,6 @@
 """Flags that several commands share."""
 
 import argparse
-import csv
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ SOURCE_HELP = (
     "pictures, a TFDS name, or mnist5k"
 )
 MODEL_HELP = "a work directory, an exported file, or a pretrained model's name or folder"
+READING = ("key", "layout", "data_dir", "encoding", "decimal", "identifier")  # `reading_flags`.
 
 
 def add_command(commands: Any, name: str, summary: str, example: str) -> Callable[..., Any]:
@@ -24,11 +24,21 @@ def add_command(commands: Any, name: str, summary: str, example: str) -> Callabl
     return parser.add_argument
 
 
+def values_of(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Some flags, as keywords for a library call."""
+    return {name: getattr(arguments, name) for name in names}
+
+
 def list_of(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     def comma_separated_list(text: str) -> list[Any]:
         return [kind(item.strip()) for item in text.split(",")]
 
     return comma_separated_list
+
+
+def shard(text: str) -> tuple[int, int]:
+    index, count = text.split("/")
+    return int(index), int(count)
 
 
 def config_flag(add: Callable[..., Any], required: bool = True) -> None:
@@ -59,17 +69,3 @@ def reading_flags(add: Callable[..., Any]) -> None:
     add("--encoding", help="of a table in text, such as cp1252 (default: UTF-8)")
     add("--decimal", metavar="MARK", help="a table's decimal mark, . or , if 1,234 is unclear")
     add("--identifier", metavar="COLUMN", help="the column that names a table's rows")
-
-
-def column_flags(add: Callable[..., Any]) -> None:
-    columns: dict[str, Any] = {"type": column_names, "action": "extend", "metavar": "COLUMN,..."}
-    add("--ignore", **columns, default=[], help="columns to leave out")
-    add("--numbers", **columns, default=[], help="columns to read as numbers")
-    add("--categories", **columns, default=[], help="columns to read as categories")
-    add("--scale", help="standard or none (default: standard for tables, none for arrays)")
-
-
-def column_names(text: str) -> list[str]:
-    """Names between commas. One that holds a comma goes in double quotes, as in a CSV file."""
-    (names,) = csv.reader([" ".join(text.split())], skipinitialspace=True)
-    return [name.strip() for name in names if name.strip()]

@@ -5,7 +5,8 @@ import dataclasses
 from pathlib import Path
 
 from idsam.analysis.layers import LayerDimension, check_options, layer_dimensions, measure_layers
-from idsam.cli.outputs import PLOT_SUFFIXES, check_output, print_json, without_agreement
+from idsam.cli.flags import READING, values_of
+from idsam.cli.outputs import PLOT_SUFFIXES, as_cell, check_output, print_json, without_agreement
 from idsam.common.errors import InputError
 from idsam.common.tables import print_table
 from idsam.data.dataset import ReadOptions
@@ -32,30 +33,22 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _measure(arguments: argparse.Namespace) -> list[LayerDimension]:
-    names = ("k", "max_samples", "seed", "memory_budget")
-    sampling = {name: getattr(arguments, name) for name in names}
+    sampling = values_of(arguments, "k", "max_samples", "seed", "memory_budget")
     if arguments.source is None:
         if arguments.key:
             raise InputError("Every array of activations is measured, so leave --key out.")
         return layer_dimensions(arguments.model, layout=arguments.layout, **sampling)
-    check_options(*sampling.values())
+    check_options(**sampling)
     from idsam.inference.probes import open_probe  # Flax is slow to import.
 
-    reading = ("key", "layout", "data_dir", "encoding", "decimal", "identifier", "image_size")
-    options = ReadOptions(with_labels=False, **{name: getattr(arguments, name) for name in reading})
+    options = ReadOptions(with_labels=False, **values_of(arguments, *READING, "image_size"))
     probe = open_probe(arguments.model, arguments.source, options, allow_code=arguments.allow_code)
     return measure_layers(probe, **sampling)
 
 
 def _row(layer: LayerDimension) -> list[str]:
-    best = _cell(layer.calibrated, layer.calibrated_interval)
+    best = as_cell(layer.calibrated, layer.calibrated_interval, digits=1)
     if layer.scales and not layer.holds_between:
         best = without_agreement([scale.value for scale in layer.scales])
-    others = _cell(layer.mle, layer.mle_interval), _cell(layer.twonn)
+    others = as_cell(layer.mle, layer.mle_interval, digits=1), as_cell(layer.twonn, digits=1)
     return [layer.name, f"{layer.num_values:,}", best, *others]
-
-
-def _cell(value: float | None, interval: tuple[float, float] | None = None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.1f}" + (f" ({interval[0]:.1f} to {interval[1]:.1f})" if interval else "")

@@ -1,7 +1,8 @@
-"""What the commands that measure write: JSON, and files that are checked before the work."""
+"""What the commands write: text, JSON, and files that are checked before the work."""
 
 import json
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,17 @@ def check_output(
     existing = [Path(each) for each in inputs if each and Path(each).exists()]
     if path.exists() and any(map(path.samefile, existing)):
         raise InputError(f"{path} is the data itself. Choose another name for the output.")
+
+
+def say(paragraph: str) -> None:
+    print(textwrap.fill(paragraph, 80))
+
+
+def as_cell(value: float | None, interval: Sequence[float] | None = None, digits: int = 2) -> str:
+    if value is None:
+        return "-"
+    bounds = f" ({interval[0]:.{digits}f} to {interval[1]:.{digits}f})" if interval else ""
+    return f"{value:.{digits}f}{bounds}"
 
 
 def without_agreement(values: Sequence[float]) -> str:

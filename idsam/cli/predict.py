@@ -5,15 +5,14 @@ import sys
 
 import numpy as np
 
+from idsam.cli.flags import READING, values_of
 from idsam.common.tables import write_csv
 from idsam.inference.exported import load_model
 from idsam.inference.prediction import predict
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names: tuple[str, ...] = ("samples", "seed", "split", "key", "layout", "data_dir")
-    names += ("identifier", "encoding", "decimal", "allow_other_range")
-    options = {name: getattr(arguments, name) for name in names}
+    options = values_of(arguments, *READING, "samples", "seed", "split", "allow_other_range")
     model = load_model(arguments.workdir, allow_code=arguments.allow_code)
     found = predict(model, arguments.source, **options)
     columns = {"confidence": found.probabilities[np.arange(len(found.classes)), found.classes]}

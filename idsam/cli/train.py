@@ -7,8 +7,7 @@ from pathlib import Path
 from idsam.cli.result_text import describe_result
 from idsam.common.hosts import is_first_host
 from idsam.config.fields import changed_fields, flatten
-from idsam.config.loading import complete, load_config, settings_of, with_flags
-from idsam.config.settings import Settings
+from idsam.config.loading import ConfigLike, complete, load_config, settings_of, with_flags
 from idsam.training.hosts import join_hosts
 from idsam.workdir.folder import default_workdir
 
@@ -18,9 +17,7 @@ log = logging.getLogger(__name__)
 def run(arguments: argparse.Namespace) -> None:
     base = complete(load_config(arguments.config))
     config = with_flags(base, arguments.overrides)
-    workdir = arguments.workdir or _default_workdir(
-        arguments, settings_of(base), settings_of(config)
-    )
+    workdir = arguments.workdir or _default_workdir(arguments, base, config)
     sets_a_rule = any(flag.startswith("--config.dropout.rule") for flag in arguments.overrides)
     if sets_a_rule and config.dropout.keep_prob is not None:
         # Only here can the user's rule be told from the one that the config came with.
@@ -38,12 +35,11 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"The run is in {workdir}")
 
 
-def _default_workdir(arguments: argparse.Namespace, base: Settings, settings: Settings) -> Path:
+def _default_workdir(arguments: argparse.Namespace, base: ConfigLike, config: ConfigLike) -> Path:
     """Named by the flags that change something. A run keeps its name if a default changes."""
-    values, stem = flatten(settings), Path(arguments.config).stem
+    settings, stem = settings_of(config), Path(arguments.config).stem
     flagged = [flag.removeprefix("--config.").partition("=")[0] for flag in arguments.overrides]
-    by_flags, by_changes = (
-        default_workdir(stem, {name: values[name] for name in names})
-        for names in (flagged, changed_fields(base, settings))
-    )
+    values, changed = flatten(settings), changed_fields(settings_of(base), settings)
+    by_flags = default_workdir(stem, {name: values[name] for name in flagged})
+    by_changes = default_workdir(stem, {name: values[name] for name in changed})
     return by_flags if by_flags.exists() else by_changes
