@@ -45,10 +45,8 @@ def _in_file(source: Any) -> Iterator[tuple[str, Any]]:
         names, read = binary.npz_keys(path), binary.read_npz_array
     elif path.suffix.lower() == ".safetensors":
         # The format keeps no order, so layer2 is put before layer10.
-        names, read = (
-            sorted(binary.safetensors_keys(path), key=_in_natural_order),
-            binary.read_tensor,
-        )
+        names = sorted(binary.safetensors_keys(path), key=_in_natural_order)
+        read = binary.read_tensor
     else:
         raise InputError(
             "A model needs a source of examples. Without one, give activations: an .npz or "

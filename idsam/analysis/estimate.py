@@ -123,7 +123,7 @@ def analyse(
 
 def _at_k(neighbourhoods: Neighbourhoods, k: int, source: Source) -> AtK:
     mle = neighbourhoods.estimate(k, "mle")
-    pope = neighbourhoods.estimate(k, "pope") if k >= 3 else None
+    pope = neighbourhoods.estimate(k, "pope") if neighbourhoods.supports(k, "pope") else None
     rule = None
     # The rule and its evidence are for a net's inputs, and their Euclidean neighbours in one set.
     is_for_rule = neighbourhoods.samples[0].is_plain and not source.is_tokens

@@ -22,7 +22,7 @@ def dimension_figure(analysis: Analysis, title: str) -> Figure:
         figure.suptitle(title)
         _draw_scales(against_distance, analysis.best)
         for method in ("mle", "pope", "gride"):
-            usable = [k for k in ks if k >= 3 or method != "pope"]
+            usable = [k for k in ks if neighbourhoods.supports(k, method)]
             _curve(against_k, usable, [neighbourhoods.estimate(k, method) for k in usable], method)
         against_k.set(xlabel="Neighbours, k", ylabel="Intrinsic dimension", ylim=(0, None))
         against_k.set_title("Against k, with 95% intervals")

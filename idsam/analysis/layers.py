@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from idsam.analysis.activations import activations_in
-from idsam.common.arrays import Rows, row_size, scratch_file
+from idsam.common.arrays import Rows, on_disk, row_size
 from idsam.common.errors import InputError
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.dataset import ReadOptions
@@ -79,11 +79,13 @@ def layer_dimensions(
     return measure_layers(probe, k, max_samples, seed, memory_budget)
 
 
-def check_options(k: int, max_samples: int | None, seed: int, budget: int | str | None) -> None:
+def check_options(
+    k: int, max_samples: int | None, seed: int, memory_budget: int | str | None
+) -> None:
     check_method("mle", k)
     if seed < 0:
         raise InputError(f"seed is {seed}; it must be at least 0.")
-    memory_budget_bytes(budget)
+    memory_budget_bytes(memory_budget)
     if max_samples is not None and max_samples <= k:
         raise InputError(f"max_samples is {max_samples}; it must be above k, which is {k}.")
 
@@ -133,10 +135,8 @@ def _outputs(probe: "Probe", rows: np.ndarray, budget: int) -> Iterator[tuple[st
     for names in _passes(num_bytes, budget):
         if num_bytes[names[0]] > budget:
             [name] = names
-            with scratch_file(num_bytes[name]) as file:
-                file.writelines(batch.tobytes() for [batch] in probe.outputs(names, rows))
-                file.flush()
-                yield name, np.memmap(file, np.float32, "r", shape=(len(rows), sizes[name]))
+            parts = (batch for [batch] in probe.outputs(names, rows))
+            yield name, on_disk(parts, (len(rows), sizes[name]), np.dtype(np.float32))
             continue
         held, start = {name: np.empty((len(rows), sizes[name]), np.float32) for name in names}, 0
         for batches in probe.outputs(names, rows):
@@ -150,7 +150,7 @@ def _outputs(probe: "Probe", rows: np.ndarray, budget: int) -> Iterator[tuple[st
 def _passes(num_bytes: dict[str, int], budget: int) -> list[list[str]]:
     passes: list[list[str]] = []
     for name, size in num_bytes.items():
-        if not passes or sum(map(num_bytes.__getitem__, passes[-1])) + size > budget:
+        if not passes or sum(num_bytes[each] for each in passes[-1]) + size > budget:
             passes.append([])
         passes[-1].append(name)
     return passes

@@ -4,7 +4,7 @@ import math
 import mmap
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -78,15 +78,18 @@ def blocks(rows: Rows, indices: np.ndarray, description: str) -> Iterator[tuple[
 def materialise(rows: Rows, indices: np.ndarray, max_bytes: int) -> np.ndarray:
     """Read some rows once: into memory up to `max_bytes`, else into a temporary file."""
     shape, dtype = (len(indices), *rows.shape[1:]), rows.dtype.newbyteorder("=")
-    size = math.prod(shape) * dtype.itemsize
-    if size <= max_bytes:
+    if math.prod(shape) * dtype.itemsize <= max_bytes:
         array = np.empty(shape, dtype)
         for place, block in blocks(rows, indices, "Reading"):
             array[place] = block
         return array
-    with scratch_file(size) as file:
-        for _, block in blocks(rows, indices, "Reading"):
-            file.write(block.data)
+    return on_disk((block for _, block in blocks(rows, indices, "Reading")), shape, dtype)
+
+
+def on_disk(parts: Iterable[np.ndarray], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """The parts one after another, as an array that is mapped from a temporary file."""
+    with scratch_file(math.prod(shape) * dtype.itemsize) as file:
+        file.writelines(np.ascontiguousarray(part).data for part in parts)
         file.flush()
         return np.memmap(file, dtype, "r", shape=shape)
 

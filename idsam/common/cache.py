@@ -51,14 +51,14 @@ def remember(file: Path, **arrays: Any) -> None:
 @functools.cache
 def prune_once(folder: Path) -> None:
     """A job may write thousands of entries, and pruning looks at every one."""
-    prune()
+    prune(folder)
 
 
-def prune() -> None:
+def prune(folder: Path) -> None:
     """Remove the entries that have long been idle, and the idlest of those past the size limit."""
     entries = []
     for pattern in _PRUNED:
-        for file in cache_directory().glob(pattern):
+        for file in folder.glob(pattern):
             with contextlib.suppress(OSError):  # Another process may be pruning too.
                 status = file.stat()
                 entries.append((max(status.st_atime, status.st_mtime), status.st_size, file))

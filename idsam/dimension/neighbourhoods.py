@@ -122,7 +122,7 @@ class Neighbourhoods:
 
     def _by_row(self, by_query: np.ndarray) -> np.ndarray:
         first = self.samples[0]
-        by_position = np.full(len(first.rows), np.nan)
+        by_position = np.full(len(first.parts[-1]), np.nan)
         by_position[first.queries] = by_query
         by_row = np.full(self.num_rows, np.nan)
         by_row[self.sampled_rows[0]] = by_position[first.stand_ins]

@@ -9,7 +9,7 @@ import numpy as np
 from idsam.common.arrays import Rows, row_size
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
 from idsam.dimension.estimators.protocol import Nearest
-from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached
+from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached, content_name
 from idsam.neighbours.copies import row_digests
 from idsam.neighbours.knn import TooFewPointsError, load, search_rows
 from idsam.neighbours.paths import Effort
@@ -32,7 +32,7 @@ class SearchOptions:
     seed: int
     budget: int
     cache_dir: Folder | None
-    distributed: bool = False
+    distributed: bool
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,8 @@ class Distinct:
 class Searched:
     """The neighbourhoods in one sample."""
 
-    rows: np.ndarray  # The data's rows that were searched: the first of each set of copies.
-    stand_ins: np.ndarray  # For each row of the sample, the position of its equal in `rows`.
-    queries: np.ndarray  # Positions in `rows`.
+    stand_ins: np.ndarray  # For each row of the sample, the position of its equal in `parts[-1]`.
+    queries: np.ndarray  # Positions in `parts[-1]`.
     distances: np.ndarray  # Under the cosine metric, the straight ones between unit vectors.
     indices: np.ndarray  # Positions in `parts[0]`.
     parts: tuple[Selection, ...]  # The distinct rows of any reference, then those of the sample.
@@ -63,7 +62,7 @@ class Searched:
 
     @property
     def num_duplicates(self) -> int:
-        return self.num_samples - len(self.rows)
+        return self.num_samples - len(self.parts[-1])
 
     @property
     def has_reference(self) -> bool:
@@ -99,9 +98,8 @@ def search_sample(
     With `keeps_rows`, rows that had to be decoded stay at hand for the estimators that read them.
     """
     sources = [sample] if reference is None else [reference, sample]
-    loaded, effort = load(
-        sources, options.metric, Effort(options.budget, is_shared=options.distributed)
-    )
+    effort = Effort(options.budget, is_shared=options.distributed)
+    loaded, effort = load(sources, options.metric, effort)
     distinct = [_distinct(part, options.metric) for part in loaded]
     firsts = [each.positions for each in distinct]
     parts = tuple(map(Selection.subset, loaded, firsts))
@@ -121,13 +119,12 @@ def search_sample(
     search = functools.partial(_search, parts, queries, width, options.metric, effort)
     distances, indices = cached(file, width, search, options.distributed)
     kept = parts if keeps_rows else tuple(map(Selection.subset, sources, firsts))
-    rows, stand_ins = sample.rows[firsts[-1]], distinct[-1].stand_ins
-    return Searched(rows, stand_ins, queries, distances, indices, kept, options)
+    return Searched(distinct[-1].stand_ins, queries, distances, indices, kept, options)
 
 
 def _distinct(part: Selection, metric: str) -> Distinct:
     digests = row_digests(part.array, part.rows)
-    content = part.array.dtype.name.encode() + digests.tobytes()
+    content = content_name(part.array, digests)
     if metric == "cosine":  # A multiple of a row is a copy of it.
         digests = row_digests(Directions(part), np.arange(len(part)), rounded_to=np.float32)
     _, first, group = np.unique(digests, return_index=True, return_inverse=True)
@@ -150,9 +147,8 @@ def _search(
 ) -> Neighbours:
     log.info("Searching for %d neighbours among %s rows", width, f"{len(parts[0]):,}")
     if len(parts) == 1:
-        squared, indices = search_rows(
-            space_of(metric, *parts), queries, len(parts[0]), width, effort
-        )
+        space = space_of(metric, *parts)
+        squared, indices = search_rows(space, queries, len(space), width, effort)
         return np.sqrt(squared, out=squared), indices
     reference, sample = parts
     space, asked = space_of(metric, reference, sample.subset(queries)), np.arange(len(queries))

@@ -36,6 +36,7 @@ _ZEROS = 64  # Bytes. Trained weights do not end in so many.
 # The config fields that a prediction depends on. The rest, such as paths, stays private.
 _ARCHITECTURE = ("model.", "precision", "dropout.position", "eval.batch_size")
 _READING = ("data.layout", "data.ignore", "augment.random_resized_crop")
+_ERRORS_OF_ODD_METADATA = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 def export(workdir: str | os.PathLike[str], file: str | os.PathLike[str]) -> None:
@@ -43,7 +44,7 @@ def export(workdir: str | os.PathLike[str], file: str | os.PathLike[str]) -> Non
     path = Path(file).expanduser()
     if path.suffix != SUFFIX:
         raise InputError(f"The exported file's name must end in {SUFFIX}, and {path} does not.")
-    if path.exists() and not is_exported(path):
+    if path.exists() and not _is_exported(path):
         raise InputError(f"{path} exists, and is no exported model. Choose another name.")
     model = load_model(workdir)
     arrays = flatten_dict(jax.device_get(model.variables), sep="/")
@@ -72,21 +73,14 @@ def load_model(path: str | os.PathLike[str], *, allow_code: bool = False) -> Tra
         return _model_from(place, notes, arrays, allow_code)
     except InputError:
         raise
-    except (
-        SafetensorError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-    ) as error:
+    except (SafetensorError, *_ERRORS_OF_ODD_METADATA) as error:
         raise InputError(
             f"{place} is damaged, or is no exported model ({error!r}). Give a run's work "
             "directory, or a file from `idsam export`."
         ) from error
 
 
-def is_exported(path: Path) -> bool:
+def _is_exported(path: Path) -> bool:
     try:
         with safe_open(path, "numpy") as file:
             return (file.metadata() or {}).get("format") == _FORMAT

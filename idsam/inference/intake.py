@@ -75,10 +75,8 @@ class Intake:
             chosen = replace(chosen, examples=pictures.from_array(chosen.examples, shape))
             log.info("The images are brought to the model's shape, %s", shape)
         if self.settings.augment.random_resized_crop:
-            cropped = replace(
-                pictures.from_array(chosen.examples, shape), crop_share=EVALUATION_CROP
-            )
-            return replace(chosen, examples=cropped)
+            whole = pictures.from_array(chosen.examples, shape)
+            return replace(chosen, examples=replace(whole, crop_share=EVALUATION_CROP))
         return chosen
 
 

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 _MAX_MASKS = 10_000
 
+Arrays = dict[str, np.ndarray]  # Fields of `Predictions`.
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -86,35 +88,32 @@ def predict(
     )
     chosen = intake_of(model).read(source, given, split, allow_other_range)
     names = chosen.names or tuple(map(str, range(len(chosen))))
-    found = Predictions(
-        names, model.class_names, *_classified(model, chosen.examples, samples, seed)
-    )
-    return dataclasses.replace(found, identifier=chosen.names_header)
+    arrays = _classified(model, chosen.examples, samples, seed)
+    return Predictions(names, model.class_names, **arrays, identifier=chosen.names_header)
 
 
-def _classified(trained: TrainedModel, examples: Rows, num_masks: int, seed: int) -> list[Any]:
-    """The arrays of `Predictions`, in its order."""
+def _classified(trained: TrainedModel, examples: Rows, num_masks: int, seed: int) -> Arrays:
     classifier, rows = classifier_of(trained, len(examples)), np.arange(len(examples))
     if not num_masks:
         classes, log_probs = classifier.classify(examples, rows)
-        return [classes, np.exp(log_probs)]
+        return {"classes": classes, "probabilities": np.exp(log_probs)}
     # Frozen layers have no dropout, so one pass through them serves all the masks.
     if frozen := intake_of(trained).model.frozen_part(classifier.scaling, classifier.variables):
         examples = frozen.prepare(examples, "the data")
         classifier = dataclasses.replace(classifier, scaling=frozen.scaling)
     batch_numbers = itertools.count()
 
-    def sample(batch: np.ndarray) -> tuple[np.ndarray, ...]:
+    def sample(batch: np.ndarray) -> Arrays:
         key = jax.random.fold_in(jax.random.key(seed), next(batch_numbers))
         return _over_masks(classifier, batch, trained.keep_prob, jax.random.split(key, num_masks))
 
     parts = map_batches(sample, examples, rows, classifier.padded_batch_size, "Sampling")
-    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+    return jax.tree.map(lambda *by_batch: np.concatenate(by_batch), *parts)
 
 
 def _over_masks(
     classifier: Classifier, batch: np.ndarray, keep_prob: float, keys: jax.Array
-) -> tuple[np.ndarray, ...]:
+) -> Arrays:
     total, total_entropy = np.zeros(()), np.zeros(())
     for key in keys:
         probabilities = np.exp(classifier.classify_batch(batch, keep_prob, key)[1])
@@ -122,5 +121,9 @@ def _over_masks(
         total_entropy = total_entropy + entr(probabilities).sum(axis=-1)
     mean = total / len(keys)
     entropy = entr(mean).sum(axis=-1)
-    information = np.maximum(entropy - total_entropy / len(keys), 0)
-    return mean.argmax(axis=-1), mean, entropy, information
+    return {
+        "classes": mean.argmax(axis=-1),
+        "probabilities": mean,
+        "entropy": entropy,
+        "mutual_information": np.maximum(entropy - total_entropy / len(keys), 0),
+    }

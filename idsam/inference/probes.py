@@ -24,7 +24,7 @@ from idsam.data.readers import sources
 from idsam.inference.exported import SUFFIX, load_model
 from idsam.inference.trained import TrainedModel, intake_of
 from idsam.models.named_layers import FEATURES, Layer, layer_outputs
-from idsam.models.pretrained.backbone import Backbone, find_backbone
+from idsam.models.pretrained.backbone import find_backbone
 from idsam.models.pretrained.features import FrozenTrunk
 from idsam.models.pretrained.transfer import as_trunk
 
@@ -98,9 +98,7 @@ def open_probe(
     if not isinstance(model, TrainedModel | str | os.PathLike):
         raise InputError(f"A {type(model).__name__} is no Flax Linen module, path or hub name.")
     if not isinstance(model, TrainedModel) and _is_published(Path(model).expanduser()):
-        return _published_probe(
-            find_backbone(os.fspath(model), options.image_size), source, options
-        )
+        return _published_probe(os.fspath(model), source, options)
     trained = model if isinstance(model, TrainedModel) else load_model(model, allow_code=allow_code)
     intake = intake_of(trained)
     split = intake.read(source, options, split="train", allow_other_range=True)
@@ -115,7 +113,8 @@ def _is_published(path: Path) -> bool:
     return not is_a_mistyped_path
 
 
-def _published_probe(backbone: Backbone, source: Any, options: ReadOptions) -> Probe:
+def _published_probe(name: str, source: Any, options: ReadOptions) -> Probe:
+    backbone = find_backbone(name, options.image_size)
     options = dataclasses.replace(options, image_size=None, picture_shape=backbone.framing.shape)
     split = sources.read(source, options).train
     framed = pictures.framed(split.examples, backbone.framing)

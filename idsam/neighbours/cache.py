@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from idsam.common.arrays import Rows
 from idsam.common.cache import recall, remember
 from idsam.common.hosts import on_any_host
 
@@ -19,6 +20,11 @@ Folder = str | os.PathLike[str]
 Neighbours = tuple[np.ndarray, np.ndarray]  # Distances and indices, both (queries, k).
 
 
+def content_name(array: Rows, digests: np.ndarray) -> bytes:
+    """What stands for some rows of the array in an `identity`, given their `row_digests`."""
+    return array.dtype.name.encode() + digests.tobytes()
+
+
 def cache_file(folder: Folder, *identity: bytes) -> Path:
     """`identity` is everything that the answer depends on, but for k."""
     name = hashlib.sha256(b"".join(identity)).hexdigest()
@@ -26,7 +32,7 @@ def cache_file(folder: Folder, *identity: bytes) -> Path:
 
 
 def cached(
-    file: Path | None, k: int, search: Callable[[], Neighbours], is_shared: bool = False
+    file: Path | None, k: int, search: Callable[[], Neighbours], is_shared: bool
 ) -> Neighbours:
     """The neighbours in `file` if it holds `k` or more, or else those of `search`, then stored.
 

@@ -9,7 +9,7 @@ from idsam.common.arrays import Rows, is_mapped, row_size
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.in_memory import as_rows
-from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached
+from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached, content_name
 from idsam.neighbours.copies import row_digests
 from idsam.neighbours.cpu.tiling import plan_tiling
 from idsam.neighbours.paths import Effort, solve
@@ -82,7 +82,7 @@ def knn(
 
     file = None
     if cache_dir is not None:
-        contents = [content_of(part) for part in parts]
+        contents = [content_name(part.array, row_digests(part.array, part.rows)) for part in parts]
         question = f"knn, {metric}, among {len(parts[0])}".encode()
         file = cache_file(cache_dir, *contents, asked.tobytes(), question)
     distances, indices = cached(file, k, search, distributed)
@@ -109,10 +109,6 @@ def load(parts: list[Selection], metric: str, effort: Effort) -> tuple[list[Sele
     return loaded, dataclasses.replace(effort, budget=budget)
 
 
-def content_of(part: Selection) -> bytes:
-    return part.array.dtype.name.encode() + row_digests(part.array, part.rows).tobytes()
-
-
 def as_reference(reference: Any, array: Rows) -> Rows | None:
     if reference is None:
         return None
@@ -129,7 +125,7 @@ def as_reference(reference: Any, array: Rows) -> Rows | None:
 
 
 def check_feasible(
-    array: Rows, num_rows: int, num_queries: int, k: int, budget: int, reference: Rows | None = None
+    array: Rows, num_rows: int, num_queries: int, k: int, budget: int, reference: Rows | None
 ) -> None:
     """Refuse an impossible search before any data is read."""
     if not isinstance(k, int | np.integer) or k < 1:

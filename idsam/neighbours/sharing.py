@@ -15,8 +15,7 @@ def solve_on_every_host(problem: Problem, solve: Solver) -> Answer:
     own = problem.queries[jax.process_index() * size :][:size]
     squared, indices = np.zeros((size, problem.k)), np.zeros((size, problem.k), np.int64)
     if len(own):
-        _, squared[: len(own)], indices[: len(own)] = solve(
-            dataclasses.replace(problem, queries=own)
-        )
+        found = solve(dataclasses.replace(problem, queries=own))
+        squared[: len(own)], indices[: len(own)] = found.squared, found.indices
     squared, indices = (from_every_host(each).reshape(-1, problem.k) for each in (squared, indices))
     return Answer(problem.queries, squared[: len(problem.queries)], indices[: len(problem.queries)])

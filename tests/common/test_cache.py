@@ -40,7 +40,7 @@ def test_past_the_size_limit_the_idlest_go(monkeypatch):
         write(entry.format("a"), days, size=1000)
     assert cache.recall(used, "x")[0].tolist() == [0, 1, 2]
     monkeypatch.setattr(cache, "MAX_BYTES", 2000)
-    cache.prune()
+    cache.prune(Path("cache"))
     assert kept() == {"labels-v1/used.npz", "neighbours-v1/a.npz"}
 
 

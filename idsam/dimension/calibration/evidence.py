@@ -38,6 +38,7 @@ def evidence_of(views: Views) -> Evidence:
     steps = np.log(np.gradient(log_radii, axis=-1).clip(0) * views.mle + 0.05)
     of_scale = [views.statistics, shown, np.stack([log_radii.clip(-8), steps], axis=-1)]
 
+    # The spectrum of 20 neighbours. After it come that of the inner nine, and `is_merged`.
     narrow = views.statistics[..., -NUM_NEIGHBOURS - 10 : -10][..., ::-1]
     by_candidate = [
         *_about_candidates(local),

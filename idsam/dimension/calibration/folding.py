@@ -7,6 +7,7 @@ to within a few percent.
 import numpy as np
 
 from idsam.common.arrays import Rows, materialise
+from idsam.data.array_likes import LazyRows
 
 _WIDEST = 4096
 _FOLDED = 2039  # A prime, so that no grid of pixels or channels lines up with the folds.
@@ -15,20 +16,12 @@ _FOLDED = 2039  # A prime, so that no grid of pixels or channels lines up with t
 def narrowed(points: Rows, max_bytes: int) -> Rows:
     if points.shape[1] <= _WIDEST:
         return points
-    return materialise(_Folded(points), np.arange(len(points)), max_bytes)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], points.shape[1])
+    places = np.arange(points.shape[1]) % _FOLDED
 
+    def fold(indices: np.ndarray) -> np.ndarray:
+        rows = (points[index][0] for index in indices[:, None])  # So wide, they go one at a time.
+        return np.array([np.bincount(places, row * signs) for row in rows])
 
-class _Folded:
-    dtype = np.dtype(np.float64)
-
-    def __init__(self, points: Rows) -> None:
-        self._points, self.shape = points, (len(points), _FOLDED)
-        self._signs = np.random.default_rng(0).choice([-1.0, 1.0], points.shape[1])
-        self._places = np.arange(points.shape[1]) % _FOLDED
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
-        rows = (self._points[index][0] * self._signs for index in indices[:, None])
-        return np.array([np.bincount(self._places, row) for row in rows])
+    folded = LazyRows(fold, (len(points), _FOLDED), np.dtype(np.float64))
+    return materialise(folded, np.arange(len(points)), max_bytes)

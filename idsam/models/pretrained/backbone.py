@@ -136,9 +136,9 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _architecture(name: str, config: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    for family, (_, read_options, *_) in FAMILIES.items():
-        if options := read_options(config):
-            return family, options
+    for family_name, family in FAMILIES.items():
+        if options := family.options(config):
+            return family_name, options
     kind = config.get("architecture") or config.get("model_type") or "unknown"
     raise InputError(
         f"The architecture of {name} ({kind}) is not supported. idsam has the plain ResNets of "

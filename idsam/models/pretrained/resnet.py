@@ -84,9 +84,8 @@ class ResNetTrunk(nn.Module):
         for stage, (depth, width) in enumerate(zip(self.depths, self.widths, strict=True)):
             for block in range(depth):
                 stride = 2 if stage > 0 and block == 0 else 1
-                x = ResidualBlock(width, stride, self.bottleneck, name=f"{stage}_{block}")(
-                    x, keep_prob
-                )
+                name = f"{stage}_{block}"
+                x = ResidualBlock(width, stride, self.bottleneck, name=name)(x, keep_prob)
             x = Layer(name=f"stage{stage + 1}")(x)
         return x.mean(axis=(1, 2), dtype=jnp.float32)
 

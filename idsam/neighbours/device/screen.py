@@ -29,9 +29,8 @@ class Shard(NamedTuple):
     rows: Any  # As they were uploaded. None once rounded, unless the device measures distances.
     factors: Any  # A point is its row times its factor.
     values: Any = None  # Rounded. Each row is (chunks, width).
-    norms: Any = (
-        None  # Squared, by chunk. Worked out in `top_k`, they would make XLA copy the shard.
-    )
+    # Squared, by chunk. Worked out in `top_k`, they would make XLA copy the shard.
+    norms: Any = None
     errors: Any = None  # At least e(x).
 
 

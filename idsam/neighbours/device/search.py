@@ -19,7 +19,8 @@ from idsam.neighbours.problem import Answer, Problem, Solver, joined
 log = logging.getLogger(__name__)
 
 _SECOND_TRY = 4  # A query that is not proved gets so many times the candidates.
-enable_x64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]  # jax 0.7
+_HOME_OF_X64: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # As in JAX 0.7.
+enable_x64 = _HOME_OF_X64.enable_x64
 
 
 def solve_on_devices(
