@@ -1,5 +1,6 @@
-"""Each notebook runs at a reduced size, draws its figures, and finds what its text says."""
+"""Each notebook is stored with its figures, and finds what its text says at a reduced size."""
 
+import re
 from pathlib import Path
 
 import nbclient
@@ -9,9 +10,10 @@ import pytest
 from tests.helpers import QUICK_COMPILATION, ROOT, child_environment
 from tests.published import write_resnet
 
-pytestmark = pytest.mark.slow
-
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+MAX_BYTES = 250_000
+# A slash that starts a word and leads to a folder, or a Windows drive. Colab's Drive is meant.
+ABSOLUTE_PATH = re.compile(r"""(?:^|[\s"'`(=])(/(?!content/drive)[\w.-]+/\S*|[A-Z]:\\\S*)""")
 
 SMALLER = {
     "1_intrinsic_dimension": {
@@ -21,7 +23,13 @@ SMALLER = {
         "EPOCHS": 3,
     },
     "2_training": {"HIDDEN": (32,), "EPOCHS": 6},
-    "3_sweep": {"HIDDEN": (64,), "EPOCHS": 15, "SEEDS": 2},
+    "3_sweep": {
+        "MODEL": {"name": "mlp", "hidden": (32,)},
+        "EPOCHS": 1,
+        "SEEDS": 2,
+        "AUTO_HIDDEN": (64,),
+        "AUTO_EPOCHS": 15,
+    },
     "4_when_dropout_helps": {
         "SIZES": (300, 10_000),
         "SURFACE_SIZES": (100,),
@@ -46,7 +54,12 @@ LESSONS = {
         "np.ptp(profiles['sam']) < np.ptp(profiles['plain'])",
         "difference == 0",
     ],
-    "3_sweep": ["paths['noisy']['keep_prob'].iloc[-1] < paths['clean']['keep_prob'].iloc[-1]"],
+    "3_sweep": [
+        """np.isclose(keep_probs["p' k=5"], p_prime) and keep_probs["baseline"] == 0.65""",
+        """format((means - margins)["p' k=5"], "+.2f") + " to" in report.verdict[0]""",
+        """means["p' k=3"] < 0""",
+        "paths['noisy']['keep_prob'].iloc[-1] < paths['clean']['keep_prob'].iloc[-1]",
+    ],
     "4_when_dropout_helps": ["gains[30][0].mean() > gains[30][-1].mean() + 1"],
     "5_your_own_data": [
         "table_summary.test_accuracy > 0.9",
@@ -70,12 +83,38 @@ def has_figure(cell):
     return any("image/png" in output.get("data", {}) for output in cell.outputs)
 
 
+def check_figures(notebook):
+    drawing_cells = [cell for cell in notebook.cells if cell.cell_type == "code" and draws(cell)]
+    assert len(drawing_cells) >= 2
+    assert [cell.source for cell in drawing_cells if not has_figure(cell)] == []
+
+
+def texts(cell):
+    yield cell.source
+    for output in cell.get("outputs", ()):
+        yield output.get("text", "")
+        yield from (text for kind, text in output.get("data", {}).items() if kind != "image/png")
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_is_stored_with_small_and_clean_outputs(path):
+    """`notebooks/refresh.py` stores them."""
+    notebook = nbformat.read(path, 4)
+    check_figures(notebook)
+    assert path.stat().st_size < MAX_BYTES
+
+    code_cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code_cells] == list(range(1, len(code_cells) + 1))
+    assert not any("execution" in cell.metadata for cell in code_cells), "It has timestamps."
+    text = "\n".join(text for cell in notebook.cells for text in texts(cell))
+    assert ABSOLUTE_PATH.findall(text) == []
+    assert "\r" not in text, "It has a progress bar."
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_draws_its_figures(path):
     notebook = nbformat.read(path, 4)
-    code_cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert not any(cell.outputs for cell in code_cells), "Store the notebook without outputs."
-
     shrink(notebook, SMALLER[path.stem])
     write_resnet("tiny_resnet")
     notebook.cells += [nbformat.v4.new_code_cell(f"assert {each}") for each in LESSONS[path.stem]]
@@ -83,7 +122,4 @@ def test_a_notebook_runs_and_draws_its_figures(path):
     environment = child_environment(XLA_FLAGS=QUICK_COMPILATION, JAX_PLATFORMS="cpu")
     environment.pop("MPLBACKEND", None)  # The kernel's own backend is what captures the figures.
     nbclient.NotebookClient(notebook, timeout=600).execute(cwd=Path.cwd(), env=environment)
-
-    drawing_cells = [cell for cell in code_cells if draws(cell)]
-    assert len(drawing_cells) >= 2
-    assert [cell.source for cell in drawing_cells if not has_figure(cell)] == []
+    check_figures(notebook)
