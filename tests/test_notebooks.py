@@ -35,7 +35,7 @@ SMALLER = {
         "SURFACE_SIZES": (100,),
         "WIDTHS": (30,),
         "SEEDS": 3,
-        "STEPS": 2000,
+        "STEPS": 1200,
     },
     "5_your_own_data": {"PRETRAINED": "tiny_resnet", "EXAMPLES_PER_CLASS": 20},
 }
