@@ -1,6 +1,7 @@
 """A user's own optimiser, models and rule, by the manual's contracts."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import optax
 
@@ -9,7 +10,12 @@ from idsam.models import Dropout
 
 
 def lion(learning_rate, weight_decay, mask):
-    return optax.lion(learning_rate, weight_decay=weight_decay, mask=mask)
+    """Its state also holds a random key and an empty array, as some of Optax's do."""
+    empty = optax.GradientTransformation(lambda _: jnp.zeros(0), lambda *given: given[:2])
+    noise = optax.add_noise(0.01, 0.5, jax.random.key(0))
+    return optax.chain(
+        empty, noise, optax.lion(learning_rate, weight_decay=weight_decay, mask=mask)
+    )
 
 
 class Dense(nn.Module):

@@ -6,9 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
-import numpy as np
-
 from idsam.common.progress import progress
 from idsam.runs.preparation import PreparedRun
 from idsam.runs.rounds import round_size
@@ -16,6 +13,7 @@ from idsam.runs.run import explaining_memory, starting_state
 from idsam.runs.scoring import score_splits
 from idsam.training.interruption import Monitor
 from idsam.training.loop import Intervals, Loop, train_together
+from idsam.training.saving import copy_to_host
 from idsam.training.side_by_side import cohorts_of, map_cohorts, programs_at_once
 from idsam.training.state import TrainState
 from idsam.training.stopwatch import Stopwatch
@@ -68,7 +66,7 @@ def rehearse(run: PreparedRun, num_runs: int) -> Pace:
 def _seconds_beside_steps(run: PreparedRun, state: TrainState) -> float:
     share = run.stop / run.record.resolved.total_steps
     evaluations = max(1, share * run.record.settings.eval.times)
-    on_host = jax.tree.map(np.array, jax.device_get(state))
+    on_host = copy_to_host(state)
     with tempfile.TemporaryDirectory() as folder:
         saving = seconds_of(checkpoints.save, Path(folder), on_host, {})
     return evaluations * seconds_of(score_splits, run, state) + saving

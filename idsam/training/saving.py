@@ -15,6 +15,25 @@ from idsam.training.state import TrainState
 Save = Callable[[TrainState], None]
 
 
+def copy_to_host(state: TrainState) -> TrainState:
+    return jax.tree.map(np.array, jax.device_get(jax.tree.map(as_numbers, state)))
+
+
+def as_numbers(array: jax.Array) -> jax.Array:
+    """An optimiser's state may hold a random key, which NumPy and Orbax do not take."""
+    return jax.random.key_data(array) if _is_key(array) else array
+
+
+def from_numbers(numbers: jax.Array, like: jax.Array) -> jax.Array:
+    if not _is_key(like):
+        return numbers
+    return jax.random.wrap_key_data(numbers, impl=jax.random.key_impl(like))
+
+
+def _is_key(array: jax.Array) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
 @contextlib.contextmanager
 def background_saves(save: Save) -> Iterator[Save]:
     """Gives a function that starts `save` on the first host. Every host must call it.
@@ -30,7 +49,7 @@ def background_saves(save: Save) -> Iterator[Save]:
 
     def start(state: TrainState) -> None:
         finish()
-        copy = jax.tree.map(np.array, jax.device_get(state))  # The next step uses the state up.
+        copy = copy_to_host(state)  # The next step uses the state up.
         check_not_diverged(copy, int(copy.step))
         if is_first_host():
             running.append(writer.submit(save, copy))

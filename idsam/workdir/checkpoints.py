@@ -16,6 +16,7 @@ from idsam.common.storage import FORMAT_VERSION, check_version, migrated
 from idsam.config.migrations import CONFIG_MIGRATIONS
 from idsam.data.batches import place
 from idsam.rules.protocol import RuleState
+from idsam.training.saving import as_numbers, from_numbers
 from idsam.training.state import TrainState
 from idsam.workdir import checkpoint_folders as folders
 from idsam.workdir.checkpoint_folders import saved_steps
@@ -72,8 +73,12 @@ def restore(workdir: Path, step: int, like: TrainState) -> TrainState:
     """The state at `step`, laid over the devices as `like` is."""
     dropout = read_notes(workdir, step).dropout
     items = _read(workdir, step, **_restoring(_arrays(like)))
-    leaves = [items["progress"][name] for name in _arrays(like)["progress"]]
-    taken, opt_states, metrics = jax.tree.unflatten(jax.tree.structure(_progress(like)), leaves)
+    templates, structure = jax.tree.flatten(_progress(like))
+    leaves = [
+        from_numbers(items["progress"][str(position)], template) if template.size else template
+        for position, template in enumerate(templates)
+    ]
+    taken, opt_states, metrics = jax.tree.unflatten(structure, leaves)
     if int(taken) != step:
         raise InputError(
             f"{folders.folder_of(workdir, step)} holds step {int(taken)}. If it is a copy, give "
@@ -132,7 +137,8 @@ def _progress(state: TrainState) -> tuple[Any, ...]:
 def _arrays(state: TrainState) -> dict[str, dict[str, Any]]:
     """Keyed by position, the progress does not depend on Optax's names for its states."""
     leaves = jax.tree.leaves(_progress(state))
-    progress = {str(position): leaf for position, leaf in enumerate(leaves)}
+    # Orbax refuses an empty array.
+    progress = {str(at): as_numbers(leaf) for at, leaf in enumerate(leaves) if leaf.size}
     return {"variables": state.variables, "progress": progress}
 
 
