@@ -26,7 +26,7 @@ from idsam.config.fields import (
     with_fields,
 )
 from idsam.config.migrations import CONFIG_MIGRATIONS
-from idsam.config.settings import Settings
+from idsam.config.settings import VALIDATION_SPLIT, Settings
 
 ConfigLike: TypeAlias = ConfigDict | Mapping[str, Any]
 
@@ -80,8 +80,17 @@ def load_config(name: str | os.PathLike[str]) -> ConfigDict:
         return TrackedConfig.of(_run_config_file(path), path.stem)
     if path.suffix == ".py":
         return _run_config_file(path)
-    fields = read_json(path, CONFIG_MIGRATIONS)
-    return complete({name: fields[name] for name in fields.keys() - {"overrides", "resolved"}})
+    return _stored_config(read_json(path, CONFIG_MIGRATIONS))
+
+
+def _stored_config(record: dict[str, Any]) -> ConfigDict:
+    """Every field counts as set, but for a validation split that nobody chose to go without."""
+    record.pop("resolved", None)
+    overrides, fields = record.pop("overrides", {}), flatten(record)
+    is_chosen = overrides.get("base") and VALIDATION_SPLIT in overrides["fields"]
+    if not is_chosen and fields.get(VALIDATION_SPLIT) == 0:
+        del fields[VALIDATION_SPLIT]
+    return complete(fields)
 
 
 def with_flags(config: ConfigDict, arguments: Sequence[str]) -> ConfigDict:

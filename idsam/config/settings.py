@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 SEARCH = "search"  # The `dropout.rule` that takes several runs.
+VALIDATION_SPLIT = "data.validation_fraction"  # A sweep has a default of its own for it.
 OPTIONS = "model.options"  # The one group of fields whose names the user chooses.
 
 

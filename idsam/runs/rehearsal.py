@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
+
 from idsam.common.progress import progress
 from idsam.runs.preparation import PreparedRun
 from idsam.runs.rounds import round_size
@@ -32,35 +34,31 @@ class Pace(NamedTuple):
 
 
 def rehearse(run: PreparedRun, num_runs: int) -> Pace:
-    """Take steps with as many copies of a new run as would train at once."""
-    # With weights that stand still, no copy can diverge and end the timing.
+    """Take the first steps of a new run, with as many copies of it as would train at once."""
+    # With weights that stand still, a high learning rate cannot end the timing.
     hyper = run.hyper._replace(learning_rate=0 * run.hyper.learning_rate)
     copies = range(min(num_runs, round_size(run)))
     sizes = list(map(len, cohorts_of(copies, run.trainer, run.pipeline)))[: programs_at_once()]
     every = Intervals(run.record.settings.log_every_steps)
     loop = Loop(run.trainer, hyper, run.pipeline, every, Stopwatch(1, 0))
-    cohorts: list[Any] = []
 
-    def begin() -> None:
-        cohorts[:] = [[starting_state(run) for _ in range(size)] for size in sizes]
-
-    def train_to(stop: int) -> None:
+    def seconds_up_to(stop: int) -> float:
         def train(states: list[TrainState]) -> Any:
             return train_together([loop] * len(states), states, stop, monitor)
 
-        cohorts[:] = map_cohorts(train, cohorts, monitor.stop_request)
+        cohorts = jax.block_until_ready([[starting_state(run) for _ in range(n)] for n in sizes])
+        return seconds_of(map_cohorts, train, cohorts, monitor.stop_request)
 
     with explaining_memory(), progress(None, "Timing", unit="step") as bar:
         monitor = Monitor.of(bar)
-        compilation = seconds_of(begin) + seconds_of(train_to, 1)
-        compilation += seconds_of(score_splits, run, cohorts[0][0])
-        step, count, seconds = 1, _FEWEST_STEPS, 0.0
-        while seconds < _SECONDS / 2:  # What a start costs is lost in a longer stretch.
-            count = round(count * _SECONDS / seconds) if seconds else count
-            step += count
-            seconds = seconds_of(train_to, step)
-        per_run = _seconds_beside_steps(run, cohorts[0][0])
-    return Pace(compilation, seconds / count / sum(sizes), per_run)
+        compilation = seconds_of(seconds_up_to, 1)
+        compilation += seconds_of(score_splits, run, starting_state(run))
+        steps = min(_FEWEST_STEPS, run.stop)
+        # What a start costs is lost in a longer stretch.
+        while (seconds := seconds_up_to(steps)) < _SECONDS / 2 and steps < run.stop:
+            steps = min(round(steps * _SECONDS / seconds), run.stop)
+        per_run = _seconds_beside_steps(run, starting_state(run))
+    return Pace(compilation, seconds / steps / sum(sizes), per_run)
 
 
 def _seconds_beside_steps(run: PreparedRun, state: TrainState) -> float:

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from idsam.common.sizes import memory_budget_bytes
 from idsam.runs.preparation import Job, PreparedRun, prepare_run
@@ -26,7 +27,7 @@ from idsam.training.side_by_side import (
 
 log = logging.getLogger(__name__)
 
-_DATA_COPIES = 3  # Prepared, gathered for the device, and on it.
+_DATA_COPIES = 2  # Of the training split on the device: its own, and in its cohort's.
 
 
 def finish_in_rounds(jobs: Iterable[Job]) -> Iterator[dict[Path, Ending]]:
@@ -52,8 +53,12 @@ def round_size(run: PreparedRun) -> int:
 
 
 def held_bytes(run: PreparedRun) -> int:
-    data_bytes = sum(split.num_bytes for split in run.data.splits.values())
-    return _DATA_COPIES * data_bytes + step_bytes(run.trainer, run.data.example_shape)
+    """A run may have prepared the whole of its source, even if it trains on a part."""
+    splits = run.data.splits.values()
+    sources = {id(split.source): split.source for split in splits}.values()
+    prepared = sum(source.nbytes for source in sources if isinstance(source, np.ndarray))
+    on_the_way = _DATA_COPIES * run.data.train.num_bytes
+    return prepared + on_the_way + step_bytes(run.trainer, run.data.example_shape)
 
 
 def program_of(run: PreparedRun) -> Hashable:

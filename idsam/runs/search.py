@@ -7,13 +7,14 @@ import dataclasses
 import logging
 import math
 import shutil
-from collections.abc import Callable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from idsam.common.hosts import is_first_host
 from idsam.config.loading import with_overrides
-from idsam.config.settings import SEARCH, DropoutSettings, Settings
+from idsam.config.settings import SEARCH, VALIDATION_SPLIT, DropoutSettings, Settings
 from idsam.runs.preparation import Job
 from idsam.runs.rounds import finish_in_rounds
 from idsam.runs.run import Ending
@@ -24,7 +25,8 @@ from idsam.workdir.records import RunRecord, Summary
 log = logging.getLogger(__name__)
 
 VALIDATION_FRACTION = 0.1
-NUM_TRIALS = 3
+FIRST_TRIALS = (0.8, 0.5)
+NUM_TRIALS = len(FIRST_TRIALS) + 1
 
 
 class Trial(NamedTuple):
@@ -36,7 +38,7 @@ class Trial(NamedTuple):
 
 def best_of_three(try_each: Callable[[Sequence[float]], dict[float, Trial]]) -> float:
     """Each run goes to its end, since strong dropout learns slowly and can look worse early on."""
-    trials = try_each((0.8, 0.5))
+    trials = try_each(FIRST_TRIALS)
     further = 0.3 if best_trial(trials) == 0.5 else 0.9
     return best_trial(trials | try_each((further,)))
 
@@ -50,7 +52,7 @@ def with_validation_split(settings: Settings) -> Settings:
     if settings.data.validation_fraction:
         return settings
     log.info("%.0f%% of the training data is held out, to choose on", 100 * VALIDATION_FRACTION)
-    return with_overrides(settings, {"data.validation_fraction": VALIDATION_FRACTION})
+    return with_overrides(settings, {VALIDATION_SPLIT: VALIDATION_FRACTION})
 
 
 def read_search(workdir: Path) -> RunRecord | None:
@@ -76,19 +78,34 @@ def trial_settings(settings: Settings, keep_prob: float) -> Settings:
 
 def finish_search(job: Job) -> Ending:
     """Trials that `max_steps` cut short go on, and the choice between them is made again."""
-    endings: dict[float, Ending] = {}
+    rounds: list[dict[Path, Ending]] = []
+
+    def ending_at(keep_prob: float) -> Ending:
+        return ChainMap(*rounds)[_trial_job(job, keep_prob).folder]
 
     def try_each(keep_probs: Sequence[float]) -> dict[float, Trial]:
         log.info("\nTrying keep probability %s", " and ".join(f"{at:.2f}" for at in keep_probs))
-        found = _finish_trials([_trial_job(job, keep_prob) for keep_prob in keep_probs])
-        endings.update(zip(keep_probs, found, strict=True))
-        return {keep_prob: _scored(keep_prob, endings[keep_prob]) for keep_prob in keep_probs}
+        rounds.extend(_finish_trials([_trial_job(job, keep_prob) for keep_prob in keep_probs]))
+        return {keep_prob: _scored(keep_prob, ending_at(keep_prob)) for keep_prob in keep_probs}
 
     keep_prob = best_of_three(try_each)
-    if isinstance(best := endings[keep_prob], Summary) and is_first_host():
-        log.info("The best trial, at keep probability %.2f, becomes the run", keep_prob)
-        _adopt(job, _trial_job(job, keep_prob).folder, best)
-    return best
+    if isinstance(best := ending_at(keep_prob), DivergedError):
+        return best
+    log.info("The best trial, at keep probability %.2f, becomes the run", keep_prob)
+    summary = dataclasses.replace(
+        best,
+        seconds=_time_of(rounds, "seconds"),
+        projected_seconds=_time_of(rounds, "projected_seconds"),
+    )
+    if is_first_host():
+        _adopt(job, _trial_job(job, keep_prob).folder, summary)
+    return summary
+
+
+def _time_of(rounds: list[dict[Path, Ending]], field: str) -> float | None:
+    """The whole search's. A round takes as long as its slowest trial."""
+    by_round = ([getattr(run, field, None) or 0 for run in each.values()] for each in rounds)
+    return sum(map(max, by_round)) or None
 
 
 def _scored(keep_prob: float, run: Ending) -> Trial:
@@ -102,15 +119,16 @@ def _scored(keep_prob: float, run: Ending) -> Trial:
     return Trial(run.validation_accuracy, run.validation_loss)
 
 
-def _finish_trials(trials: list[Job]) -> list[Ending]:
-    endings: dict[Path, Ending] = {}
+def _finish_trials(trials: list[Job]) -> Iterator[dict[Path, Ending]]:
+    """By round. A trial that was finished earlier counts as a round of its own."""
+    waiting = []
     for trial in trials:
         records.check_not_past(trial.folder, trial.settings.max_steps)
         if finished := records.finished_summary(trial.folder, trial.settings.max_steps):
-            endings[trial.folder] = finished
-    for ended in finish_in_rounds([trial for trial in trials if trial.folder not in endings]):
-        endings |= ended
-    return [endings[trial.folder] for trial in trials]
+            yield {trial.folder: finished}
+        else:
+            waiting.append(trial)
+    yield from finish_in_rounds(waiting)
 
 
 def _trial_job(job: Job, keep_prob: float) -> Job:

@@ -98,7 +98,7 @@ class Summary:
 
     def describe_time(self) -> str:
         """Nothing for a result of format 1 or 2."""
-        if self.seconds is None:
+        if self.seconds is None or self.examples_per_second is None:
             return ""
         speed = f"{self.examples_per_second:,.0f} examples per second"
         text = f"It took {duration(self.seconds)}, at {speed}."

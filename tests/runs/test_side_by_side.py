@@ -18,7 +18,7 @@ from idsam.training import side_by_side
 from idsam.training.sharding import BatchSharding
 from idsam.workdir import checkpoints
 from idsam.workdir.folder import exclusive
-from tests.helpers import assert_same_arrays, last_checkpoint, python, untimed
+from tests.helpers import assert_same_arrays, last_checkpoint, prepared, python, untimed
 
 VARY = {"sam.rho": [0.05, 0.2], "optimizer.learning_rate": [0.1, 0.02]}
 
@@ -75,6 +75,14 @@ def test_only_runs_of_one_program_go_together_and_only_as_many_as_fit(cohorts, m
     monkeypatch.setattr(rounds, "memory_budget_bytes", lambda _: 450)
     idsam.sweep(table({"max_steps": 1}), "sweep", seeds=3, vary={"sam.rho": [0, 0.1]})
     assert cohorts() == [1, 1, 2, 2]
+
+
+def test_a_run_on_a_few_rows_is_charged_for_the_whole_table_that_it_prepared():
+    config = table()
+    np.savez(
+        "rows.npz", x=np.random.default_rng(0).normal(size=(20_000, 5)), y=np.arange(20_000) % 3
+    )
+    assert rounds.held_bytes(prepared(config)) > 20_000 * 5 * 4
 
 
 def test_convolutional_nets_go_together_on_an_accelerator_only(tiny, cohorts, monkeypatch):

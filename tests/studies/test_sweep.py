@@ -113,7 +113,8 @@ def test_diverged_runs_are_recorded_and_the_rest_go_on(tiny):
 
 @pytest.mark.parametrize(("fields", "held_out"), [({}, 6), ({"data.validation_fraction": 0}, 0)])
 def test_a_tenth_is_held_out_unless_the_user_says_otherwise(tiny, fields, held_out):
-    idsam.sweep(tiny(GIVEN | fields), "sweep", seeds=1)
+    idsam.train(tiny(GIVEN | fields), "run")
+    idsam.sweep(idsam.load_config("run/config.json"), "sweep", seeds=1)
     sizes = read_results(Path("sweep")).outcomes[0].summary.num_examples
     assert (sizes["train"], sizes.get("validation", 0)) == (64 - held_out, held_out)
     assert ("validation split" in " ".join(idsam.report("sweep").verdict)) == bool(held_out)

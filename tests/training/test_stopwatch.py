@@ -1,29 +1,30 @@
 """With a clock on which the first step takes 100 seconds, and each other one 2."""
 
-import time
+import itertools
 from pathlib import Path
-from unittest import mock
+from types import SimpleNamespace
 
 import pytest
 
 import idsam
 from idsam.runs import rehearsal
 from idsam.training import loop, stopwatch
+from idsam.training.dispatch import dispatch as plain_dispatch
 from idsam.workdir.history import read_history
 from tests.helpers import TINY, flags
 
+clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
+
 
 @pytest.fixture(autouse=True)
-def clock(monkeypatch):
-    now, dispatch = [1000.0], loop.dispatch
+def slow_steps(monkeypatch):
+    def dispatch(trainer, state, batches, *rest):
+        clock.now += 2 * len(batches) if int(state.step) else 100
+        return plain_dispatch(trainer, state, batches, *rest)
 
-    def slow_dispatch(trainer, state, batches, *rest):
-        now[0] += 2 * len(batches) if int(state.step) else 100
-        return dispatch(trainer, state, batches, *rest)
-
-    monkeypatch.setattr(loop, "dispatch", slow_dispatch)
+    monkeypatch.setattr(loop, "dispatch", dispatch)
     for module in (loop, stopwatch, rehearsal):
-        monkeypatch.setattr(module, "time", mock.Mock(time, monotonic=lambda: now[0]))
+        monkeypatch.setattr(module, "time", clock)
 
 
 def test_a_run_that_is_cut_short_projects_the_time_that_it_then_takes(tiny):
@@ -44,8 +45,25 @@ def test_the_command_says_so(command, stripes_file, steps, text):
     assert text in command("train", "--config=custom", *flags(fields))[1]
 
 
-def test_a_sweeps_estimate_is_one_compilation_and_all_the_steps(tiny):
-    config = tiny({"data.validation_fraction": 0})
-    cost = idsam.sweep(config, "sweep", seeds=3, vary={"sam.rho": [0.1, 0.2]}, estimate=True)
+def test_a_search_gives_the_time_of_all_its_trials(tiny):
+    search = {"dropout.rule": "search", "dropout.keep_prob": None, "max_steps": 4}
+    cut = idsam.train(tiny(search), "run")
+    assert (cut.seconds, cut.projected_seconds) == (3 * 106, 3 * (100 + 2 * 13))
+
+
+def test_a_sweeps_estimate_is_one_compilation_and_all_the_steps(tiny, monkeypatch):
+    def dispatch(*arguments):
+        clock.now += 2 if next(calls) else 100
+        return plain_dispatch(*arguments)
+
+    calls = itertools.count()
+    monkeypatch.setattr(loop, "dispatch", dispatch)
+    monkeypatch.setattr(rehearsal, "_SECONDS", 1000)  # A rule has no state past the run's end.
+    fields = {
+        "data.validation_fraction": 0,
+        "dropout.rule": "tests.own:Fading",
+        "dropout.keep_prob": None,
+    }
+    cost = idsam.sweep(tiny(fields), "sweep", seeds=3, vary={"sam.rho": [0.1, 0.2]}, estimate=True)
     assert (cost.steps, cost.seconds) == (6 * 16, 100 + 2 * 6 * 16)
     assert 10**8 < cost.memory_bytes < 10**11

@@ -1,11 +1,9 @@
 """What is left of a sweep: its steps and, on request, their time and memory."""
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 
@@ -44,22 +42,25 @@ class SweepCost:
         return f"{text} Here that takes about {duration(self.seconds)} and {memory}."
 
 
-class _Share(NamedTuple):
-    """One arm's part of the work."""
+@dataclass
+class _Work:
+    """That of the arms which have one program, and so one pace."""
 
     example: PreparedRun
-    trainings: int
-    steps: int
     preparing_seconds: float
+    is_a_search: bool
+    trainings: int = 0
+    steps: int = 0
 
 
 @cached_compilation()
 def sweep_cost(arms: Sequence[tuple[Settings, Sequence[Path]]], estimate: bool) -> SweepCost:
     """Each arm is the settings of one of its runs, and the directories of those that are left."""
-    last_read, steps, by_program = LastRead(), 0, defaultdict(list)
+    last_read, steps = LastRead(), 0
+    by_program: dict[Hashable, _Work] = {}
     for settings, folders in arms:
         trainings, begun = len(folders), folders
-        if settings.rule == SEARCH:
+        if is_a_search := settings.rule == SEARCH:
             settings = search.trial_settings(search.with_validation_split(settings), keep_prob=1)
             trainings *= search.NUM_TRIALS
             begun = [trial for folder in folders for trial in search.begun_trials(folder)]
@@ -71,22 +72,24 @@ def sweep_cost(arms: Sequence[tuple[Settings, Sequence[Path]]], estimate: bool) 
             job = Job(folders[0], settings, Overrides(()), data)
             run = dataclasses.replace(prepare_run(job), start=0)
             preparing_seconds = seconds_of(prepare_run, job)  # A search is now in the cache.
-            by_program[program_of(run)].append(_Share(run, trainings, left, preparing_seconds))
+            first = _Work(run, preparing_seconds, is_a_search)
+            work = by_program.setdefault((program_of(run), is_a_search), first)
+            work.trainings += trainings
+            work.steps += left
     cost = SweepCost(sum(len(folders) for _, folders in arms), steps)
     return _estimated(cost, by_program.values()) if by_program else cost
 
 
-def _estimated(cost: SweepCost, programs: Iterable[list[_Share]]) -> SweepCost:
+def _estimated(cost: SweepCost, programs: Iterable[_Work]) -> SweepCost:
     seconds, waiting_bytes = 0.0, 0
-    for shares in programs:
-        run, trainings = shares[0].example, sum(share.trainings for share in shares)
-        pace = rehearse(run, trainings)
-        seconds += pace.compilation + sum(
-            share.steps * pace.per_step + share.trainings * (share.preparing_seconds + pace.per_run)
-            for share in shares
-        )
+    for work in programs:
+        at_once = len(search.FIRST_TRIALS) if work.is_a_search else work.trainings
+        pace = rehearse(work.example, at_once)
+        beside_steps = work.trainings * (work.preparing_seconds + pace.per_run)
+        seconds += pace.compilation + work.steps * pace.per_step + beside_steps
         # The rehearsal's copies share their data, and a round's runs do not.
-        waiting_bytes = max(waiting_bytes, (min(trainings, round_size(run)) - 1) * held_bytes(run))
+        others = min(at_once, round_size(work.example)) - 1
+        waiting_bytes = max(waiting_bytes, others * held_bytes(work.example))
     on_device = (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
     return dataclasses.replace(
         cost,

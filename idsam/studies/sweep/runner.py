@@ -15,7 +15,7 @@ from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
 from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.loading import ConfigLike, as_flag_value, settings_of, with_overrides
-from idsam.config.settings import FREE_FIELDS, Settings
+from idsam.config.settings import FREE_FIELDS, VALIDATION_SPLIT, Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
 from idsam.runs.assembly import settle_precision
 from idsam.runs.run import Ending
@@ -155,7 +155,7 @@ def _base_settings(folder: Path, given: Settings, overrides: Overrides, varied: 
     stored = read_base(folder)
     # A sweep of format 1 or 2 names no shipped config. It began with 10% even where 0 was set.
     is_earlier = stored is not None and stored[1].base is None
-    is_split_chosen = "data.validation_fraction" in overrides.fields and not is_earlier
+    is_split_chosen = VALIDATION_SPLIT in overrides.fields and not is_earlier
     base = given if is_split_chosen else with_validation_split(given)
     if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
         return with_overrides(base, {"dropout.keep_prob": None})
