@@ -1,6 +1,5 @@
 """The points that a library call measures: as they are given, with nothing scaled or filled."""
 
-import logging
 import os
 from numbers import Number
 from typing import Any
@@ -13,8 +12,6 @@ from idsam.data.array_likes import as_array, checked, is_frame
 from idsam.data.dataset import ReadOptions
 from idsam.data.tables.names import ID_NAME, INDEX_NAME
 from idsam.data.tables.table import is_table
-
-log = logging.getLogger(__name__)
 
 
 def as_rows(x: Any) -> Rows:
@@ -59,7 +56,10 @@ def _from_frame(frame: Any) -> np.ndarray:
                 "numbers. Drop the column, or code it with pandas.get_dummies."
             )
         is_named = ID_NAME.fullmatch(str(name)) or INDEX_NAME.fullmatch(str(name))
-        if (is_named or name == "index") and column.is_unique:
-            log.warning("The column %r is measured too, though it may be an identifier", name)
+        if (is_named or name == "index") and column.is_unique and not (column % 1).any():
+            raise InputError(
+                f"The column {name!r} looks like an identifier, which would distort every "
+                "distance. Drop it, or give frame.to_numpy() if it is a measurement."
+            )
     array = np.asarray(frame)
     return array if array.dtype.kind in "buif" else frame.to_numpy(np.float64)

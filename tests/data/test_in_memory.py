@@ -84,11 +84,12 @@ def test_training_fills_a_missing_value(gap):
     assert fit(split).features(split.examples, "x").num_filled == 1
 
 
-def test_a_frames_text_and_identifiers_are_named(caplog):
+def test_a_frames_text_and_identifiers_are_named():
     with pytest.raises(InputError, match="column 'town'"):
         idsam.knn(NAMED.assign(town="Oslo"), 3)
-    idsam.knn(NAMED.reset_index(), 3)
-    assert "'index' is measured too" in caplog.text
+    with pytest.raises(InputError, match="'index' looks like an identifier"):
+        idsam.knn(NAMED.reset_index(), 3)
+    idsam.knn(NAMED.assign(ID=np.arange(len(NAMED)) / 3), 3)  # Such as an inner diameter.
 
 
 @pytest.mark.parametrize(
