@@ -72,7 +72,7 @@ def write_results(runs: pd.DataFrame, recipes: list[Recipe], scale: str, folder:
         tables = [accuracy_table(runs, recipe, scale) for recipe in own]
         sections.append(Section(f"{own[0].shown_in}: {data}", charts=charts, tables=tables))
     statuses = ", ".join(f"{count} {name}" for name, count in runs.status.value_counts().items())
-    lead = f"The {scale} scale, with {runs.seed.nunique()} paired seeds. Runs: {statuses}."
+    lead = f"The {scale} scale. Runs: {statuses}."
     write_page(folder / "report.html", f"The thesis at the {scale} scale", [lead], sections)
     for table in (table for section in sections for table in section.tables):
         print(table.caption, as_markdown(table), sep="\n\n", end="\n\n")

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from idsam.common.figures import COLOURS, GREY, panels
+from idsam.common.phrases import counted
 from idsam.studies.curves import band
 from idsam.studies.page import Chart
 from idsam.studies.sweep.verdict import SCENARIO_NAMES
@@ -33,7 +34,7 @@ def chart_of(runs: pd.DataFrame, recipes: list[Recipe], scale: str) -> Chart:
             for handle, label in zip(*each.get_legend_handles_labels(), strict=True)
         }
         figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=3)
-        figure.suptitle(f"{shown_in}: {data} at the {scale} scale, {runs.seed.nunique()} seeds")
+        figure.suptitle(f"{shown_in}: {data} at the {scale} scale")
     caption = f"{shown_in} at the {scale} scale: means over the seeds, with 95% intervals."
     return Chart(f"{shown_in.lower().replace(' ', '-')}-{data}", figure, caption, is_wide=True)
 
@@ -41,7 +42,8 @@ def chart_of(runs: pd.DataFrame, recipes: list[Recipe], scale: str) -> Chart:
 def _draw_accuracy(axes: Any, runs: pd.DataFrame, recipe: Recipe, colour: str) -> None:
     by_keep_prob = dict(list(runs.drop_duplicates(["keep_prob", "seed"]).groupby("keep_prob")))
     samples = [100 * each.test_accuracy.to_numpy() for each in by_keep_prob.values()]
-    band(axes, list(by_keep_prob), samples, color=colour, label=recipe.name)
+    label = f"{recipe.name}, {counted(runs.seed.nunique(), 'seed')}"
+    band(axes, list(by_keep_prob), samples, color=colour, label=label)
     baseline = runs[runs.k == BASELINE]
     point = baseline.keep_prob.mean(), 100 * baseline.test_accuracy.mean()
     axes.plot(*point, "s", markersize=9, fillstyle="none", color="black", label="Baseline")

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from idsam.common.phrases import counted
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import TextTable
 from idsam.studies.statistics import mean_of
@@ -38,8 +39,9 @@ def accuracy_table(runs: pd.DataFrame, recipe: Recipe, scale: str) -> TextTable:
     """Table 3 for MNIST, and the numbers behind a figure for the others."""
     header = ["Scenario", "Arm", "Keep", "Training", "Test", "Gain"]
     header += ["Published training", "Published test", "Published gain"]
+    own = runs[runs.recipe == recipe.name]
     rows = [
-        _row(runs[(runs.recipe == recipe.name) & (runs.scenario == scenario)], recipe, scenario, k)
+        _row(own[own.scenario == scenario], recipe, scenario, k)
         for scenario in SCENARIOS
         for k in (BASELINE, *KS)
     ]
@@ -47,8 +49,8 @@ def accuracy_table(runs: pd.DataFrame, recipe: Recipe, scale: str) -> TextTable:
     header, *rows = ([row[number] for number in filled] for row in (header, *rows))
     caption = (
         f"{recipe.shown_in}: {recipe.name} at the {scale} scale. Accuracy is in percent, with 95% "
-        "intervals over the seeds. The gain is over the baseline, paired by seed. Published values "
-        "are single runs at full scale."
+        f"intervals over {counted(own.seed.nunique(), 'seed')}. The gain is over the baseline, "
+        "paired by seed. Published values are single runs at full scale."
     )
     return TextTable(caption, header, rows)
 
