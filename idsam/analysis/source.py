@@ -15,7 +15,7 @@ from idsam.common.storage import replacing
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.preprocessing.columns import Columns, chosen_scale
 from idsam.data.preprocessing.pixels import without_far_outliers
-from idsam.data.preprocessing.ranges import survey_numbers
+from idsam.data.preprocessing.ranges import NumberSurvey, survey_numbers
 from idsam.data.readers import sources
 from idsam.data.tables.table import is_table
 from idsam.data.tokens import TOKEN_LAYOUTS
@@ -83,9 +83,10 @@ def as_numbers(source: Source, options: ReadOptions, scale: str | None) -> Sourc
                 f"--{flag} names columns of a table, and {source.name} is none. Leave it out."
             )
     scale = chosen_scale(scale, examples)
-    has_columns = is_table(examples) or is_table(source.reference) or scale != "none"
-    if has_columns or _may_have_fill_values(examples, options.missing):
+    if is_table(examples) or is_table(source.reference) or scale != "none":
         return _by_columns(source, scale, options.missing)
+    if survey := _survey_with_fill_values(examples, options.missing):
+        return _by_columns(source, scale, options.missing, survey)
     notes: dict[str, Any] = {"fill_values": []}
     if len(examples.shape) == 2:
         notes |= {"scale": scale, "dominant_columns": warn_of_dominant_columns(examples, None)}
@@ -94,16 +95,19 @@ def as_numbers(source: Source, options: ReadOptions, scale: str | None) -> Sourc
     return source._replace(preparation=notes)
 
 
-def _may_have_fill_values(examples: Rows, missing: Sequence[str]) -> bool:
+def _survey_with_fill_values(examples: Rows, missing: Sequence[str]) -> NumberSurvey | None:
+    """None for an array that surely has none."""
     if len(examples.shape) != 2 or (examples.dtype.itemsize == 1 and not missing):
-        return False
+        return None
     survey = survey_numbers(examples, np.arange(len(examples)), missing)
-    return bool(survey.fill_values or survey.doubts)
+    return survey if survey.fill_values or survey.doubts else None
 
 
-def _by_columns(source: Source, scale: str, missing: Sequence[str]) -> Source:
+def _by_columns(
+    source: Source, scale: str, missing: Sequence[str], survey: NumberSurvey | None = None
+) -> Source:
     examples, reference = source.dataset.train.examples, source.reference
-    columns = Columns.fit(examples, np.arange(len(examples)), scale, missing)
+    columns = Columns.fit(examples, np.arange(len(examples)), scale, missing, survey=survey)
     # Unscaled, a column's offset may take all the digits that float32 has.
     dtype = np.float32 if scale == "standard" else np.float64
     rows, num_filled = columns.features(examples, source.name, dtype)

@@ -16,7 +16,7 @@ from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import ReadOptions
 from idsam.data.preprocessing.categories import choose_levels, with_categories
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.ranges import Ranges, survey_numbers
+from idsam.data.preprocessing.ranges import NumberSurvey, Ranges, survey_numbers
 from idsam.data.tables.limits import max_table_bytes
 from idsam.data.tables.names import match, natural_order, option
 from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, WITH_UNITS, Table, is_table
@@ -68,6 +68,7 @@ class Columns:
         scale: str | None = None,
         missing: Sequence[str] = (),
         mark_missing: bool = False,
+        survey: NumberSurvey | None = None,  # Of these rows, if the caller has made it.
     ) -> Self:
         """A table's kinds were read off whole columns. All else is learnt from `rows` alone."""
         scale = chosen_scale(scale, examples)
@@ -78,7 +79,7 @@ class Columns:
             other_kinds = f" If it holds no numbers, see {option('categories')} and --ignore."
             doubts = [*table.doubts, *(cell + other_kinds for cell in table.faulty_cells(names))]
             examples = table.numbers(names)
-        survey = survey_numbers(examples, rows, missing, names)
+        survey = survey or survey_numbers(examples, rows, missing, names)
         ask(source, doubts + survey.doubts)
         low, high, _ = survey.ranges
         if np.isinf([low, high]).any():
