@@ -14,6 +14,7 @@ import pandas as pd
 
 from idsam import InputError
 from idsam.cli.allocator import keep_freed_memory
+from idsam.cli.flags import shard
 from idsam.studies.page import Section, write_page
 
 from .figures import chart_of
@@ -29,10 +30,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
         if name not in DIMENSIONS:
             raise argparse.ArgumentTypeError(f"{name!r} is none of: {', '.join(DIMENSIONS)}")
         return name, source
-
-    def shard(text: str) -> tuple[int, int]:
-        index, count = text.split("/")
-        return int(index), int(count)
 
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument

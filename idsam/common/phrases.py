@@ -10,11 +10,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In the largest unit of which there are at least two."""
-    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.1f} {unit}"
-    return f"{seconds:.1f} seconds"
+    """In the largest unit of which there are at least two, and to two figures or so."""
+    units = {"days": 86_400, "hours": 3600, "minutes": 60}
+    unit = next((name for name, length in units.items() if seconds >= 2 * length), "seconds")
+    count = seconds / units.get(unit, 1)
+    return f"{count:,.{1 if count < 10 else 0}f} {unit}"
 
 
 def listed(items: Iterable[object], limit: int = 8) -> str:

@@ -101,7 +101,7 @@ class Summary:
         if self.seconds is None or self.examples_per_second is None:
             return ""
         speed = f"{self.examples_per_second:,.0f} examples per second"
-        text = f"It took {duration(self.seconds)}, at {speed}."
+        text = f"Training took {duration(self.seconds)}, at {speed}."
         if self.projected_seconds:
             whole = duration(self.projected_seconds)
             return f"{text} All {self.total_steps:,} steps would take about {whole}."
