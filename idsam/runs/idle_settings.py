@@ -6,7 +6,7 @@ from pathlib import Path
 
 from idsam.common.importing import accepted
 from idsam.config.fields import changed_fields
-from idsam.config.settings import OPTIONS, Settings
+from idsam.config.settings import Settings
 from idsam.data.tables.table import is_table
 from idsam.models.catalogue import find_model
 from idsam.runs.run_data import RunData
@@ -44,8 +44,7 @@ def _of_model(settings: Settings) -> Iterator[Idle]:
     fields = [_FIELD_OF_KEYWORD.get(keyword, f"model.{keyword}") for keyword in unused]
     if (settings.model.name, settings.model.width) == ("pyramidnet", 10):
         fields.remove("model.width")  # The shipped recipes inherit it from WRN-28-10's.
-    hint = f", whose arguments go in {OPTIONS}" if "options" in taken else ""
-    yield fields, f"on the model {settings.model.name}{hint}"
+    yield fields, f"on the model {settings.model.name}"
 
 
 def _of_pretrained(settings: Settings) -> Iterator[Idle]:

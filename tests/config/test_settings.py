@@ -93,9 +93,9 @@ def test_every_setting_of_a_shipped_config_acts(name, caplog):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"model.name": "numpy:linalg"}, "no class that can be imported"),
+        ({"model.name": "numpy:linalg"}, "no class or function that can be imported"),
         ({"model.name": "pathlib:Path"}, "model.name 'pathlib:Path'"),
-        ({"model.name": "flax.linen:Dense"}, "cannot be built as Model(num_classes=n)"),
+        ({"model.name": "flax.linen:Dense"}, "cannot be built with num_classes=2"),
         ({"model.name": f"{__name__}:NoKeepProb"}, "fails on examples of shape (8, 8, 3)"),
         ({"model.name": f"{__name__}:OneLogit"}, "gives logits of shape (2, 1)"),
         ({"seed": 10**19}, "from 0 to 2**32 - 1"),

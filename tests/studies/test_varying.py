@@ -10,6 +10,7 @@ from scipy import stats
 import idsam
 from idsam.studies.sweep.plan import read_plan
 from idsam.studies.sweep.varying import parse_vary
+from idsam.workdir.records import read_summary
 from tests.helpers import TINY, flags, stripes
 
 
@@ -48,8 +49,8 @@ def test_a_grid_is_paired_reported_and_repeatable(
 
     printed = re.findall(r"To repeat it alone: python -m idsam.main (.*)", err)[-1]
     assert command("train", *shlex.split(printed), "--workdir=alone")[0] == 0
-    last = Path("s/full/data.split_seed=4,dropout.keep_prob=0.2/seed=2/result.json")
-    assert last.read_text() == Path("alone/result.json").read_text()
+    last = Path("s/full/data.split_seed=4,dropout.keep_prob=0.2/seed=2")
+    assert read_summary(last) == read_summary(Path("alone"))
 
 
 def test_rules_are_arms_and_a_bad_p_prime_is_left_out(tiny):
