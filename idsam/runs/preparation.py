@@ -1,6 +1,7 @@
 """All that comes before a run's first step. A refusal leaves no trace."""
 
 import dataclasses
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from idsam.common.sizes import memory_budget_bytes
 from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.data.preprocessing.catalogue import from_record
+from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.models.variables import variable_shapes
 from idsam.runs import assembly
 from idsam.runs.resolving import announce_dropout, check_same_data, resolve
@@ -19,6 +21,8 @@ from idsam.training.pipeline import InputPipeline, plan_hold_out
 from idsam.training.state import Hyperparameters, Trainer
 from idsam.workdir.checkpoint_folders import latest_step
 from idsam.workdir.records import Resolved, RunRecord
+
+Preprocessed = tuple[Preprocessor, RunData]
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,24 @@ def open_job(
     return Job(folder, settings, stored.overrides, data, resolved)
 
 
-def prepare_run(job: Job) -> PreparedRun:
+def preprocess(job: Job) -> Preprocessed:
+    stored = job.resolved
+    preprocessor = from_record(stored.preprocessor) if stored else job.data.fit(job.settings.data)
+    return preprocessor, job.data.prepared(preprocessor)
+
+
+def prepare_runs(jobs: Iterable[Job]) -> Iterator[PreparedRun]:
+    """New runs that follow each other on the same splits share their preprocessing."""
+    shared: tuple[Job, Preprocessed] | None = None
+    for job in jobs:
+        if not shared or job.resolved or shared[0].resolved or not job.data.equals(shared[0].data):
+            shared = job, preprocess(job)
+        yield prepare_run(job, shared[1])
+
+
+def prepare_run(job: Job, preprocessed: Preprocessed | None = None) -> PreparedRun:
     settings, stored = job.settings, job.resolved
-    preprocessor = from_record(stored.preprocessor) if stored else job.data.fit(settings.data)
-    data = job.data.prepared(preprocessor)
+    preprocessor, data = preprocessed or preprocess(job)
     check_trainable(settings, data)
     resolved = stored or resolve(settings, data, preprocessor)
     announce_dropout(resolved, settings)

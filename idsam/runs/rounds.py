@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from idsam.common.sizes import memory_budget_bytes
-from idsam.runs.preparation import Job, PreparedRun, prepare_run
+from idsam.runs.preparation import Job, PreparedRun, prepare_runs
 from idsam.runs.run import Ending, explaining_memory, finish_together, intervals
 from idsam.training.interruption import monitoring
 from idsam.training.side_by_side import (
@@ -33,14 +33,14 @@ _DATA_COPIES = 2  # Of the training split on the device: its own, and in its coh
 def finish_in_rounds(jobs: Iterable[Job]) -> Iterator[dict[Path, Ending]]:
     """Each round's endings, by directory. No job is asked for before its round."""
     runs: list[PreparedRun] = []
-    for job in jobs:
-        with explaining_memory():
-            runs.append(prepare_run(job))
-        if len(runs) >= min(map(round_size, runs)):
+    with explaining_memory():
+        for run in prepare_runs(jobs):
+            runs.append(run)
+            if len(runs) >= min(map(round_size, runs)):
+                yield _finish_round(runs)
+                runs = []
+        if runs:
             yield _finish_round(runs)
-            runs = []
-    if runs:
-        yield _finish_round(runs)
 
 
 def round_size(run: PreparedRun) -> int:

@@ -38,7 +38,7 @@ _PATH_POINTS = 6
 def finish_together(runs: Sequence[PreparedRun], monitor: Monitor) -> list[Ending]:
     """Take the steps that are left, in one program. The caller holds the directories."""
     monitor.check()
-    with explaining_memory(), contextlib.ExitStack() as files:
+    with contextlib.ExitStack() as files:
         stopwatches = list(map(_stopwatch, runs))
         states = list(map(starting_state, runs))
         multihost_utils.sync_global_devices("read the work directory")

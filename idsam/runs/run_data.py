@@ -54,6 +54,16 @@ class RunData:
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in splits.items() if split}
 
+    def equals(self, other: "RunData") -> bool:
+        """Whether both are the same rows of one reading, for one model."""
+        if (self.model, self.splits.keys()) != (other.model, other.splits.keys()):
+            return False
+        pairs = zip(self.splits.values(), other.splits.values(), strict=True)
+        return np.array_equal(self.id_rows, other.id_rows) and all(
+            ours.source is theirs.source and np.array_equal(ours.rows, theirs.rows)
+            for ours, theirs in pairs
+        )
+
     def fit(self, data: DataSettings) -> Preprocessor:
         options = {"scale": data.scale, "missing": data.missing, "mark_missing": data.mark_missing}
         return self.model.fit_preprocessor(self.train.source, self.train.rows, **options)

@@ -58,7 +58,9 @@ def train(config: ConfigLike, workdir: str | os.PathLike[str], *, data: Any = No
     request = RunRequest(folder, settings, Overrides.of(config))
     with cached_compilation(), _claimed(request, data, LastRead()) as job:
         warn_of_idle_settings(job.settings, job.data)
-        ending = _end_by_itself(job) or next(finish_in_rounds([job]))[folder]
+        if not (ending := _end_by_itself(job)):
+            [endings] = finish_in_rounds([job])
+            ending = endings[folder]
     if isinstance(ending, DivergedError):
         raise ending
     return ending

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.summary import scalar
 
 from idsam.common.storage import replacing
 from idsam.training.loop import WriteMetrics
@@ -48,9 +47,8 @@ def metric_writer(workdir: Path, start_step: int) -> Iterator[WriteMetrics]:
             if line in kept[-1:]:
                 return
             lines.write(f"{json.dumps(line)}\n")
-            for name, value in values.items():
-                summary = scalar(name, value)
-                events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
+            scalars = [{"tag": name, "simple_value": value} for name, value in values.items()]
+            events.write_event(Event(wall_time=time.time(), step=step, summary={"value": scalars}))
             events.flush()
 
         # This tells TensorBoard to forget what an earlier start wrote from here on.

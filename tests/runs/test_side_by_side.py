@@ -61,6 +61,13 @@ def test_arms_and_seeds_share_a_program_and_one_reading(cohorts):
         assert_is_the_run_alone(folder, tolerance=2e-5)
 
 
+@pytest.mark.parametrize("field", ["data.scale", "model.name"])
+def test_arms_that_prepare_their_data_otherwise_do_not_share_it(field):
+    values = {"data.scale": ["none", "standard"], "model.name": ["mlp", "tests.own:Dense"]}
+    idsam.sweep(table({"max_steps": 1}), "sweep", seeds=1, vary={field: values[field]})
+    assert_is_the_run_alone(folders("sweep")[1], tolerance=2e-5)
+
+
 def test_runs_in_threads_are_the_same_bit_for_bit(cohorts, monkeypatch):
     monkeypatch.setitem(side_by_side._STEP_BYTES, "cpu", 0)
     monkeypatch.setattr(side_by_side, "programs_at_once", lambda: 3)

@@ -14,7 +14,7 @@ from idsam.config.defaults import Overrides
 from idsam.config.settings import SEARCH, Settings
 from idsam.runs import search
 from idsam.runs.assembly import total_steps_for
-from idsam.runs.preparation import Job, PreparedRun, prepare_run
+from idsam.runs.preparation import Job, PreparedRun, prepare_run, preprocess
 from idsam.runs.rehearsal import rehearse, seconds_of
 from idsam.runs.rounds import held_bytes, program_of, round_size
 from idsam.runs.run_data import load_run_data
@@ -70,8 +70,9 @@ def sweep_cost(arms: Sequence[tuple[Settings, Sequence[Path]]], estimate: bool) 
         steps += left
         if estimate:
             job = Job(folders[0], settings, Overrides(()), data)
-            run = dataclasses.replace(prepare_run(job), start=0)
-            preparing_seconds = seconds_of(prepare_run, job)  # A search is now in the cache.
+            preprocessed = preprocess(job)
+            run = dataclasses.replace(prepare_run(job, preprocessed), start=0)
+            preparing_seconds = seconds_of(prepare_run, job, preprocessed)  # Without the search.
             first = _Work(run, preparing_seconds, is_a_search)
             work = by_program.setdefault((program_of(run), is_a_search), first)
             work.trainings += trainings
