@@ -54,7 +54,8 @@ def test_the_recorded_dimensions_are_the_published_ones():
 
 
 def test_a_gain_is_paired_by_seed():
-    runs = pd.read_csv(RUNS).sample(frac=1, random_state=0)
+    runs = pd.read_csv(RUNS)
+    runs = pd.concat([runs[runs.k == 0][::-1], runs[runs.k > 0]])  # The seeds in two orders.
     own = runs[(runs.recipe == "mnist_ensnet") & (runs.scenario == "full")].sort_values("seed")
     test = stats.ttest_rel(own[own.k == 5].test_accuracy, own[own.k == 0].test_accuracy)
     low, high = 100 * np.array(test.confidence_interval())
