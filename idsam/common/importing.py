@@ -28,7 +28,9 @@ def import_named(field: str, name: str, shipped: Mapping[str, Any]) -> Callable[
 
 def accepted(function: Callable[..., Any], **keywords: Any) -> dict[str, Any]:
     """Those of the keywords that `function` takes by name."""
-    parameters = inspect.signature(function).parameters
+    # NNX's metaclass would hide a class's own signature.
+    target = function.__init__ if isinstance(function, type) else function  # type: ignore[misc]
+    parameters = inspect.signature(target).parameters
     return {name: value for name, value in keywords.items() if name in parameters}
 
 

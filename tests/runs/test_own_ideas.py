@@ -27,7 +27,7 @@ IDEAS = {
     "augment.cutmix": 1.0,
 }
 LINEN = {"model.name": "tests.own:Dense", "model.options.widths": (6, 5)}
-NNX = {"model.name": "tests.own:nnx_net", "model.options.width": 6}
+NNX = {"model.name": "tests.own_nnx:Net", "model.options.width": 6}
 IMAGES = stripes(4, seed=2)[0]
 
 
@@ -64,7 +64,7 @@ def test_an_nnx_model_computes_what_it_does_by_itself(nnx):
     variables = init_variables(module, jax.random.key(3), x.shape[1:])
     logits, updated = module.apply(variables, x, train=True, mutable=["batch_stats"])
 
-    net, params = own.nnx_net(2, x.shape[1:], nnx.Rngs(9)), variables["params"]
+    net, params = module.factory(2, x.shape[1:], nnx.Rngs(9)), variables["params"]
     net.body.layers[0].kernel[...] = params["body"]["layers"]["0"]["kernel"]
     net.head.kernel[...], net.shift[...] = params["head"]["kernel"], variables["constants"]["shift"]
     call = {"keep_prob": None, "rngs": nnx.Rngs(0)}
