@@ -101,6 +101,7 @@ def test_it_resumes_bit_for_bit_and_compiles_nothing(straight, tiny, stop):
     assert ours == theirs
 
 
+@pytest.mark.slow
 def test_the_path_is_the_same_on_four_devices(straight, stripes_file):
     fields = TINY | AUTO | {"data.source": stripes_file}
     Path("default.json").write_text(json.dumps({"format_version": 2}))

@@ -73,6 +73,7 @@ def test_a_model_predicts_the_same_from_any_range_or_names_both(tiny):
         idsam.predict("run", (X_TEST - X_TEST.mean()) / X_TEST.std())
 
 
+@pytest.mark.slow
 def test_any_range_and_layout_gives_the_same_dimension_losses_and_predictions(tiny):
     def enlarged(x):
         """Enough pixels for p' to be a probability."""

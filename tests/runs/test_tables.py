@@ -103,6 +103,7 @@ def test_a_frame_in_memory_gives_the_run_of_its_file(run, files):
         assert summary.test_loss == pytest.approx(run[1].test_loss, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_gaps_and_fill_values_that_tell_the_class_are_learnt():
     """A value at the median hides the gaps, so only their marks can tell."""
     rng = np.random.default_rng(0)
@@ -140,6 +141,7 @@ def test_every_row_can_be_trained_on(files, command):
     assert (status, "data.test_fraction above 0" in err) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_sweep_and_its_report(files):
     idsam.sweep(table_config(**files, max_steps=3), "sweep", seeds=1, keep_probs=[0.5])
     report = idsam.report("sweep")

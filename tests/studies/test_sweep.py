@@ -92,6 +92,7 @@ def test_the_printed_command_repeats_a_run(tiny, command, caplog):
     assert read_summary(result.parent) == read_summary(Path("alone"))
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_same_numbers(tiny):
     config = tiny(GIVEN | {"max_steps": None, "checkpoint.every_steps": 4})
     write_json(Path("config.json"), config.to_dict())
