@@ -81,8 +81,9 @@ def twenty_epochs(bench: Bench) -> None:
 
 def side_by_side(bench: Bench) -> None:
     """A run's share of a step among many runs, against a step of one run."""
-    for name in ["table"] if bench.small else ["table", "quickstart"]:
-        config = on_noise(bench, name, 2000, 8 if name == "table" else 28, {})
+    nets = [("table", 8, {"data.layout": "features"}), ("quickstart", 28, {})]
+    for name, side, fields in nets[:1] if bench.small else nets:
+        config = on_noise(bench, name, 2000, side, fields)
         run = prepare_run(
             open_job(bench.folder / "runs", settings_of(config), Overrides.of(config))
         )
