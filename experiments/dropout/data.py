@@ -22,7 +22,9 @@ def data_fields(setting: Setting, public: Path, made: Path) -> dict[str, Any]:
     """The config fields that name a setting's data. Files that it needs are written to `made`."""
     made.mkdir(parents=True, exist_ok=True)
     if setting.model != "mlp":
-        return {"data.source": _halved_images(setting, public, made)}
+        path, rows = made / f"{setting.name}.npz", (range(_POOL), range(MAX_TEST_EXAMPLES))
+        write_halved(images_path(public, setting.data), path, *rows, noisy=setting.noisy)
+        return {"data.source": path}
     file, labels = TABLES[setting.data]
     if not setting.noisy:
         fields = {"data.source": public / file, "data.test_fraction": TEST_FRACTION}
@@ -40,33 +42,32 @@ def data_fields(setting: Setting, public: Path, made: Path) -> dict[str, Any]:
 
 def full_size_p_prime(setting: Setting, public: Path) -> float:
     """On halved images Eq. 10 is no probability, so its arm takes the value of the originals."""
-    images = sources.read(_images_path(setting, public), ReadOptions()).train.examples
+    images = sources.read(images_path(public, setting.data), ReadOptions()).train.examples
     return idsam.suggest_keep_prob(images, cache_dir=cache_directory())
 
 
-def _images_path(setting: Setting, public: Path) -> Path:
-    folder = public / setting.data
+def images_path(public: Path, name: str) -> Path:
+    folder = public / name
     return folder if folder.is_dir() else folder.with_suffix(".npz")
 
 
-def _halved_images(setting: Setting, public: Path, made: Path) -> Path:
-    dataset = sources.read(_images_path(setting, public), ReadOptions())
+def write_halved(source: Path, path: Path, train: range, test: range, noisy: bool) -> None:
+    """Those rows of the two splits. The test labels stay right."""
+    dataset = sources.read(source, ReadOptions())
     assert dataset.test is not None
-    x_train, y_train = _halved(dataset.train, _POOL)
-    x_test, y_test = _halved(dataset.test, MAX_TEST_EXAMPLES)
-    y_train = _with_noise(y_train) if setting.noisy else y_train
-    path = made / f"{setting.name}.npz"
+    x_train, y_train = _halved(dataset.train, np.array(train))
+    x_test, y_test = _halved(dataset.test, np.array(test))
+    y_train = _with_noise(y_train) if noisy else y_train
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         np.savez(file, x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
-    return path
 
 
-def _halved(split: Split, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first images, with each square of four pixels averaged, and their labels."""
+def _halved(split: Split, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The images, with each square of four pixels averaged, and their labels."""
     height, width, channels = split.examples.shape[1:]
-    images = take(split.examples, np.arange(count))
-    squares = images.reshape(count, height // 2, 2, width // 2, 2, channels)
-    return squares.mean(axis=(2, 4)).round().astype(np.uint8), np.asarray(split.labels)[:count]
+    squares = take(split.examples, rows).reshape(-1, height // 2, 2, width // 2, 2, channels)
+    return squares.mean(axis=(2, 4)).round().astype(np.uint8), np.asarray(split.labels)[rows]
 
 
 def _with_noise(labels: np.ndarray) -> np.ndarray:

@@ -1,0 +1,46 @@
+"""The benchmark's settings, in a half to develop on and a half to confirm on.
+
+No pair of a data set and a model is in both halves, and neither half has an image of the other's
+or of the dropout benchmark's.
+"""
+
+from dataclasses import dataclass
+
+SEEDS = 3
+HALVES = ("development", "confirmation")
+# The public splits' rows that each half takes: for training and validation, and for the test.
+IMAGES = {
+    "development": (range(3000, 7000), range(3000, 6000)),
+    "confirmation": (range(7000, 11000), range(6000, 9000)),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    half: str
+    data: str
+    model: str  # "wrn", "ensnet", or "mlp" for a table.
+    train_size: int = 1000  # At most.
+    noisy: bool = False
+    augmented: bool = False
+
+    @property
+    def name(self) -> str:
+        twists = [twist for twist in ("noisy", "augmented") if getattr(self, twist)]
+        return "-".join([self.data, self.model, str(self.train_size), *twists])
+
+
+PICTURES = (
+    Setting("development", "fashion_mnist", "wrn"),
+    Setting("development", "fashion_mnist", "wrn", noisy=True),
+    Setting("development", "fashion_mnist", "wrn", train_size=2000, augmented=True),
+    Setting("development", "cifar10", "ensnet", augmented=True),
+    Setting("development", "mnist", "ensnet"),
+    Setting("development", "mnist", "ensnet", noisy=True, augmented=True),
+    Setting("confirmation", "cifar10", "wrn"),
+    Setting("confirmation", "cifar10", "wrn", noisy=True, augmented=True),
+    Setting("confirmation", "cifar10", "wrn", train_size=2000, augmented=True),
+    Setting("confirmation", "mnist", "wrn", noisy=True),
+    Setting("confirmation", "fashion_mnist", "ensnet", augmented=True),
+    Setting("confirmation", "fashion_mnist", "ensnet", noisy=True),
+)
