@@ -9,7 +9,6 @@ from experiments.defaults.settings import IMAGES, Setting
 from experiments.dropout.data import images_path, write_halved
 from idsam.config.fields import with_fields
 
-_EXAMPLES_SEEN = 20_000  # In a whole run on pictures.
 _VALIDATION_SIZE = 1000
 
 
@@ -22,7 +21,7 @@ def config_for(setting: Setting, public: Path, made: Path) -> ConfigDict:
         "data.source": source,
         "data.train_size": setting.train_size,
         "data.validation_fraction": _VALIDATION_SIZE / len(rows[0]),
-        "num_epochs": _EXAMPLES_SEEN // setting.train_size,
+        "num_epochs": setting.epochs,
         "batch_size": 32,
         "eval.times": 1,
     }

@@ -21,6 +21,7 @@ class Setting:
     data: str
     model: str  # "wrn", "ensnet", or "mlp" for a table.
     train_size: int = 1000  # At most.
+    epochs: int | None = 20
     noisy: bool = False
     augmented: bool = False
 
@@ -31,15 +32,15 @@ class Setting:
 
 
 PICTURES = (
-    Setting("development", "fashion_mnist", "wrn"),
-    Setting("development", "fashion_mnist", "wrn", noisy=True),
-    Setting("development", "fashion_mnist", "wrn", train_size=2000, augmented=True),
+    Setting("development", "fashion_mnist", "wrn", epochs=40),
+    Setting("development", "fashion_mnist", "wrn", epochs=40, noisy=True),
+    Setting("development", "fashion_mnist", "wrn", train_size=2000, epochs=10, augmented=True),
     Setting("development", "cifar10", "ensnet", augmented=True),
     Setting("development", "mnist", "ensnet"),
     Setting("development", "mnist", "ensnet", noisy=True, augmented=True),
-    Setting("confirmation", "cifar10", "wrn"),
-    Setting("confirmation", "cifar10", "wrn", noisy=True, augmented=True),
-    Setting("confirmation", "cifar10", "wrn", train_size=2000, augmented=True),
+    Setting("confirmation", "cifar10", "wrn", epochs=40),
+    Setting("confirmation", "cifar10", "wrn", epochs=40, noisy=True, augmented=True),
+    Setting("confirmation", "cifar10", "wrn", train_size=2000, epochs=10, augmented=True),
     Setting("confirmation", "mnist", "wrn", noisy=True),
     Setting("confirmation", "fashion_mnist", "ensnet", augmented=True),
     Setting("confirmation", "fashion_mnist", "ensnet", noisy=True),
