@@ -21,6 +21,6 @@ def get_config() -> ConfigDict:
     config.optimizer.update(learning_rate=0.05, weight_decay=1e-3)
     config.sam.update(rho=0.05, m=32)
     config.augment.update(autoaugment="cifar10", flip=True, crop_padding=4, cutout=16)
-    config.dropout.baseline_drop_rate = 0.3
+    config.dropout.update(rule="thesis", baseline_drop_rate=0.3)
     config.eval.times = 100
     return config

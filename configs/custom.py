@@ -11,8 +11,7 @@ import idsam
 
 def get_config() -> ConfigDict:
     config = idsam.default_config()
-    # The rule for p' was made on images of about this size, and a laptop can train on them.
-    config.data.max_image_size = 32
+    config.data.max_image_size = 32  # A laptop can train on pictures of this size.
     config.batch_size = 16  # Small enough for a first folder of pictures.
     config.optimizer.learning_rate = 0.05
     # Flips would spoil digits and letters. Add --config.augment.flip for photographs.

@@ -25,6 +25,6 @@ def get_config() -> ConfigDict:
     config.sam.update(rho=0.05, m=32)
     config.augment.update(random_resized_crop=True, flip=True)
     config.id.update(max_samples=100_000, repeats=3)
-    config.dropout.baseline_drop_rate = 0.3
+    config.dropout.update(rule="thesis", baseline_drop_rate=0.3)
     config.eval.times = 100
     return config

@@ -22,6 +22,6 @@ def get_config() -> ConfigDict:
     config.optimizer.update(weight_decay=0.0, clip_norm=0.0)
     config.sam.update(rho=0.0, m=100)
     config.augment.update(rotation=10.0, zoom=0.2, shift=0.08, shear=0.3)
-    config.dropout.baseline_drop_rate = 0.35
+    config.dropout.update(rule="thesis", baseline_drop_rate=0.35)
     config.eval.times = 100
     return config

@@ -17,6 +17,7 @@ def get_config() -> ConfigDict:
     config.batch_size = None
     config.model.update(pretrained="facebook/dinov2-small", freeze=True)
     config.optimizer.update(name="adam", learning_rate=2e-3, weight_decay=None, clip_norm=1.0)
-    config.dropout.update(rule="auto", position="head")
+    config.sam.rho = 0.05
+    config.dropout.position = "head"
     config.eval.update(times=4, batch_size=32)
     return config

@@ -14,5 +14,7 @@ def get_config() -> ConfigDict:
     config.data.source = "mnist5k"
     config.num_epochs = 8
     config.model.update(depth=10, width=1)
+    config.sam.rho = 0.05
+    config.dropout.rule = "thesis"
     config.eval.times = 4
     return config

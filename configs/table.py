@@ -20,7 +20,6 @@ def get_config() -> ConfigDict:
     config.optimizer.learning_rate = 0.1
     config.optimizer.weight_decay = None
     config.optimizer.clip_norm = 1.0  # Thousands of columns give large first gradients.
-    config.sam.m = 512
-    config.dropout.rule = "auto"
+    config.sam.update(rho=0.1, m=512)
     config.eval.batch_size = 1024
     return config

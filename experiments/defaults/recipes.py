@@ -5,16 +5,23 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 import idsam
-from experiments.defaults.settings import IMAGES, Setting
+from experiments.defaults.settings import IMAGES, AnySetting, Setting
+from experiments.dropout import arms as small
 from experiments.dropout.data import images_path, write_halved
 from idsam.config.fields import with_fields
 
 _VALIDATION_SIZE = 1000
 
 
-def config_for(setting: Setting, public: Path, made: Path) -> ConfigDict:
-    """The pictures that it needs are written to `made`."""
-    source, rows = made / f"{setting.name}.npz", IMAGES[setting.half]
+def config_for(setting: AnySetting, public: Path, workdir: Path) -> ConfigDict:
+    """With the default rules for dropout and rho. The files that it needs go in `workdir`."""
+    rules = {"dropout.rule": "auto", "sam.rho": None, "eval.times": 1}
+    recipe = _of_pictures if isinstance(setting, Setting) else small.config_for
+    return with_fields(recipe(setting, public, workdir), rules)
+
+
+def _of_pictures(setting: Setting, public: Path, workdir: Path) -> ConfigDict:
+    source, rows = workdir / "data" / f"{setting.name}.npz", IMAGES[setting.half]
     if not source.exists():
         write_halved(images_path(public, setting.data), source, *rows, noisy=setting.noisy)
     fields = {
@@ -23,7 +30,6 @@ def config_for(setting: Setting, public: Path, made: Path) -> ConfigDict:
         "data.validation_fraction": _VALIDATION_SIZE / len(rows[0]),
         "num_epochs": setting.epochs,
         "batch_size": 32,
-        "eval.times": 1,
     }
     if setting.augmented:
         fields |= {"augment.flip": setting.data != "mnist", "augment.crop_padding": 1}

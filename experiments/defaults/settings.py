@@ -6,8 +6,9 @@ or of the dropout benchmark's.
 
 from dataclasses import dataclass
 
-SEEDS = 3
-HALVES = ("development", "confirmation")
+from experiments.dropout import settings as small
+
+SEEDS = (0, 1, 2)
 # The public splits' rows that each half takes: for training and validation, and for the test.
 IMAGES = {
     "development": (range(3000, 7000), range(3000, 6000)),
@@ -19,9 +20,9 @@ IMAGES = {
 class Setting:
     half: str
     data: str
-    model: str  # "wrn", "ensnet", or "mlp" for a table.
-    train_size: int = 1000  # At most.
-    epochs: int | None = 20
+    model: str  # "wrn" or "ensnet".
+    train_size: int = 1000
+    epochs: int = 20
     noisy: bool = False
     augmented: bool = False
 
@@ -45,3 +46,7 @@ PICTURES = (
     Setting("confirmation", "fashion_mnist", "ensnet", augmented=True),
     Setting("confirmation", "fashion_mnist", "ensnet", noisy=True),
 )
+# The dropout benchmark's tables, with the larger of its two nets.
+TABLES = tuple(each for each in small.SETTINGS if each.model == "mlp" and each.width > 32)
+
+AnySetting = Setting | small.Setting

@@ -34,7 +34,7 @@ def config_for(setting: Setting, public: Path, workdir: Path) -> ConfigDict:
     }
     if setting.model == "mlp":
         # Four scores on the way let successive halving be replayed on the grid's runs.
-        fields |= {"model.hidden": (setting.width,) * 2, "eval.times": 4}
+        fields |= {"model.hidden": (setting.width,) * 2, "sam.rho": 0.05, "eval.times": 4}
         return with_fields(idsam.load_config("table"), fields)
     fields |= {"num_epochs": 45, "batch_size": 32, "sam.rho": 0.0, "eval.times": 1}
     if setting.augmented:
@@ -69,7 +69,7 @@ def _arms(setting: Setting, family: str, config: ConfigDict, public: Path) -> di
         baseline = round(1 - config.dropout.baseline_drop_rate, 6)
         return {"dropout.keep_prob": [baseline, *GRID]}
     if family == "thesis" and setting.model != "mlp":
-        return {"dropout.keep_prob": [full_size_p_prime(setting, public)]}
+        return {"dropout.keep_prob": [full_size_p_prime(public, setting.data)]}
     if family == "concrete":
         num_train = len(load_run_data(settings_of(config)).train)
         module = functools.partial(ConcreteMLP, num_train=num_train)

@@ -40,9 +40,9 @@ def data_fields(setting: Setting, public: Path, made: Path) -> dict[str, Any]:
     return paths | {"data.labels": labels}
 
 
-def full_size_p_prime(setting: Setting, public: Path) -> float:
+def full_size_p_prime(public: Path, name: str) -> float:
     """On halved images Eq. 10 is no probability, so its arm takes the value of the originals."""
-    images = sources.read(images_path(public, setting.data), ReadOptions()).train.examples
+    images = sources.read(images_path(public, name), ReadOptions()).train.examples
     return idsam.suggest_keep_prob(images, cache_dir=cache_directory())
 
 

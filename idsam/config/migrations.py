@@ -7,6 +7,16 @@ from idsam.config.fields import flatten
 
 Record = dict[str, Any]
 
+# What held up to format 2, unless the user set another value.
+_OLD_DEFAULTS = {"sam.rho": 0.05, "dropout.rule": "thesis"}
+OLD_AUTO = {
+    "first_keep_prob": 0.7,
+    "lowest_keep_prob": 0.35,
+    "highest_keep_prob": 0.9,
+    "rank_power": 1.0,
+    "full_gap": 0.0,
+}
+
 
 def _config_from_version_1(record: Record) -> Record:
     upgraded = {**record, "data": {"reading": 1, **record.get("data", {})}}
@@ -19,24 +29,39 @@ def _config_from_version_1(record: Record) -> Record:
 
 
 def _config_from_version_2(record: Record) -> Record:
-    data = dict(record.get("data", {}))
-    reading = data.pop("reading", None)
-    data |= {"missing": ["nan"], "mark_missing": False}  # No fill values, and no marks.
-    data["split_by"] = "rows"
-    upgraded = {**record, "data": data, "overrides": _overrides_of(record)}
-    if "resolved" in record:
-        resolved = dict(record["resolved"])
+    upgraded = _with_old_defaults({**record, "data": _data_from_version_2(record)})
+    upgraded["overrides"] = _overrides_of(record)
+    is_run = "resolved" in record
+    if not is_run or upgraded["dropout"]["rule"] == "auto":  # Any sweep may have an arm of `auto`.
+        upgraded["auto"] = OLD_AUTO
+    if is_run:
+        resolved, reading = dict(record["resolved"]), record.get("data", {}).get("reading")
         resolved["preprocessor"] = _preprocessor_of_reading(resolved["preprocessor"], reading)
+        if memory := resolved.get("rule_memory"):  # Under `OLD_AUTO`, nothing depends on it.
+            resolved["rule_memory"] = memory | {"running_loss": 0.0}
         upgraded["resolved"] = resolved
     return upgraded
+
+
+def _data_from_version_2(record: Record) -> Record:
+    data = {name: value for name, value in record.get("data", {}).items() if name != "reading"}
+    return data | {"missing": ["nan"], "mark_missing": False, "split_by": "rows"}
+
+
+def _with_old_defaults(record: Record) -> Record:
+    for name, value in _OLD_DEFAULTS.items():
+        group, field = name.split(".")
+        record = record | {group: {field: value, **record.get(group, {})}}
+    return record
 
 
 def _overrides_of(record: Record) -> Record:
     """These formats do not say which fields the user set, so any that they hold may be one.
 
-    Leave out a field whose default has changed since, so that the old command still resumes.
+    A default that has changed since is left out, so that the old command still resumes.
     """
-    return {"fields": [name for name in flatten(record) if not name.startswith("resolved.")]}
+    fields = flatten({group: record[group] for group in record if group != "resolved"})
+    return {"fields": [field[0] for field in fields.items() if field not in _OLD_DEFAULTS.items()]}
 
 
 def _preprocessor_of_reading(preprocessor: Record, reading: int | None) -> Record:
@@ -51,8 +76,8 @@ def _study_from_version_1(record: Record) -> Record:
 
 
 def _study_from_version_2(record: Record) -> Record:
-    config = _config_from_version_2(record["config"])
-    return record | {"overrides": config.pop("overrides"), "config": config}
+    config = record["config"] | {"data": _data_from_version_2(record["config"])}
+    return record | {"overrides": _overrides_of(record["config"]), "config": config}
 
 
 def _export_from_version_1(record: Record) -> Record:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from idsam.rules.constants import AutoConstants
+
 SEARCH = "search"  # The `dropout.rule` that takes several runs.
 VALIDATION_SPLIT = "data.validation_fraction"  # A sweep has a default of its own for it.
 OPTIONS = "model.options"  # The one group of fields whose names the user chooses.
@@ -88,7 +90,7 @@ class OptimizerSettings:
 
 @dataclass(frozen=True)
 class SamSettings:
-    rho: float = 0.05
+    rho: float | None = None
     m: int = 32
     adaptive: bool = False
 
@@ -106,7 +108,7 @@ class DimensionSettings:
 
 @dataclass(frozen=True)
 class DropoutSettings:
-    rule: str = "thesis"
+    rule: str = "auto"
     keep_prob: float | None = None
     p_prime_is: str = "keep"
     position: str = "block"
@@ -143,6 +145,7 @@ class Settings:
     sam: SamSettings = SamSettings()
     id: DimensionSettings = DimensionSettings()
     dropout: DropoutSettings = DropoutSettings()
+    auto: AutoConstants = field(default_factory=AutoConstants)
     eval: EvalSettings = EvalSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
 

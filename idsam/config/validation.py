@@ -12,6 +12,7 @@ from idsam.dimension.estimators import check_method
 from idsam.models.catalogue import find_model
 from idsam.models.dropout import POSITIONS
 from idsam.rules.catalogue import RULES, find_rule
+from idsam.rules.constants import AutoConstants
 from idsam.training.optimizers import SCHEDULES, find_optimizer
 from idsam.training.sharding import group_size
 
@@ -42,7 +43,7 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
         lambda value: 0 <= value < math.inf,
         "augment.rotation augment.shear sam.rho optimizer.weight_decay optimizer.clip_norm "
         "optimizer.trunk_factor checkpoint.every_seconds optimizer.warmup_steps augment.mixup "
-        "augment.cutmix",
+        "augment.cutmix auto.largest_rho auto.full_gap",
     ),
     (
         "above 0 and at most 100,000",
@@ -55,7 +56,13 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
         lambda value: 0 <= value <= 100_000,
         "augment.crop_padding augment.cutout model.alpha",
     ),
-    ("above 0 and at most 1", lambda value: 0 < value <= 1, "dropout.keep_prob data.fraction"),
+    (
+        "above 0 and at most 1",
+        lambda value: 0 < value <= 1,
+        "dropout.keep_prob data.fraction auto.first_keep_prob auto.lowest_keep_prob "
+        "auto.highest_keep_prob",
+    ),
+    ("from 1 to 10", lambda value: 1 <= value <= 10, "auto.rank_power"),
     (
         "at least 0 and below 1",
         lambda value: 0 <= value < 1,
@@ -83,6 +90,7 @@ def validate(settings: Settings) -> None:
         group_size(settings.batch_size, settings.sam.m)
     find_optimizer(settings.optimizer.name)
     _check_rule(settings.dropout.rule)
+    _check_bounds(settings.auto)
     _check_model(settings)
 
 
@@ -91,6 +99,14 @@ def _check_rule(name: str) -> None:
         find_rule(name)
     else:
         check_choice("dropout.rule", name, (*RULES, SEARCH))
+
+
+def _check_bounds(auto: AutoConstants) -> None:
+    if auto.lowest_keep_prob > auto.highest_keep_prob:
+        raise InputError(
+            f"auto.lowest_keep_prob is {auto.lowest_keep_prob}; it must be at most "
+            f"auto.highest_keep_prob, which is {auto.highest_keep_prob}."
+        )
 
 
 def _check_model(settings: Settings) -> None:

@@ -31,9 +31,8 @@ def find_rule(name: str) -> Rule:
     return rule
 
 
-def first_state(name: str, context: RuleContext) -> RuleState:
+def first_state(name: str | None, rule: Rule, context: RuleContext) -> RuleState:
     """In plain numbers, which a run can store. A rule that fails does so here, before any step."""
-    rule = find_rule(name)
     try:
         keep_prob, memory = rule.init(context)
         state = RuleState(float(keep_prob), {key: float(memory[key]) for key in memory})
@@ -62,7 +61,7 @@ def _layout(state: Any) -> Any:
     return jax.tree.structure(state), list(map(np.shape, jax.tree.leaves(state)))
 
 
-def _unfit(name: str, problem: str) -> InputError:
+def _unfit(name: str | None, problem: str) -> InputError:
     return InputError(
         f"dropout.rule {name!r} {problem}. See 'A dropout rule' in docs/own-ideas.md."
     )

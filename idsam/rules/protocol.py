@@ -50,6 +50,10 @@ class Rule:
         """Whether the probability moves, and so belongs in the log."""
         return type(self).update is not Rule.update
 
+    def rho(self, state: RuleState) -> jax.Array | None:
+        """For the next step, if the rule chooses that too."""
+        return None
+
     def init(self, context: RuleContext) -> RuleState:
         """Called once in a run's life, on the host."""
         return RuleState(context.keep_prob, {})

@@ -19,6 +19,8 @@ from idsam.models.pretrained.backbone import Backbone, find_backbone
 from idsam.models.pretrained.transfer import FineTuned, Frozen
 from idsam.models.protocol import Model
 from idsam.models.variables import pretrained_parts
+from idsam.rules.auto import Auto, AutoDropout
+from idsam.rules.auto_rho import WithAutoRho
 from idsam.rules.catalogue import find_rule
 from idsam.rules.protocol import Rule
 from idsam.training.accumulation import plan_accumulation
@@ -29,6 +31,7 @@ from idsam.training.sharding import plan_sharding
 from idsam.training.state import Hyperparameters, Trainer
 
 _MAX_STEPS = 2**31 - 1  # The step counter is an int32.
+_ADAPTIVE_RHO_FACTOR = 5  # ASAM measures rho in the weights' own sizes, which are well below 1.
 
 
 def choose_model(settings: Settings, record: dict[str, Any] | None = None) -> Model:
@@ -73,13 +76,25 @@ def build_trainer(
         model=module,
         optimizer=build_optimizer(settings, module, total_steps_for(settings, model, num_train)),
         augmentation=Augmentation(**changes),
-        rule=find_rule(settings.rule) if settings.rule else Rule(),
+        rule=build_rule(settings),
         sharding=sharding,
         accumulation=plan_accumulation(module, example_shape, sharding),
-        use_sam=settings.sam.rho > 0,
+        use_sam=settings.sam.rho != 0,
         adaptive_sam=settings.sam.adaptive,
         mixing=Mixing(augment.mixup, augment.cutmix if is_picture else 0),
     )
+
+
+def build_rule(settings: Settings) -> Rule:
+    """What sets the keep probability during the run, and rho too if that is unset."""
+    constants = settings.auto
+    if settings.sam.adaptive:
+        largest_rho = _ADAPTIVE_RHO_FACTOR * constants.largest_rho
+        constants = dataclasses.replace(constants, largest_rho=largest_rho)
+    auto = Auto(AutoDropout(**vars(constants)))
+    rule = find_rule(settings.rule) if settings.rule else Rule()
+    rule = auto if settings.rule == "auto" else rule
+    return WithAutoRho(rule, auto) if settings.sam.rho is None else rule
 
 
 def build_optimizer(settings: Settings, module: nn.Module, total_steps: int) -> Optimizer:
@@ -110,7 +125,7 @@ def hyperparameters(
     return Hyperparameters(
         seed=settings.seed,
         learning_rate=optimizer.learning_rate,
-        rho=settings.sam.rho,
+        rho=settings.sam.rho or 0,  # Unset, it is the rule's.
         # Unset, it is a fixed prior on the weights, which counts for less as the examples grow.
         weight_decay=1 / len(labels) if optimizer.weight_decay is None else optimizer.weight_decay,
         label_smoothing=optimizer.label_smoothing,

@@ -68,6 +68,11 @@ def _of_training(settings: Settings) -> Iterator[Idle]:
         yield ("augment.mixup", "augment.cutmix"), "on groups of one example"
     if settings.sam.rho == 0:
         yield ["sam.adaptive"], "while sam.rho is 0"
+    if settings.sam.rho is not None:
+        yield ["auto.largest_rho"], "while sam.rho is set"
+    if settings.rule != "auto":
+        bounds = [f"auto.{name}_keep_prob" for name in ("first", "lowest", "highest")]
+        yield bounds, "without the auto rule"
     if settings.rule not in (None, "thesis"):
         yield ["dropout.p_prime_is"], f"under the {settings.rule} rule"
     if settings.id.value is not None:

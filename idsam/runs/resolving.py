@@ -14,9 +14,9 @@ from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.dimension.distortions import warn_of_distortions
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from idsam.rules.catalogue import first_state
-from idsam.rules.protocol import Rule, RuleContext
+from idsam.rules.protocol import RuleContext
 from idsam.rules.thesis import p_prime, warn_if_low
-from idsam.runs.assembly import total_steps_for
+from idsam.runs.assembly import build_rule, total_steps_for
 from idsam.runs.fingerprints import other_data
 from idsam.runs.run_data import RunData
 from idsam.workdir.records import Resolved
@@ -44,7 +44,7 @@ def resolve(settings: Settings, data: RunData, preprocessor: Preprocessor) -> Re
         settings.dropout.p_prime_is,
         settings.optimizer.label_smoothing,
     )
-    dropout = first_state(settings.rule, context) if settings.rule else Rule().init(context)
+    dropout = first_state(settings.rule, build_rule(settings), context)
     return Resolved(
         data_fingerprint=data.fingerprints.content,
         files_fingerprint=data.fingerprints.files,
@@ -102,6 +102,8 @@ def announce_dropout(resolved: Resolved, settings: Settings) -> None:
         f"the {settings.rule} rule" if settings.rule else "dropout.keep_prob",
     )
     warn_if_low(resolved.keep_prob)
+    if settings.sam.rho is None:
+        log.info("sam.rho is unset, so rho starts at 0 and grows as the net fits")
 
 
 def check_same_data(workdir: Path, stored: Resolved, data: RunData) -> None:

@@ -63,7 +63,7 @@ class Loop:
         if hold_out and step == hold_out.steps:
             state = self.review(state, hold_out.held_out)
         if step % self.every.log_steps == 0 or step == stop:
-            line, no_metrics = _log_line(self.trainer, self.hyper, state.metrics, step)
+            line, no_metrics = _log_line(self.trainer, self.hyper, state, step)
             monitor.show(self._log(jax.device_get(line), state, step))
             state = state if step % self.every.log_steps else state._replace(metrics=no_metrics)
         if step % self.every.eval_steps == 0 and step < stop:
@@ -76,6 +76,8 @@ class Loop:
         if self.trainer.rule.is_adaptive:
             means["keep_prob"] = float(state.dropout.keep_prob)
             check_keep_prob(means["keep_prob"])
+        if line["rho"] is not None:
+            means["rho"] = float(line["rho"])
         others = {"learning_rate": float(line["learning_rate"])} | self.stopwatch.lap(step)
         self.write_metrics(step, means | others)
         return means
@@ -166,9 +168,10 @@ def _take_steps(
 
 @jax.jit
 def _log_line(
-    trainer: Trainer, hyper: Hyperparameters, metrics: Metrics, step: int
-) -> tuple[dict[str, jax.Array], Metrics]:
+    trainer: Trainer, hyper: Hyperparameters, state: TrainState, step: int
+) -> tuple[dict[str, Any], Metrics]:
     """One program, since a small net's steps take no longer than a few calls to the device."""
     learning_rate = trainer.optimizer.learning_rates(hyper.learning_rate)(step - 1)
-    found = metrics.compute() | {"learning_rate": learning_rate}, Metrics.empty()
+    current = {"learning_rate": learning_rate, "rho": trainer.rule.rho(state.dropout)}
+    found = state.metrics.compute() | current, Metrics.empty()
     return jax.lax.with_sharding_constraint(found, trainer.sharding.replicated)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.typing import ArrayLike
 from optax.contrib import SAMState
 
 from idsam.common.errors import InputError
@@ -28,8 +29,8 @@ def sam(
     """Give `optimizer` the gradient at w + rho * g / |g|, where g is the gradient at w.
 
     One `update` is one whole step, and takes `grad_fn(params, i)` as in Optax's opaque mode. That
-    function should use the same batch and dropout key that gave g. Other keyword arguments go on
-    to `optimizer`.
+    function should use the same batch and dropout key that gave g. A `rho` that is given to
+    `update` holds for that step. Other keyword arguments go on to `optimizer`.
 
     Args:
         optimizer: Takes the step.
@@ -57,18 +58,22 @@ def sam(
         steps = _Steps(jnp.int32(0)) if callable(rho) else optax.EmptyState()
         return SAMState(jnp.int32(0), base.init(params), steps, cache=None)
 
+    def own_rho(state: Any) -> ArrayLike:
+        return rho(state.adv_state.steps_taken) if callable(rho) else rho
+
     def update(
         updates: optax.Updates,
         state: Any,
         params: optax.Params | None = None,
         *,
         grad_fn: Callable[[Any, int], optax.Updates] | None = None,
+        rho: ArrayLike | None = None,
         **extra_args: Any,
     ) -> tuple[optax.Updates, optax.OptState]:
-        if not is_off:
+        if rho is not None or not is_off:
             if grad_fn is None or params is None:
                 raise InputError("SAM's update needs the params and a grad_fn(params, i).")
-            length = rho(state.adv_state.steps_taken) if callable(rho) else rho
+            length = own_rho(state) if rho is None else rho
             updates = grad_fn(ascend(params, updates, length, adaptive), 0)
         # `inject_hyperparams` may have changed rho from or to 0 since the state was made.
         if not isinstance(state, SAMState):

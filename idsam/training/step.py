@@ -121,7 +121,8 @@ def loss_gradient(
 
     params = phase.trained(state.variables["params"])
     if uphill is not None:
-        params = ascend(params, uphill, hyper.rho, trainer.adaptive_sam)
+        rho = trainer.rule.rho(state.dropout)
+        params = ascend(params, uphill, hyper.rho if rho is None else rho, trainer.adaptive_sam)
     return jax.grad(loss_fn, has_aux=True)(params)
 
 

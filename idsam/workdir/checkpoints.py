@@ -71,7 +71,7 @@ def copy_latest(source: Path, workdir: Path, config: dict[str, Any]) -> None:
 
 def restore(workdir: Path, step: int, like: TrainState) -> TrainState:
     """The state at `step`, laid over the devices as `like` is."""
-    dropout = read_notes(workdir, step).dropout
+    stored = read_notes(workdir, step).dropout
     items = _read(workdir, step, **_restoring(_arrays(like)))
     templates, structure = jax.tree.flatten(_progress(like))
     leaves = [
@@ -84,8 +84,10 @@ def restore(workdir: Path, step: int, like: TrainState) -> TrainState:
             f"{folders.folder_of(workdir, step)} holds step {int(taken)}. If it is a copy, give "
             "it a name that is not just a number."
         )
-    on_devices = place(jax.tree.map(np.float32, dropout), like.step.sharding)  # type: ignore[arg-type]
-    return TrainState(taken, items["variables"], opt_states, metrics, on_devices or like.dropout)
+    # What an earlier format did not store is as it was at the start.
+    keep_prob, memory = place(jax.tree.map(np.float32, stored), like.step.sharding) or like.dropout  # type: ignore[arg-type]
+    dropout = RuleState(keep_prob, like.dropout.memory | memory)
+    return TrainState(taken, items["variables"], opt_states, metrics, dropout)
 
 
 def restore_variables(workdir: Path, step: int, like: dict[str, Any]) -> dict[str, Any]:
