@@ -9,6 +9,7 @@ Command: idsam train --config=pretrained --config.data.source=FOLDER
 from ml_collections import ConfigDict
 
 import idsam
+from idsam.rules.constants import FOR_DENSE_NETS
 
 
 def get_config() -> ConfigDict:
@@ -19,5 +20,6 @@ def get_config() -> ConfigDict:
     config.optimizer.update(name="adam", learning_rate=2e-3, weight_decay=None, clip_norm=1.0)
     config.sam.rho = 0.05
     config.dropout.position = "head"
+    config.auto.update(FOR_DENSE_NETS)
     config.eval.update(times=4, batch_size=32)
     return config

@@ -8,6 +8,7 @@ Command: idsam train --config=table --config.data.source=FILE --config.data.labe
 from ml_collections import ConfigDict
 
 import idsam
+from idsam.rules.constants import FOR_DENSE_NETS
 
 
 def get_config() -> ConfigDict:
@@ -21,5 +22,6 @@ def get_config() -> ConfigDict:
     config.optimizer.weight_decay = None
     config.optimizer.clip_norm = 1.0  # Thousands of columns give large first gradients.
     config.sam.update(rho=0.1, m=512)
+    config.auto.update(FOR_DENSE_NETS)
     config.eval.batch_size = 1024
     return config

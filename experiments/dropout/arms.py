@@ -14,6 +14,7 @@ from experiments.dropout.settings import GRID, SEEDS, SMOOTHING, Setting
 from idsam.config.fields import with_fields
 from idsam.config.loading import settings_of
 from idsam.models.catalogue import MODELS, Shipped
+from idsam.rules.constants import FOR_DENSE_NETS
 from idsam.runs.run_data import load_run_data
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def config_for(setting: Setting, public: Path, workdir: Path) -> ConfigDict:
         "dropout.keep_prob": None,
         "dropout.rule": "thesis",
     }
+    fields |= {f"auto.{name}": value for name, value in FOR_DENSE_NETS.items()}
     if setting.model == "mlp":
         # Four scores on the way let successive halving be replayed on the grid's runs.
         fields |= {"model.hidden": (setting.width,) * 2, "sam.rho": 0.05, "eval.times": 4}

@@ -9,7 +9,7 @@ Record = dict[str, Any]
 
 # What held up to format 2, unless the user set another value.
 _OLD_DEFAULTS = {"sam.rho": 0.05, "dropout.rule": "thesis"}
-OLD_AUTO = {
+_OLD_AUTO = {
     "first_keep_prob": 0.7,
     "lowest_keep_prob": 0.35,
     "highest_keep_prob": 0.9,
@@ -33,11 +33,11 @@ def _config_from_version_2(record: Record) -> Record:
     upgraded["overrides"] = _overrides_of(record)
     is_run = "resolved" in record
     if not is_run or upgraded["dropout"]["rule"] == "auto":  # Any sweep may have an arm of `auto`.
-        upgraded["auto"] = OLD_AUTO
+        upgraded["auto"] = _OLD_AUTO
     if is_run:
         resolved, reading = dict(record["resolved"]), record.get("data", {}).get("reading")
         resolved["preprocessor"] = _preprocessor_of_reading(resolved["preprocessor"], reading)
-        if memory := resolved.get("rule_memory"):  # Under `OLD_AUTO`, nothing depends on it.
+        if memory := resolved.get("rule_memory"):  # Under `_OLD_AUTO`, nothing depends on it.
             resolved["rule_memory"] = memory | {"running_loss": 0.0}
         upgraded["resolved"] = resolved
     return upgraded

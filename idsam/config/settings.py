@@ -93,6 +93,7 @@ class SamSettings:
     rho: float | None = None
     m: int = 32
     adaptive: bool = False
+    every: int = 1
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
         "finite and above 0",
         lambda value: 0 < value < math.inf,
         "num_epochs max_steps batch_size log_every_steps data.train_size optimizer.learning_rate "
-        "sam.m id.value id.max_samples eval.times eval.batch_size eval.max_examples "
+        "sam.m sam.every id.value id.max_samples eval.times eval.batch_size eval.max_examples "
         "eval.train_examples checkpoint.every_steps",
     ),
     (

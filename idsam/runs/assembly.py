@@ -32,6 +32,7 @@ from idsam.training.state import Hyperparameters, Trainer
 
 _MAX_STEPS = 2**31 - 1  # The step counter is an int32.
 _ADAPTIVE_RHO_FACTOR = 5  # ASAM measures rho in the weights' own sizes, which are well below 1.
+_MAX_RARE_RHO_FACTOR = 3  # Rare ascents are longer, to make up for those that are skipped.
 
 
 def choose_model(settings: Settings, record: dict[str, Any] | None = None) -> Model:
@@ -81,16 +82,17 @@ def build_trainer(
         accumulation=plan_accumulation(module, example_shape, sharding),
         use_sam=settings.sam.rho != 0,
         adaptive_sam=settings.sam.adaptive,
+        sam_every=settings.sam.every,
         mixing=Mixing(augment.mixup, augment.cutmix if is_picture else 0),
     )
 
 
 def build_rule(settings: Settings) -> Rule:
     """What sets the keep probability during the run, and rho too if that is unset."""
-    constants = settings.auto
+    factor = min(settings.sam.every, _MAX_RARE_RHO_FACTOR)
     if settings.sam.adaptive:
-        largest_rho = _ADAPTIVE_RHO_FACTOR * constants.largest_rho
-        constants = dataclasses.replace(constants, largest_rho=largest_rho)
+        factor *= _ADAPTIVE_RHO_FACTOR
+    constants = dataclasses.replace(settings.auto, largest_rho=factor * settings.auto.largest_rho)
     auto = Auto(AutoDropout(**vars(constants)))
     rule = find_rule(settings.rule) if settings.rule else Rule()
     rule = auto if settings.rule == "auto" else rule

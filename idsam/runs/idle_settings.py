@@ -67,7 +67,7 @@ def _of_training(settings: Settings) -> Iterator[Idle]:
     if 1 in (settings.sam.m, settings.batch_size):
         yield ("augment.mixup", "augment.cutmix"), "on groups of one example"
     if settings.sam.rho == 0:
-        yield ["sam.adaptive"], "while sam.rho is 0"
+        yield ["sam.adaptive", "sam.every"], "while sam.rho is 0"
     if settings.sam.rho is not None:
         yield ["auto.largest_rho"], "while sam.rho is set"
     if settings.rule != "auto":

@@ -89,7 +89,9 @@ def several_runs(
     trainer: Trainer, state: TrainState, examples: Any, positions: Any, count: Any, hyper: Any
 ) -> tuple[TrainState, jax.Array]:
     """`several_steps` for each run. The losses are by step, and then by run."""
-    each_run = jax.vmap(several_steps, in_axes=(None, 0, None, 1, None, 0), out_axes=(0, 1))
+    # With a step for each run, a choice that depends on the step would compute both ways.
+    state, axes = state._replace(step=state.step[0]), TrainState(None, 0, 0, 0, 0)  # type: ignore[arg-type]
+    each_run = jax.vmap(several_steps, in_axes=(None, axes, None, 1, None, 0), out_axes=(0, 1))
     return each_run(trainer, state, examples, positions, count, hyper)
 
 

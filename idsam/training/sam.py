@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ from optax.contrib import SAMState
 from idsam.common.errors import InputError
 
 _LEAST_SCALE = 0.01  # ASAM's eta, which lets a weight of zero move.
+
+Result = TypeVar("Result")
 
 
 class _Steps(NamedTuple):
@@ -25,6 +27,7 @@ def sam(
     optimizer: optax.GradientTransformation,
     rho: float | optax.Schedule = 0.05,
     adaptive: bool = False,
+    every: int | None = None,
 ) -> optax.GradientTransformationExtraArgs:
     """Give `optimizer` the gradient at w + rho * g / |g|, where g is the gradient at w.
 
@@ -37,6 +40,7 @@ def sam(
         rho: The length of the ascent, or a schedule of it. With 0, `grad_fn` is not called.
         adaptive: ASAM (Kwon et al. 2021), which measures the ascent in each weight's own size. It
             wants a rho of about 0.5. Parameters named "bias" are not scaled.
+        every: Ascend only in the first of so many steps. The others take g, and cost one pass.
 
     >>> tx, w = sam(optax.sgd(0.1), rho=0.05), jnp.array(1.0)
     >>> gradient = jax.grad(lambda w: w**2 / 2)
@@ -47,13 +51,15 @@ def sam(
     is_known = not callable(rho) and not isinstance(rho, jax.core.Tracer)
     if is_known and not (math.isfinite(rho) and rho >= 0):  # type: ignore[arg-type,operator]
         raise InputError(f"rho is {rho}; it must be finite and at least 0.")
+    if isinstance(every, int | float) and (every < 1 or every % 1):
+        raise InputError(f"every is {every}; it must be a whole number from 1 up.")
     is_off = is_known and rho == 0
     if isinstance(optimizer, optax.MultiSteps):  # It takes extra arguments without saying so.
         optimizer = optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)
     base = optax.with_extra_args_support(optimizer)
 
     def init(params: optax.Params) -> optax.OptState:
-        if is_off:
+        if is_off and every is None:
             return base.init(params)
         steps = _Steps(jnp.int32(0)) if callable(rho) else optax.EmptyState()
         return SAMState(jnp.int32(0), base.init(params), steps, cache=None)
@@ -74,15 +80,28 @@ def sam(
             if grad_fn is None or params is None:
                 raise InputError("SAM's update needs the params and a grad_fn(params, i).")
             length = own_rho(state) if rho is None else rho
-            updates = grad_fn(ascend(params, updates, length, adaptive), 0)
+            grads = updates
+            updates = if_due(
+                every is None or state.steps_since_sync == 0,
+                lambda: grad_fn(ascend(params, grads, length, adaptive), 0),
+                lambda: grads,
+            )
         # `inject_hyperparams` may have changed rho from or to 0 since the state was made.
         if not isinstance(state, SAMState):
             return base.update(updates, state, params, **extra_args)
         updates, opt_state = base.update(updates, state.opt_state, params, **extra_args)
         steps = jax.tree.map(optax.safe_increment, state.adv_state)
-        return updates, SAMState(state.steps_since_sync, opt_state, steps, cache=None)
+        since_ascent = (state.steps_since_sync + 1) % (1 if every is None else jnp.int32(every))
+        return updates, SAMState(since_ascent, opt_state, steps, cache=None)
 
     return optax.GradientTransformationExtraArgs(init, update)
+
+
+def if_due(is_due: Any, due: Callable[[], Result], otherwise: Callable[[], Result]) -> Result:
+    """Only one of the two runs. Outside `jit`, `lax.cond` would compile both at every call."""
+    if isinstance(is_due, jax.core.Tracer):
+        return jax.lax.cond(is_due, due, otherwise)
+    return due() if is_due else otherwise()
 
 
 def ascend(params: Any, grads: Any, rho: Any, adaptive: bool) -> optax.Params:

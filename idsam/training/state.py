@@ -36,6 +36,7 @@ class Trainer:
     accumulation: AccumulationPlan
     use_sam: bool = True  # Without it, a step costs one pass.
     adaptive_sam: bool = False
+    sam_every: int = 1  # The steps between go without it.
     mixing: Mixing = NO_MIXING
 
 

@@ -17,7 +17,7 @@ from idsam.training.accumulation import accumulate, both_passes, for_each_group
 from idsam.training.loss import classification_loss, l2_penalty
 from idsam.training.mixing import MixedBatch, mix, unavoidable_loss
 from idsam.training.pipeline import Microbatches
-from idsam.training.sam import ascend
+from idsam.training.sam import ascend, if_due
 from idsam.training.state import Hyperparameters, Metrics, Trainer, TrainState
 
 
@@ -59,10 +59,12 @@ def sam_gradient(
         gradient = Partial(loss_gradient, trainer, phase, state, hyper, is_ascent)
         return each_group(gradient, examples, groups, uphill)
 
-    if not trainer.use_sam:
-        return one_pass(None, False)
-    params = phase.trained(state.variables["params"])
-    return both_passes(one_pass, params, trainer.sharding, trainer.accumulation)
+    def two_passes() -> tuple[Any, Aux]:
+        params = phase.trained(state.variables["params"])
+        return both_passes(one_pass, params, trainer.sharding, trainer.accumulation)
+
+    ascends = trainer.use_sam and (trainer.sam_every == 1 or state.step % trainer.sam_every == 0)
+    return if_due(ascends, two_passes, lambda: one_pass(None, False))
 
 
 def augmented(
