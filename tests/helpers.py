@@ -28,6 +28,7 @@ TINY = {
     "num_epochs": 2,
     "batch_size": 8,
     "sam.m": 4,
+    "sam.rho": 0.05,
     "dropout.keep_prob": 0.8,
     "log_every_steps": 1,
     "eval.times": 2,

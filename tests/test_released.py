@@ -13,7 +13,9 @@ from idsam.runs.assembly import settle_precision
 from tests.stored import interface
 
 RELEASED = json.loads(Path(interface.__file__).with_suffix(".json").read_text())
-REMOVED = {"data.reading"}  # CHANGELOG.md has the upgrade step of each.
+REMOVED = {"data.reading"}  # CHANGELOG.md has the upgrade step of each, and of the next.
+NEW_DEFAULTS = {"sam.rho": None, "dropout.rule": "auto"}
+CHANGED = {"custom": NEW_DEFAULTS, "table": {"sam.rho": 0.1}}
 
 
 def assert_holds(current, released):
@@ -65,7 +67,8 @@ def test_flags_and_their_defaults_stay(line):
 
 
 def test_config_defaults_stay():
-    assert_holds(interface.config_fields(idsam.default_config()), RELEASED["defaults"])
+    current = interface.config_fields(idsam.default_config())
+    assert_holds(current, RELEASED["defaults"] | NEW_DEFAULTS)
 
 
 @pytest.mark.parametrize("name", RELEASED["configs"])
@@ -74,7 +77,7 @@ def test_shipped_configs_keep_their_values(name):
     current = interface.config_fields(idsam.load_config(name))
     if current.get("precision") == "auto":  # On a CPU, that is what was released.
         current["precision"] = settle_precision(settings_of(idsam.load_config(name))).precision
-    assert_holds(current, defaults | RELEASED["configs"][name])
+    assert_holds(current, defaults | RELEASED["configs"][name] | CHANGED.get(name, {}))
 
 
 @pytest.mark.parametrize("name", RELEASED["variables"])

@@ -76,7 +76,10 @@ def predict(
     check_seed(seed)
     model = workdir if isinstance(workdir, TrainedModel) else load_model(workdir)
     if samples and model.keep_prob == 1:
-        log.warning("The run has keep probability 1, so expect no spread between masks")
+        log.warning(
+            "The run ended with keep probability 1, so expect no spread between masks. To keep "
+            "some dropout under the auto rule, train with auto.highest_keep_prob=0.9"
+        )
     given = ReadOptions(
         with_labels=False,
         key=key,

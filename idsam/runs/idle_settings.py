@@ -1,14 +1,15 @@
 """Settings that were changed but cannot act. They get a warning, since the run is still sound."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from idsam.common.importing import accepted
 from idsam.config.fields import changed_fields
-from idsam.config.settings import Settings
+from idsam.config.settings import SEARCH, Settings
 from idsam.data.tables.table import is_table
 from idsam.models.catalogue import find_model
+from idsam.rules.constants import FOR_DENSE_NETS
 from idsam.runs.run_data import RunData
 from idsam.training.optimizers import find_optimizer
 
@@ -21,12 +22,13 @@ _SEARCH_FIELDS = ("id.scope", "id.max_samples", "id.repeats", "id.memory_budget"
 Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they have no effect.
 
 
-def warn_of_idle_settings(settings: Settings, data: RunData, varied: Iterable[str] = ()) -> None:
+def warn_of_idle_settings(settings: Settings, data: RunData, varied: Collection[str] = ()) -> None:
     """`varied` names fields that a sweep changes from run to run."""
     changed = {*changed_fields(Settings(), settings), *varied}
     for fields, reason in (
         *_of_model(settings),
         *_of_training(settings),
+        *(() if "dropout.rule" in varied else _of_rule(settings)),
         *_of_data(settings, data),
     ):
         if idle := [name for name in fields if name in changed]:
@@ -70,16 +72,23 @@ def _of_training(settings: Settings) -> Iterator[Idle]:
         yield ["sam.adaptive", "sam.every"], "while sam.rho is 0"
     if settings.sam.rho is not None:
         yield ["auto.largest_rho"], "while sam.rho is set"
-    if settings.rule != "auto":
-        bounds = [f"auto.{name}_keep_prob" for name in ("first", "lowest", "highest")]
-        yield bounds, "without the auto rule"
-    if settings.rule not in (None, "thesis"):
-        yield ["dropout.p_prime_is"], f"under the {settings.rule} rule"
     if settings.id.value is not None:
         yield _SEARCH_FIELDS, "while id.value is set"
     if settings.dropout.keep_prob is not None:
         search = ("id.k", "id.method", *_SEARCH_FIELDS) if settings.id.value is None else ()
         yield ("dropout.p_prime_is", *search), "while dropout.keep_prob is set"
+
+
+def _of_rule(settings: Settings) -> Iterator[Idle]:
+    if settings.rule != "auto":
+        bounds = (f"{which}_keep_prob" for which in ("first", "lowest", "highest"))
+        own = [name for name in bounds if getattr(settings.auto, name) != FOR_DENSE_NETS[name]]
+        yield [f"auto.{name}" for name in own], "without the auto rule"
+    if settings.rule not in (None, "thesis"):
+        yield ["dropout.p_prime_is"], f"under the {settings.rule} rule"
+    if settings.rule in ("auto", SEARCH):
+        of_dimension = [f"id.{name}" for name in vars(settings.id)]
+        yield of_dimension, f"under the {settings.rule} rule. For p', set dropout.rule=thesis"
 
 
 def _of_data(settings: Settings, data: RunData) -> Iterator[Idle]:

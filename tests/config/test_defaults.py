@@ -9,7 +9,7 @@ import pytest
 import idsam
 from idsam.config import loading
 from idsam.config.fields import with_fields
-from idsam.config.settings import SamSettings, Settings
+from idsam.config.settings import OptimizerSettings, Settings
 from tests.helpers import TINY, flags
 
 SEARCH = {"dropout.rule": "search", "dropout.keep_prob": None}
@@ -17,8 +17,8 @@ SEARCH = {"dropout.rule": "search", "dropout.keep_prob": None}
 
 @pytest.fixture
 def upgrade(monkeypatch):
-    """From then on, `sam.rho` is 0.5 by default."""
-    later = dataclasses.replace(Settings(), sam=SamSettings(rho=0.5))
+    """From then on, `optimizer.momentum` is 0.5 by default."""
+    later = dataclasses.replace(Settings(), optimizer=OptimizerSettings(momentum=0.5))
     as_config = loading.as_config
 
     def with_later_default(record):
@@ -33,14 +33,14 @@ def test_a_run_goes_on_as_it_began(tiny, upgrade, caplog, fields):
     idsam.train(tiny(fields | {"max_steps": 2}), "run")
     upgrade()
     assert idsam.train(tiny(fields | {"max_steps": 4}), "run") == straight
-    assert "keeps sam.rho=0.05, although the default is now 0.5" in caplog.text
-    with pytest.raises(idsam.InputError, match=r"sam.rho was 0.05, now 0.5"):
-        idsam.train(tiny(fields | {"sam.rho": 0.5}), "run")
+    assert "keeps optimizer.momentum=0.9, although the default is now 0.5" in caplog.text
+    with pytest.raises(idsam.InputError, match=r"optimizer.momentum was 0.9, now 0.5"):
+        idsam.train(tiny(fields | {"optimizer.momentum": 0.5}), "run")
 
 
 def test_leaving_out_a_field_that_was_set_is_a_conflict(tiny):
-    idsam.train(tiny({"sam.rho": 0.1, "max_steps": 1}), "run")
-    with pytest.raises(idsam.InputError, match=r"sam.rho was 0.1, now 0.05"):
+    idsam.train(tiny({"optimizer.momentum": 0.1, "max_steps": 1}), "run")
+    with pytest.raises(idsam.InputError, match=r"optimizer.momentum was 0.1, now 0.9"):
         idsam.train(tiny(), "run")
 
 
@@ -55,7 +55,7 @@ def test_the_command_finds_its_run_when_its_flag_has_become_the_default(
     command, stripes_file, upgrade
 ):
     Path("own.py").write_text("from idsam import default_config as get_config")
-    fields = TINY | {"data.source": stripes_file, "sam.rho": 0.5}
+    fields = TINY | {"data.source": stripes_file, "optimizer.momentum": 0.5}
     command("train", "--config=own.py", *flags(fields | {"max_steps": 1}))
     upgrade()
     _, _, log = command("train", "--config=own.py", *flags(fields | {"max_steps": 2}))
@@ -68,4 +68,4 @@ def test_a_sweep_gives_its_new_runs_the_settings_of_its_old_ones(tiny, upgrade):
     upgrade()
     idsam.sweep(tiny({"max_steps": 1}), "sweep", seeds=2, **options)
     stored = [json.loads(path.read_text()) for path in Path("sweep").rglob("config.json")]
-    assert [each["sam"]["rho"] for each in stored] == [0.05, 0.05]
+    assert [each["optimizer"]["momentum"] for each in stored] == [0.9, 0.9]

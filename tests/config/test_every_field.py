@@ -70,6 +70,13 @@ def numbers(config):
     return str(jax.device_get(run.hyper)), run.record.resolved.keep_prob
 
 
+def review(config):
+    run, rng = prepared(config), np.random.default_rng(0)
+    state = RuleState(0.5, run.record.resolved.rule_memory | {"running_loss": 1.2})
+    found = run.trainer.rule.review(state, rng.normal(size=(50, 4)), rng.integers(4, size=50))
+    return str(found)
+
+
 def dimension(config):
     return prepared(config).record.resolved.intrinsic_dimension
 
@@ -102,7 +109,8 @@ ARRAYS = {"data.source": "arrays.npz", "data.key": "a", "data.labels": "y"}
 CUBES = ARRAYS | {"data.key": "cube"}
 TWO_FILES = {"data.source": "x.npy", "data.labels": "y.npy", "data.test_source": "a.npy"}
 POINTS = TABLE | {"data.source": "points.csv", "data.scale": "none"}
-THESIS = {"data.source": "plane.npz", "dropout.keep_prob": None}
+THESIS = {"data.source": "plane.npz", "dropout.keep_prob": None, "dropout.rule": "thesis"}
+AUTO = {"dropout.keep_prob": None, "sam.rho": None}
 WRN = {"model.name": "wrn", "model.depth": 10, "model.width": 1}
 PYRAMID = {"model.name": "pyramidnet", "model.depth": 20, "model.alpha": 6}
 ENSNET = {"model.name": "ensnet", "model.scale": 0.1}
@@ -190,6 +198,7 @@ FIELDS = {
     "sam.rho": (numbers, 0.1, {}),
     "sam.m": (step, 8, {}),
     "sam.adaptive": (step, True, {}),
+    "sam.every": (step, 3, {"sam.every": 2}),
     "id.k": (dimension, 6, THESIS),
     "id.method": (dimension, "mle", THESIS),
     "id.value": (dimension, 1.0, THESIS),
@@ -202,6 +211,12 @@ FIELDS = {
     "dropout.p_prime_is": (numbers, "drop", THESIS),
     "dropout.position": (network, "head", WRN),
     "dropout.baseline_drop_rate": (arms, 0.4, THESIS),
+    "auto.first_keep_prob": (numbers, 0.8, AUTO),
+    "auto.lowest_keep_prob": (step, 0.5, AUTO),
+    "auto.highest_keep_prob": (step, 0.9, AUTO),
+    "auto.rank_power": (review, 1.0, AUTO),
+    "auto.full_gap": (review, 0.9, AUTO),
+    "auto.largest_rho": (step, 0.1, AUTO),
     "eval.times": (records, 8, SHORT),
     "eval.batch_size": (evaluation_batches, 12, SHORT),
     "eval.max_examples": (examples, 10, {}),
@@ -246,6 +261,8 @@ def test_a_field_changes_what_it_should(tiny, files, field):
     assert observe(tiny(around | {field: value})) != before
 
 
-@pytest.mark.parametrize("observe", [examples, first_batch, network, step, numbers, records])
+@pytest.mark.parametrize(
+    "observe", [examples, first_batch, network, step, numbers, review, records]
+)
 def test_what_is_observed_is_otherwise_the_same(tiny, observe):
-    assert observe(tiny(SHORT)) == observe(tiny(SHORT))
+    assert observe(tiny(SHORT | AUTO)) == observe(tiny(SHORT | AUTO))

@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import idsam
 from idsam.data.batches import Examples
@@ -16,7 +16,8 @@ from idsam.workdir import checkpoints
 from idsam.workdir.history import read_history
 from tests.helpers import TINY, assert_same_arrays, compilations, flags, last_checkpoint, python
 
-AUTO = {"dropout.rule": "auto", "dropout.keep_prob": None, "num_epochs": 8}  # 64 steps.
+AUTO = {"dropout.rule": "auto", "dropout.keep_prob": None, "sam.rho": None}
+AUTO |= {"num_epochs": 8, "optimizer.learning_rate": 0.5}  # It reaches its target within 64 steps.
 RULE = idsam.AutoDropout()
 
 
@@ -26,6 +27,11 @@ def settled(state, loss_at):
     return float(jax.lax.fori_loop(0, 1000, step, state).keep_prob)
 
 
+def fitted(running_loss, rule=RULE):
+    state = rule.init(1000, 10)
+    return state._replace(memory=state.memory | {"running_loss": running_loss})
+
+
 def path(workdir):
     return [line["keep_prob"] for line in read_history(Path(workdir)) if "keep_prob" in line]
 
@@ -33,11 +39,12 @@ def path(workdir):
 def test_it_settles_where_the_loss_meets_its_target_or_at_a_bound():
     state = RULE.init(total_steps=1000, num_classes=10)
     target = 0.02 * math.log(10)
-    assert settled(state, lambda keep: 1 - keep) == pytest.approx(0.9)
+    assert settled(state, lambda keep: 1 - keep) == pytest.approx(1 - target, abs=0.02)
+    assert settled(state, lambda keep: 2 - keep) == 1
     assert settled(state, lambda keep: 0.3 * (1 - keep)) == pytest.approx(
         1 - target / 0.3, abs=1e-3
     )
-    assert settled(state, lambda keep: 0 * keep) == pytest.approx(0.35)
+    assert settled(state, lambda keep: 0 * keep) == pytest.approx(0.3)
 
 
 def test_label_smoothing_does_not_move_it():
@@ -50,7 +57,7 @@ def test_label_smoothing_does_not_move_it():
 def test_it_tells_wrong_labels_from_doubt():
     rng = np.random.default_rng(0)
     truth, sureness = rng.integers(10, size=20_000), rng.uniform(0.1, 5, 20_000)
-    logits, state = np.eye(10)[truth] * sureness[:, None], RULE.init(1000, 10)
+    logits, state = np.eye(10)[truth] * sureness[:, None], fitted(0)
     logits += rng.uniform(0, 0.01, logits.shape)
     other = (truth + rng.integers(1, 10, 20_000)) % 10
     at_random = np.where(rng.random(20_000) < 0.3, other, truth)
@@ -59,6 +66,31 @@ def test_it_tells_wrong_labels_from_doubt():
     assert noisy.memory["wrong_share"] == pytest.approx(0.3, abs=0.01)
     assert hard.memory["wrong_share"] == pytest.approx(0.3**3, abs=0.002)
     assert settled(noisy, lambda keep: 1 - keep) < 0.4 < 0.8 < settled(hard, lambda keep: 1 - keep)
+
+
+def test_a_near_miss_counts_for_little_and_a_net_that_does_not_overfit_gets_no_guard():
+    logits, ranks = np.tile(-np.arange(10.0), (3000, 1)), np.arange(10)
+    cubes = ranks**3 / np.mean(ranks[1:] ** 3)
+    for rank in (1, 4):
+        labels, held_out_loss = np.full(3000, rank), -special.log_softmax(logits[0])[rank]
+        for gap, share_of_guard in ((1, 1), (0.35, 1), (0.07, 0.2), (0, 0), (-1, 0)):
+            state = RULE.review(fitted((1 - gap) * held_out_loss), logits, labels)
+            expected = pytest.approx(share_of_guard * cubes[rank], rel=0.01, abs=1e-6)
+            assert state.memory["wrong_share"] == expected
+
+
+def test_rho_grows_as_the_loss_nears_its_target():
+    guessing = math.log(10)
+    losses = [2 * guessing, guessing, 0.51 * guessing, 0.02 * guessing, 0]
+    rhos = [float(RULE.rho(fitted(loss))) for loss in losses]
+    assert rhos == pytest.approx([0, 0, 0.3 / 64, 0.3, 0.3], abs=1e-6)
+
+
+def test_rho_is_chosen_beside_a_fixed_keep_probability_and_is_in_the_log(tiny):
+    summary = idsam.train(tiny(AUTO | {"dropout.keep_prob": 0.8}), "run")
+    rhos = [line["rho"] for line in read_history(Path("run")) if "loss" in line]
+    assert (summary.keep_prob, path("run")) == (0.8, [])
+    assert rhos[0] < 1e-6 < 0.01 < rhos[-1] <= 0.3
 
 
 def test_the_first_steps_never_see_the_held_out_examples_and_the_later_ones_do():
@@ -129,7 +161,9 @@ def test_wrong_labels_bring_more_dropout():
 
 def test_the_thesis_names_auto_when_it_refuses_or_warns(tiny, caplog):
     with pytest.raises(idsam.InputError, match=r"dropout\.rule=auto"):
-        idsam.train(tiny({"dropout.keep_prob": None, "id.value": 9.0}), "run")
+        idsam.train(
+            tiny({"dropout.keep_prob": None, "dropout.rule": "thesis", "id.value": 9.0}), "run"
+        )
     idsam.suggest_keep_prob(np.random.default_rng(0).random((200, 2)) @ np.ones((2, 4000)))
     assert "dropout.rule=auto" in caplog.text
 
@@ -141,4 +175,13 @@ def test_a_keep_probability_warns_only_if_it_overrides_the_users_rule(
     fields = flags(TINY | {"data.source": stripes_file, "max_steps": 1})
     status, out, err = command("train", "--config=table", *fields, *rule)
     assert (status, "dropout.rule has no effect" in err) == (0, warns)
+    assert "auto." not in err
     assert "keep probability 0.80" in out
+
+
+def test_the_dimensions_fields_are_idle_in_a_run_but_not_in_a_sweep_of_p_prime(tiny, caplog):
+    config = tiny(AUTO | {"id.value": 1.0, "max_steps": 1})
+    idsam.sweep(config, "sweep", seeds=1, plan_only=True)
+    assert "no effect" not in caplog.text
+    idsam.train(config, "run")
+    assert "id.value has no effect under the auto rule" in caplog.text

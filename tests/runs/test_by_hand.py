@@ -18,6 +18,8 @@ from idsam.workdir.records import read_summary
 from tests.helpers import compilations, flags, prepared
 
 STEPS, COUNT = 5, 24
+# In five steps, `auto` gets only a tiny share of the way to its largest rho.
+SOON_ASCENDING = {"sam.rho": None, "auto.largest_rho": 3e6, "optimizer.learning_rate": 1.0}
 
 
 class Linear(nn.Module):
@@ -50,6 +52,7 @@ def linear(changes):
         "data.source": "rows.npz",
         "data.validation_fraction": 0.25,
         "dropout.keep_prob": 1.0,
+        "sam.rho": 0.05,
         "batch_size": COUNT,
         "num_epochs": STEPS,
         "log_every_steps": 1,
@@ -57,9 +60,16 @@ def linear(changes):
     return with_fields(idsam.default_config(), fields | changes)
 
 
+def auto_rho(running_loss, config):
+    """By the formula in docs/sam.md. The whole split is one batch, so nothing is held out."""
+    progress = (np.log(3) - running_loss) / (0.98 * np.log(3))
+    factor = min(config.sam.every, 3) * (5 if config.sam.adaptive else 1)
+    return factor * config.auto.largest_rho * max(progress, 0) ** 6
+
+
 def by_hand(x, y, config):
     """The weights at the end, and the loss and the accuracy of each step."""
-    settings, rho = config.optimizer, config.sam.rho
+    settings = config.optimizer
     targets = np.eye(3)[y] * (1 - settings.label_smoothing) + settings.label_smoothing / 3
     if settings.class_weights == "balanced":
         targets *= (COUNT / 3 / np.bincount(y))[y, None]
@@ -71,10 +81,12 @@ def by_hand(x, y, config):
         errors = special.softmax(x @ w, axis=1) * targets.sum(axis=1, keepdims=True) - targets
         return x.T @ errors / COUNT + (0 if is_decoupled else decay) * w
 
-    w, first, second, log = np.zeros((4, 3)), 0, 0, []
+    w, first, second, log, running = np.zeros((4, 3)), 0, 0, [], np.log(3)
     for t in range(STEPS):
         loss = -np.sum(targets * special.log_softmax(x @ w, axis=1)) / COUNT
         log.append((loss, np.mean((x @ w).argmax(axis=1) == y)))
+        rho = auto_rho(running, config) if config.sam.rho is None else config.sam.rho
+        rho, running = rho * (t % config.sam.every == 0), 0.95 * running + 0.05 * loss
         size = np.abs(w) + 0.01 if config.sam.adaptive else 1
         g = gradient(w + rho * size**2 * gradient(w) / np.linalg.norm(size * gradient(w)))
         g *= min(1, (settings.clip_norm or np.inf) / np.linalg.norm(g))
@@ -102,6 +114,10 @@ def by_hand(x, y, config):
         {"optimizer.clip_norm": 0.2, "sam.adaptive": True, "sam.rho": 2.0},
         {"optimizer.name": "adamw", "optimizer.weight_decay": 0.5, "optimizer.warmup_steps": 2},
         {"optimizer.name": "optax:adamw", "optimizer.weight_decay": 0.5},
+        {"sam.every": 3, "sam.rho": 0.5},
+        SOON_ASCENDING,
+        SOON_ASCENDING | {"sam.every": 4},
+        SOON_ASCENDING | {"sam.every": 2, "sam.adaptive": True},
     ],
 )
 def test_a_run_is_what_its_config_says(changes):

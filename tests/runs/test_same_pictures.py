@@ -80,7 +80,12 @@ def test_any_range_and_layout_gives_the_same_dimension_losses_and_predictions(ti
         return x.repeat(5, axis=1).repeat(5, axis=2)
 
     def outcome(source, workdir):
-        fields = {"data.source": source, "max_steps": 3, "dropout.keep_prob": None}
+        fields = {
+            "data.source": source,
+            "max_steps": 3,
+            "dropout.keep_prob": None,
+            "dropout.rule": "thesis",
+        }
         summary = idsam.train(tiny(fields), workdir)
         predicted = idsam.predict(workdir, enlarged(X_TEST)).probabilities
         return [summary.intrinsic_dimension, summary.test_loss, *losses(workdir), *predicted[:, 0]]
@@ -134,4 +139,7 @@ def test_estimate_and_training_treat_a_far_outlier_alike(tiny, command):
     [estimate] = json.loads(command("estimate", source, "--k=5", "--json")[1])["estimates"]
     assert estimate["pope"] == pytest.approx(clipped)
     with pytest.raises(idsam.InputError, match=f"dimension {clipped:.2f} gives p'"):
-        idsam.train(tiny({"data.source": source, "dropout.keep_prob": None}), "run")
+        idsam.train(
+            tiny({"data.source": source, "dropout.keep_prob": None, "dropout.rule": "thesis"}),
+            "run",
+        )

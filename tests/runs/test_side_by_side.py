@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 
@@ -14,7 +15,7 @@ import idsam
 from idsam.config.fields import with_fields
 from idsam.runs import rounds, run, whole_data
 from idsam.studies.sweep.results import read_results
-from idsam.training import side_by_side
+from idsam.training import dispatch, side_by_side
 from idsam.training.sharding import BatchSharding
 from idsam.workdir import checkpoints
 from idsam.workdir.folder import exclusive
@@ -65,6 +66,18 @@ def test_arms_and_seeds_share_a_program_and_one_reading(cohorts):
 def test_arms_that_prepare_their_data_otherwise_do_not_share_it(field):
     values = {"data.scale": ["none", "standard"], "model.name": ["mlp", "tests.own:Dense"]}
     idsam.sweep(table({"max_steps": 1}), "sweep", seeds=1, vary={field: values[field]})
+    assert_is_the_run_alone(folders("sweep")[1], tolerance=2e-5)
+
+
+def test_they_skip_the_same_ascents_and_compute_none_of_those(cohorts):
+    def conditions(*arguments):
+        found.append(str(jax.make_jaxpr(dispatch.several_runs)(*arguments)).count(" cond["))
+        return jitted_runs(*arguments)
+
+    found, jitted_runs, one_arm = [], dispatch.jitted_runs, {"optimizer.momentum": [0.8]}
+    with mock.patch.object(dispatch, "jitted_runs", conditions):
+        idsam.sweep(table({"sam.every": 4, "sam.rho": None}), "sweep", seeds=2, vary=one_arm)
+    assert (cohorts(), set(found)) == ([2], {1})  # `vmap` turns a run's own choice into `select`.
     assert_is_the_run_alone(folders("sweep")[1], tolerance=2e-5)
 
 

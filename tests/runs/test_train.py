@@ -40,7 +40,12 @@ def test_the_keep_probability_comes_from_the_training_images(tiny, caplog):
     rng = np.random.default_rng(0)
     x = (rng.random((64, 2)) @ rng.random((2, 192))).reshape(64, 8, 8, 3)
     np.savez("flat.npz", x_train=x, y_train=np.arange(64) % 2, x_test=x[:8] ** 2, y_test=[0, 1] * 4)
-    fields = {"data.source": "flat.npz", "dropout.keep_prob": None, "max_steps": 1}
+    fields = {
+        "data.source": "flat.npz",
+        "dropout.keep_prob": None,
+        "dropout.rule": "thesis",
+        "max_steps": 1,
+    }
     summary = idsam.train(tiny(fields), "keep")
     assert summary.intrinsic_dimension == idsam.intrinsic_dimension(x, 5, "pope").value
     assert summary.keep_prob == summary.p_prime == 100 / 192

@@ -20,7 +20,7 @@ from idsam.studies.sweep.verdict import best_arm, verdict
 from idsam.workdir.records import Summary
 from tests.helpers import TINY, flags, stripes
 
-GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}
+GIVEN = {"dropout.keep_prob": None, "dropout.rule": "thesis", "id.value": 1.0, "max_steps": 4}
 
 
 def test_the_report(tiny, command, stripes_file):

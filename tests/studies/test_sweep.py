@@ -19,7 +19,7 @@ from idsam.workdir.records import read_summary
 from tests.helpers import start
 from tests.workdir.test_survival import wait_until
 
-GIVEN = {"dropout.keep_prob": None, "id.value": 1.0, "max_steps": 4}
+GIVEN = {"dropout.keep_prob": None, "dropout.rule": "thesis", "id.value": 1.0, "max_steps": 4}
 
 
 def accuracies(folder):

@@ -62,6 +62,37 @@ def test_a_schedule_of_rho_by_hand():
     np.testing.assert_allclose(found, [0.9, 0.8, 0.7], rtol=1e-6)
 
 
+@pytest.mark.parametrize("wrap", [jax.jit, lambda step: step])
+@pytest.mark.parametrize("make", [idsam.sam, optax.inject_hyperparams(idsam.sam)])
+def test_one_step_in_three_ascends_and_the_others_take_no_second_pass(wrap, make):
+    tx, w, passes, path = make(optax.sgd(0.1), rho=0.5, every=3), jnp.array(1.0), [], []
+
+    def gradient(at, _):
+        jax.debug.callback(passes.append, at)
+        return at
+
+    step, state = wrap(lambda w, state: tx.update(w, state, w, grad_fn=gradient)), tx.init(w)
+    for _ in range(5):
+        updates, state = step(w, state)
+        path.append(w := w + updates)
+    np.testing.assert_allclose(path, [0.85, 0.765, 0.6885, 0.56965, 0.512685], rtol=1e-6)
+    jax.effects_barrier()
+    np.testing.assert_allclose(passes, [1.5, 1.1885], rtol=1e-6)
+
+
+@pytest.mark.parametrize("every", [0, 1.5])
+def test_a_bad_every(every):
+    with pytest.raises(ValueError, match=f"every is {every}"):
+        idsam.sam(optax.sgd(1.0), every=every)
+
+
+@pytest.mark.parametrize("own", [0, 0.05])
+def test_a_rho_for_one_step(own):
+    tx, w = idsam.sam(optax.sgd(0.1), own), jnp.array(1.0)
+    updates, _ = tx.update(w, tx.init(w), w, grad_fn=lambda at, _: at, rho=0.5)
+    assert updates == pytest.approx(-0.15)
+
+
 def test_asam_by_hand():
     # T is (2, 1) and g is (1.5, 4), so |Tg| is 5, and the ascent is 0.5 * (6, 4) / 5.
     w = {"kernel": jnp.array(-1.99), "bias": jnp.array(7.0)}

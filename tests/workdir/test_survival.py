@@ -88,7 +88,7 @@ sys.exit(cli.main({command_for(tiny())}))
 
 @pytest.mark.slow
 def test_two_processes_give_the_result_of_one(tiny):
-    fields = {"dropout.keep_prob": None, "id.method": "mle"}
+    fields = {"dropout.keep_prob": None, "dropout.rule": "thesis", "id.method": "mle"}
     fields |= {"data.source": "line.npz"}
     line = np.linspace(0, 1, 40)[:, None, None, None] ** 2 * np.ones((8, 8, 3))
     np.savez("line.npz", images=line, labels=np.arange(40) // 20)

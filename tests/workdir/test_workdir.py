@@ -12,7 +12,7 @@ import pytest
 import idsam
 from tests.helpers import stripes
 
-GIVEN = {"dropout.keep_prob": None, "id.value": 1.0}
+GIVEN = {"dropout.keep_prob": None, "dropout.rule": "thesis", "id.value": 1.0}
 STUDY = {"num_seeds": 2, "steps": 2, "sizes": (10,), "widths": (4,), "surface_sizes": (10,)}
 
 

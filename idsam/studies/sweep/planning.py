@@ -34,7 +34,7 @@ def plan_scenario(
 ) -> Plan:
     """`without` names families of arms. Dimensions that `folder` has stored are kept."""
     data, stored = _load_with_test_split(settings), read_plan(folder)
-    warn_of_idle_settings(settings, data)
+    warn_of_idle_settings(settings, data, varied=["dropout.rule"])  # p' is one arm of several.
     if stored:
         _check_same_data(folder, stored, settings, data)
     data = data.prepared(data.fit(settings.data))
