@@ -39,7 +39,7 @@ Comparisons = dict[str, tuple[str, str]]
 
 
 def accuracies(runs: pd.DataFrame) -> pd.DataFrame:
-    """Mean test accuracy over the seeds, by setting and arm. Each seed's grid makes its own pick."""
+    """Mean test accuracy over the seeds, by setting and arm. A grid picks anew for each seed."""
     grids = {
         "keep_grid": list(KEEP_GRID),
         "rho_grid": list(RHO_GRID),
