@@ -12,7 +12,7 @@ from tests.helpers import ROOT
 
 
 def test_the_study_page_states_what_the_recorded_runs_give():
-    page, runs = (ROOT / "docs" / "study.md").read_text(), pd.read_csv(RUNS)
+    page, runs = (ROOT / "docs" / "rules-study.md").read_text(), pd.read_csv(RUNS)
     automatic = runs[runs.family == "auto"]
     assert automatic.groupby("setting").size().to_dict() == {s.name: len(SEEDS) for s in SETTINGS}
     table = answers.accuracies(runs)

@@ -12,7 +12,7 @@ from pathlib import Path
 from experiments.defaults.answers import print_answers
 from experiments.defaults.arms import ARMS, arms_of, train_arm
 from experiments.defaults.collect import RUNS, collect
-from experiments.defaults.settings import PICTURES, TABLES
+from experiments.defaults.settings import SETTINGS
 from experiments.sharing import benchmark_parser, in_turn
 from idsam.cli.flags import list_of
 
@@ -22,7 +22,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.arms) - ARMS.keys():
         parser.error(f"There is no arm {min(unknown)}. The arms are {', '.join(ARMS)}.")
-    for setting in in_turn((*PICTURES, *TABLES), arguments):
+    for setting in in_turn(SETTINGS, arguments):
         for arm in (arm for arm in arms_of(setting) if arm in arguments.arms):
             print(setting.name, arm, flush=True)
             train_arm(setting, arm, arguments.folder, arguments.workdir)

@@ -8,7 +8,7 @@ import pandas as pd
 
 import idsam
 from experiments.defaults.arms import arms_of, sweep_folder
-from experiments.defaults.settings import PICTURES, SEEDS, TABLES
+from experiments.defaults.settings import SEEDS, SETTINGS
 from idsam.models.named_layers import FEATURES
 from idsam.studies.sweep.results import read_results
 
@@ -20,7 +20,7 @@ _MEASURED = ("rho_0", 0)  # The arm and the seed whose net gives the setting's d
 def collect(workdir: Path) -> pd.DataFrame:
     rows = [
         {"setting": setting.name, "arm": arm, "seed": seed, **run}
-        for setting in (*PICTURES, *TABLES)
+        for setting in SETTINGS
         for arm in arms_of(setting)
         for seed in SEEDS
         for run in _finished(sweep_folder(workdir, setting, arm, seed), (arm, seed) == _MEASURED)

@@ -16,8 +16,9 @@ _VALIDATION_SIZE = 1000
 def config_for(setting: AnySetting, public: Path, workdir: Path) -> ConfigDict:
     """With the default rules for dropout and rho. The files that it needs go in `workdir`."""
     rules = {"dropout.rule": "auto", "sam.rho": None, "eval.times": 1}
-    recipe = _of_pictures if isinstance(setting, Setting) else small.config_for
-    return with_fields(recipe(setting, public, workdir), rules)
+    if isinstance(setting, Setting):
+        return with_fields(_of_pictures(setting, public, workdir), rules)
+    return with_fields(small.config_for(setting, public, workdir), rules)
 
 
 def _of_pictures(setting: Setting, public: Path, workdir: Path) -> ConfigDict:

@@ -50,3 +50,4 @@ PICTURES = (
 TABLES = tuple(each for each in small.SETTINGS if each.model == "mlp" and each.width > 32)
 
 AnySetting = Setting | small.Setting
+SETTINGS: tuple[AnySetting, ...] = (*PICTURES, *TABLES)

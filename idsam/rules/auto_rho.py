@@ -49,7 +49,8 @@ def _joined(own: RuleState, watching: RuleState) -> RuleState:
 
 
 def _split(state: RuleState) -> tuple[RuleState, RuleState]:
-    own, watching = {}, {}
-    for name, value in state.memory.items():
-        (watching if name.startswith(_PREFIX) else own)[name.removeprefix(_PREFIX)] = value
+    own = {name: value for name, value in state.memory.items() if not name.startswith(_PREFIX)}
+    watching = {
+        name.removeprefix(_PREFIX): value for name, value in state.memory.items() if name not in own
+    }
     return state._replace(memory=own), state._replace(memory=watching)
