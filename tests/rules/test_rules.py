@@ -44,5 +44,6 @@ def test_a_table_saved_as_pictures_trains_at_the_p_prime_of_the_table(tiny):
     table = rng.random((40, 2)) @ rng.random((2, 400)) / 2
     np.savez("table.npz", x=table[:, :, None, None], y=np.arange(40) % 2)
     fields = {"data.source": "table.npz", "data.layout": "channels_last", "max_steps": 1}
-    summary = idsam.train(tiny(fields | {"dropout.keep_prob": None}), "run")
+    fields |= {"dropout.keep_prob": None, "dropout.rule": "thesis"}
+    summary = idsam.train(tiny(fields), "run")
     assert summary.keep_prob == 100 * round(summary.intrinsic_dimension) / 400
