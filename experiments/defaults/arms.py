@@ -11,6 +11,8 @@ from idsam.config.fields import with_fields
 
 KEEP_GRID = {f"keep_{value:g}": value for value in (1.0, 0.85, 0.7, 0.5, 0.3)}
 RHO_GRID = {f"rho_{value:g}": value for value in (0.0, 0.05, 0.1, 0.2, 0.4)}
+# The same grid for the cheaper SAM, whose rare ascents are three times as long.
+CHEAP_GRID = {f"every_4_rho_{value:g}": value for value in (0.15, 0.3, 0.6, 1.2)}
 
 # Each arm's departures from the defaults.
 ARMS: dict[str, dict[str, Any]] = {
@@ -18,7 +20,7 @@ ARMS: dict[str, dict[str, Any]] = {
     **{name: {"sam.rho": rho} for name, rho in RHO_GRID.items()},
     **{name: {"dropout.keep_prob": keep_prob} for name, keep_prob in KEEP_GRID.items()},
     "every_4": {"sam.every": 4},
-    "keep_1_every_4": {"dropout.keep_prob": 1.0, "sam.every": 4},
+    **{name: {"sam.every": 4, "sam.rho": rho} for name, rho in CHEAP_GRID.items()},
     "keep_1_rho_0": {"dropout.keep_prob": 1.0, "sam.rho": 0.0},
     "thesis": {"sam.rho": 0.05},  # Its keep probability depends on the data set.
 }
