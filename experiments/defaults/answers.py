@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from experiments.defaults.arms import KEEP_GRID, RHO_GRID
+from experiments.defaults.arms import CHEAP_GRID, KEEP_GRID, RHO_GRID
 from experiments.defaults.collect import RUNS
 from experiments.defaults.settings import PICTURES, TABLES
 from experiments.dropout import answers as dropout_answers
@@ -44,6 +44,7 @@ def accuracies(runs: pd.DataFrame) -> pd.DataFrame:
         "keep_grid": list(KEEP_GRID),
         "rho_grid": list(RHO_GRID),
         "tuned_sam": [arm for arm, rho in RHO_GRID.items() if rho],
+        "tuned_every_4": list(CHEAP_GRID),
     }
     ranked = runs.sort_values(["validation_accuracy", "validation_loss"], ascending=[False, True])
     picks = [
