@@ -81,7 +81,8 @@ def test_the_saved_config_alone_repeats_a_run(tiny):
     assert len(losses("first")) == 2
     assert losses("first") == losses("second")
     saved = json.loads(Path("first/config.json").read_text())
-    assert (saved["seed"], saved["sam"]) == (3, {"rho": 0.05, "m": 4, "adaptive": False, "every": 1})
+    assert saved["seed"] == 3
+    assert saved["sam"] == {"rho": 0.05, "m": 4, "adaptive": False, "every": 1}
     assert saved["optimizer"].keys() >= {"clip_norm", "weight_decay", "schedule"}
     assert (saved["resolved"]["intrinsic_dimension"], saved["resolved"]["keep_prob"]) == (1, 0.8)
 
