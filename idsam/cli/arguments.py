@@ -20,7 +20,7 @@ from idsam.common.version import VERSION
 
 _DATA_FIELDS = (
     *("source", "key", "labels", "layout", "encoding", "decimal", "identifier"),
-    *("ignore", "numbers", "categories", "scale"),
+    *("ignore", "numbers", "categories", "scale", "missing", "image_size"),
 )
 
 
@@ -59,6 +59,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def _field_hint(flag: str) -> str:
     """What `estimate` takes as a flag, the commands with a config take as a field."""
     name, _, value = flag.removeprefix("--").partition("=")
+    name = name.replace("-", "_")
     if name not in _DATA_FIELDS:
         return ""
     return f". Here it is a config field: --config.data.{name}={value or 'VALUE'}"

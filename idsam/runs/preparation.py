@@ -13,8 +13,9 @@ from idsam.data.preprocessing.catalogue import from_record
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.models.variables import variable_shapes
 from idsam.runs import assembly
-from idsam.runs.resolving import announce_dropout, check_same_data, resolve
+from idsam.runs.resolving import announce_dropout, resolve
 from idsam.runs.run_data import RunData, load_run_data
+from idsam.runs.same_data import check_same_data
 from idsam.runs.whole_data import LastRead
 from idsam.training.optimizers import OPTIMIZERS, check_optimizer
 from idsam.training.pipeline import InputPipeline, plan_hold_out

@@ -10,7 +10,8 @@ import numpy as np
 import optax
 
 from idsam.common.cpu_tuning import SHORT_LOOPS, tuned_jit
-from idsam.models.variables import count_parameters, phases_of, variable_shapes
+from idsam.models.phases import phases_of
+from idsam.models.variables import count_parameters, variable_shapes
 from idsam.training.pipeline import InputPipeline, Microbatches
 from idsam.training.state import Hyperparameters, Trainer, TrainState
 from idsam.training.step import step_function, train_step

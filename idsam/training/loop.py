@@ -12,7 +12,7 @@ import numpy as np
 
 from idsam.common.hosts import on_any_host
 from idsam.data.batches import Examples
-from idsam.models.variables import phases_of
+from idsam.models.phases import phases_of
 from idsam.rules.catalogue import check_keep_prob
 from idsam.training.dispatch import dispatch, dispatches_ahead, steps_per_dispatch
 from idsam.training.divergence import DivergedError, check_losses, check_not_diverged

@@ -15,7 +15,8 @@ from idsam.common.cpu_tuning import RUN_ONCE, tuned_jit
 from idsam.data.batches import place
 from idsam.data.images.augment import Augmentation
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.models.variables import Variables, init_variables, merge_variables, phases_of
+from idsam.models.phases import phases_of
+from idsam.models.variables import Variables, init_variables, merge_variables
 from idsam.rules.protocol import Rule, RuleState
 from idsam.training.accumulation import AccumulationPlan
 from idsam.training.mixing import NO_MIXING, Mixing

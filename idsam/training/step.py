@@ -11,7 +11,8 @@ from jax.tree_util import Partial
 
 from idsam.data.batches import Batch
 from idsam.data.images.augment import augment
-from idsam.models.variables import Phase, merge_variables, phases_of
+from idsam.models.phases import Phase, phases_of
+from idsam.models.variables import merge_variables
 from idsam.models.voting import by_voter
 from idsam.training.accumulation import accumulate, both_passes, for_each_group
 from idsam.training.loss import classification_loss, l2_penalty

@@ -111,6 +111,7 @@ def test_one_new_row_under_a_header_of_numbers(command):
 def test_a_flag_of_estimate_leads_to_its_config_field(command):
     status, _, err = command("train", "--config=table", "--labels=outcome")
     assert (status, "--config.data.labels=outcome" in err) == (2, True)
+    assert "--config.data.image_size=8" in command("train", "--config=custom", "--image-size=8")[2]
     assert "--config.data" not in command("report", "runs", "--labels=outcome")[2]
 
 

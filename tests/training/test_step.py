@@ -11,7 +11,7 @@ import idsam
 from idsam.data.batches import Batch, place
 from idsam.data.images.augment import Augmentation
 from idsam.models import Dropout, EnsNet, WideResNet
-from idsam.models.variables import phases_of
+from idsam.models.phases import phases_of
 from idsam.rules.protocol import Rule, RuleState
 from idsam.training.accumulation import AccumulationPlan
 from idsam.training.mixing import MixedBatch

@@ -14,7 +14,8 @@ from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import even_sample
 from idsam.data.images.decoding import Picture, decode
 from idsam.data.images.pictures import Pictures
-from idsam.data.images.value_range import BYTE, RangeMatch, ValueRange, measure_extent, settle_range
+from idsam.data.images.range_match import RangeMatch
+from idsam.data.images.value_range import BYTE, ValueRange, measure_extent, settle_range
 from idsam.data.preprocessing.protocol import Scaling
 
 log = logging.getLogger(__name__)

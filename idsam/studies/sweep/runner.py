@@ -1,4 +1,4 @@
-"""Storing a sweep's plan, and running it."""
+"""Running a sweep: from its options to the runs that are left."""
 
 import functools
 import itertools
@@ -13,28 +13,25 @@ from typing import Any
 
 from idsam.common.errors import InputError, check_choice
 from idsam.common.progress import progress
-from idsam.config.defaults import Overrides, resumed_settings
+from idsam.config.defaults import Overrides
 from idsam.config.loading import ConfigLike, as_flag_value, settings_of, with_overrides
-from idsam.config.settings import FREE_FIELDS, VALIDATION_SPLIT, Settings
+from idsam.config.settings import Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
-from idsam.runs.assembly import settle_precision
 from idsam.runs.run import Ending
-from idsam.runs.search import with_validation_split
 from idsam.runs.train import RunRequest, train_many
 from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.cost import SweepCost, sweep_cost
-from idsam.studies.sweep.plan import BASE_CONFIG, Base, Plan, read_base, read_plan, write_plan
+from idsam.studies.sweep.joining import base_settings, max_steps_of, settle_base, store_plan
+from idsam.studies.sweep.plan import BASE_CONFIG, Plan
 from idsam.studies.sweep.planning import plan_scenario, plan_varied
-from idsam.studies.sweep.varying import Varied, checked_values
+from idsam.studies.sweep.varying import checked_values
 from idsam.training.divergence import DivergedError
 from idsam.workdir import records
-from idsam.workdir.folder import BusyError, check_holds_no_other, exclusive, local_folder
+from idsam.workdir.folder import BusyError, local_folder
 
 log = logging.getLogger(__name__)
 
 _MAX_SEEDS = 1000
-# Scenarios can be added. The baseline is free in a run, but here it names an arm.
-_FREE_FIELDS = (FREE_FIELDS | {"scenario"}) - {"dropout.baseline_drop_rate"}
 
 
 def sweep(
@@ -86,8 +83,8 @@ def sweep(
         )
     _check_options(given, seeds, scenarios, keep_probs, shard)
     set_fields = Overrides.of(config)
-    asked = _base_settings(folder, given, set_fields, varied), set_fields
-    base, overrides = _settle(folder, asked, tuple(varied))
+    asked = base_settings(folder, given, set_fields, varied), set_fields
+    base, overrides = settle_base(folder, asked, tuple(varied))
     optional = {"p_prime_as_drop": p_prime_as_drop, "baseline_as_keep": baseline_as_keep}
     without = [family for family, is_wanted in optional.items() if not is_wanted]
     grid = (*map(float, keep_probs), *_own_keep_prob(given))
@@ -99,7 +96,7 @@ def sweep(
         return plan_scenario(folder, settings, seeds, grid, without)
 
     parts = map(plan_for, scenarios or [base.scenario])
-    plan = _store(folder, (base, overrides), functools.reduce(Plan.joined, parts))
+    plan = store_plan(folder, (base, overrides), functools.reduce(Plan.joined, parts))
 
     index, num_shards = shard
     mine = plan.runs[index % num_shards :: num_shards]
@@ -150,49 +147,10 @@ def _check_options(
         raise InputError(f"The shard {index}/{num_shards} must be i/n, with i from 0 to n.")
 
 
-def _base_settings(folder: Path, given: Settings, overrides: Overrides, varied: Varied) -> Settings:
-    """What every run shares."""
-    stored = read_base(folder)
-    # A sweep of format 1 or 2 names no shipped config. It began with 10% even where 0 was set.
-    is_earlier = stored is not None and stored[1].base is None
-    is_split_chosen = VALIDATION_SPLIT in overrides.fields and not is_earlier
-    base = given if is_split_chosen else with_validation_split(given)
-    if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
-        return with_overrides(base, {"dropout.keep_prob": None})
-    return base
-
-
 def _own_keep_prob(given: Settings) -> list[float]:
     """The config's keep probability, unless the baseline's arm has it already."""
     own, baseline = given.dropout.keep_prob, 1 - given.dropout.baseline_drop_rate
     return [] if own is None or math.isclose(own, baseline) else [own]
-
-
-def _settle(folder: Path, asked: Base, varied: tuple[str, ...]) -> Base:
-    """The settings under which the sweep goes on, or a refusal if the directory cannot take it."""
-    check_holds_no_other(folder, "a sweep")
-    stored = read_base(folder)
-    plan = read_plan(folder)
-    if plan and set(plan.varied) != set(varied):
-        fields = ", ".join(plan.varied) or "the keep probability, without --vary"
-        raise InputError(f"The sweep in {folder} varies {fields}. Choose another --workdir.")
-    base, overrides = settle_precision(asked[0], stored[0] if stored else None), asked[1]
-    if stored:
-        base = resumed_settings(folder, stored, (base, overrides), _FREE_FIELDS)
-        overrides = stored[1]
-    for arm, seed in plan.runs if plan else ():
-        records.check_not_past(arm.workdir(folder, seed), _max_steps(base, arm))
-    return base, overrides
-
-
-def _store(folder: Path, asked: Base, plan: Plan) -> Plan:
-    """Add `plan` to the stored one. Shards that start together take turns."""
-    with exclusive(folder, ".plan.lock", wait=True):
-        base, overrides = _settle(folder, asked, plan.varied)
-        stored = read_plan(folder)
-        plan = stored.joined(plan) if stored else plan
-        write_plan(folder, base, overrides, plan)
-    return plan
 
 
 def _show(plan: Plan, num_mine: int, steps: str = "") -> None:
@@ -220,13 +178,9 @@ def _run_fields(base: Settings, plan: Plan, arm: Arm, seed: int) -> dict[str, An
     return fields
 
 
-def _max_steps(base: Settings, arm: Arm) -> int | None:
-    return arm.overrides.get("max_steps", base.max_steps)
-
-
 def _is_over(folder: Path, base: Settings, arm: Arm, seed: int) -> bool:
     workdir = arm.workdir(folder, seed)
-    is_finished = records.finished_summary(workdir, _max_steps(base, arm)) is not None
+    is_finished = records.finished_summary(workdir, max_steps_of(base, arm)) is not None
     return is_finished or records.read_divergence(workdir) is not None
 
 
