@@ -27,9 +27,13 @@ ON_PICTURES = {
     "Defaults, minus a grid over rho": ("default", "rho_grid"),
     "Defaults, minus rho 0.05": ("default", "rho_0.05"),
     "Defaults, minus no SAM": ("default", "rho_0"),
+    "Defaults, minus neither dropout nor SAM": ("default", "keep_1_rho_0"),
     "SAM at its best rho, minus no SAM": ("tuned_sam", "rho_0"),
-    "`sam.every=4`, minus no SAM": ("every_4", "rho_0"),
+    "`sam.every=4` at its best rho, minus no SAM": ("tuned_every_4", "rho_0"),
+    "`sam.every=4`, minus the defaults": ("every_4", "default"),
 }
+# Its differences are so large that they would flatten the figure.
+AGAINST_THESIS = {"Defaults, minus p' with rho 0.05": ("default", "thesis")}
 ON_TABLES = {
     "Rho 0.1, minus a grid over rho": ("rho_0.1", "rho_grid"),
     "Rho 0.1, minus rho 0.05": ("rho_0.1", "rho_0.05"),
@@ -115,7 +119,7 @@ def _correlation(first: pd.Series, second: pd.Series) -> str:
 
 
 def figure_of(pictures: pd.DataFrame) -> Figure:
-    with panels(1, 1, (7, 3.2)) as (figure, [[axes]]):
+    with panels(1, 1, (7.5, 3.6)) as (figure, [[axes]]):
         for place, (one, other) in enumerate(ON_PICTURES.values()):
             gains = 100 * (pictures[one] - pictures[other])
             axes.plot(gains, place + np.linspace(-0.2, 0.2, len(gains)), ".", color=GREY)
@@ -132,7 +136,7 @@ def figure_of(pictures: pd.DataFrame) -> Figure:
 def answers(runs: pd.DataFrame) -> list[str]:
     table = accuracies(runs)
     return [
-        comparisons_table(pictures_of(table), ON_PICTURES),
+        comparisons_table(pictures_of(table), ON_PICTURES | AGAINST_THESIS),
         arms_table(pictures_of(table)),
         comparisons_table(tables_of(table), ON_TABLES),
         dimensions_table(runs, table),
