@@ -6,8 +6,10 @@ import flax.linen as nn
 import numpy as np
 
 from idsam.common.arrays import Rows
+from idsam.data.dataset import Modality
 from idsam.data.images.framing import Framing
-from idsam.data.preprocessing.catalogue import fit_preprocessor
+from idsam.data.preprocessing.columns import Columns
+from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Preprocessor, Scaling
 from idsam.models.variables import Variables
 
@@ -36,7 +38,9 @@ class Model:
 
     def fit_preprocessor(self, examples: Rows, rows: np.ndarray, **options: Any) -> Preprocessor:
         """`options` are those of a table's columns."""
-        return fit_preprocessor(examples, rows, **options)
+        if Modality.of(examples.shape[1:]) is Modality.PICTURES:
+            return Pixels.fit(examples, rows)
+        return Columns.fit(examples, rows, **options)
 
     def initial_variables(self) -> Variables:
         """Those that take the place of random ones at step 0."""

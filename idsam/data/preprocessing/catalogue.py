@@ -3,10 +3,6 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
-from idsam.common.arrays import Rows
-from idsam.data.dataset import Modality
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.pixels import BytePixels, Pixels, PublishedPixels
 from idsam.data.preprocessing.protocol import Preprocessor
@@ -17,12 +13,6 @@ PREPROCESSORS: dict[str, Any] = {
     "columns": Columns,
     "published_pixels": PublishedPixels,
 }
-
-
-def fit_preprocessor(examples: Rows, rows: np.ndarray, **options: Any) -> Preprocessor:
-    if Modality.of(examples.shape[1:]) is Modality.PICTURES:
-        return Pixels.fit(examples, rows)
-    return Columns.fit(examples, rows, **options)
 
 
 def to_record(preprocessor: Any) -> dict[str, Any]:

@@ -13,16 +13,15 @@ from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
-from idsam.data.tables.frames import read_parquet
+from idsam.data.tables.frames import read_parquet, read_workbook
 from idsam.data.tables.kinds import kind_of, may_be_dates
 from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
 from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, spellings, tidy
 from idsam.data.tables.numbers import MISSING, evident_decimal, is_number
+from idsam.data.tables.sheet import find_totals
 from idsam.data.tables.table import Table
 from idsam.data.tables.text import read_text
-from idsam.data.tables.totals import find_totals
-from idsam.data.tables.workbooks import read_workbook
 
 log = logging.getLogger(__name__)
 
