@@ -49,7 +49,11 @@ HOLDERS = {
 }
 
 
-@pytest.mark.parametrize("holder", HOLDERS)
+# Only the slow checks have PyTorch.
+@pytest.mark.parametrize(
+    "holder",
+    [pytest.param(name, marks=[pytest.mark.slow] if "torch" in name else []) for name in HOLDERS],
+)
 def test_every_holder_gives_the_same_distances(holder):
     distances, _ = idsam.knn(HOLDERS[holder](), 3)
     np.testing.assert_allclose(distances, brute_force(POINTS, 3)[0], rtol=1e-6)

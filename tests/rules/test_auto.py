@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import idsam
+from idsam.common.storage import FORMAT_VERSION
 from idsam.data.batches import Examples
 from idsam.rules.auto import Auto
 from idsam.training.pipeline import InputPipeline, plan_hold_out
@@ -134,16 +135,19 @@ def test_it_resumes_bit_for_bit_and_compiles_nothing(straight, tiny, stop):
 
 
 @pytest.mark.slow
-def test_the_path_is_the_same_on_four_devices(straight, stripes_file):
-    fields = TINY | AUTO | {"data.source": stripes_file}
-    Path("default.json").write_text(json.dumps({"format_version": 2}))
+def test_the_path_is_the_same_on_four_devices(tiny, stripes_file):
+    gentle = AUTO | {"optimizer.learning_rate": 0.1}  # At 0.5, rounding soon parts two runs.
+    idsam.train(tiny(gentle), "one")
+    fields = TINY | gentle | {"data.source": stripes_file}
+    Path("default.json").write_text(json.dumps({"format_version": FORMAT_VERSION}))
     python(
         *("-m", "idsam", "train", "--config=default.json", "--workdir=run", *flags(fields)),
         JAX_NUM_CPU_DEVICES=4,
     )
+    assert min(path("one")) < 0.6
     # Late in the run, the rule's feedback can double a rounding error with each step.
-    assert path("run")[:40] == pytest.approx(path(straight[0])[:40], abs=1e-4)
-    assert path("run") == pytest.approx(path(straight[0]), abs=0.03)
+    assert path("run")[:40] == pytest.approx(path("one")[:40], abs=1e-4)
+    assert path("run") == pytest.approx(path("one"), abs=0.03)
 
 
 def test_wrong_labels_bring_more_dropout():
