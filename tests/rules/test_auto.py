@@ -1,4 +1,3 @@
-import json
 import math
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import idsam
-from idsam.common.storage import FORMAT_VERSION
+from idsam.common.storage import write_json
 from idsam.data.batches import Examples
 from idsam.rules.auto import Auto
 from idsam.training.pipeline import InputPipeline, plan_hold_out
@@ -139,7 +138,7 @@ def test_the_path_is_the_same_on_four_devices(tiny, stripes_file):
     gentle = AUTO | {"optimizer.learning_rate": 0.1}  # At 0.5, rounding soon parts two runs.
     idsam.train(tiny(gentle), "one")
     fields = TINY | gentle | {"data.source": stripes_file}
-    Path("default.json").write_text(json.dumps({"format_version": FORMAT_VERSION}))
+    write_json(Path("default.json"), {})
     python(
         *("-m", "idsam", "train", "--config=default.json", "--workdir=run", *flags(fields)),
         JAX_NUM_CPU_DEVICES=4,

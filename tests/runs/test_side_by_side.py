@@ -1,6 +1,5 @@
 """Runs that train at the same time are the runs that they would be alone."""
 
-import json
 import os
 import re
 import signal
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 
 import idsam
+from idsam.common.storage import write_json
 from idsam.config.fields import with_fields
 from idsam.runs import rounds, run, whole_data
 from idsam.studies.sweep.results import read_results
@@ -188,7 +188,7 @@ def test_the_plan_counts_the_steps_that_are_left(command):
 
 def test_the_estimate_takes_real_steps_and_leaves_no_run(command, monkeypatch):
     monkeypatch.setattr("idsam.runs.rehearsal._SECONDS", 0.01)
-    Path("config.json").write_text(json.dumps(table().to_dict() | {"format_version": 3}))
+    write_json(Path("config.json"), table().to_dict())
     flags = "--config=config.json", "--config.num_epochs=1000000", "--vary=sam.rho=0.1,0.2"
     _, out, _ = command("sweep", *flags, "--workdir=sweep", "--estimate")
     pattern = (
