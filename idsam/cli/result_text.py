@@ -18,11 +18,11 @@ def describe_result(run: Summary, class_weights: str) -> str:
     )
     if run.test_accuracy is None:
         scores = f"Training accuracy {run.train_accuracy:.2%}, loss {run.train_loss:.4f}"
-        return f"No test split. {scores}, {training}."
+        return "\n".join([f"No test split. {scores}, {training}.", *run.caveats])
     scores = f"Test accuracy {run.test_accuracy:.2%}"
     if run.test_balanced_accuracy is not None:
         scores += f" (balanced {run.test_balanced_accuracy:.2%})"
-    lines = [f"{scores}, loss {run.test_loss:.4f}, {training}."]
+    lines = [f"{scores}, loss {run.test_loss:.4f}, {training}.", *run.caveats]
     if run.test_recalls:  # Results of formats 1 and 2 have none of what follows.
         lines += _worth(run) + _by_class(run, class_weights)
     return "\n".join(lines)

@@ -12,7 +12,7 @@ import platformdirs
 
 from idsam.common.errors import InputError
 
-FORMAT_VERSION = 3  # Of runs, checkpoints, sweeps and complexity studies.
+FORMAT_VERSION = 4  # Of runs, checkpoints, sweeps and complexity studies.
 CACHE_VERSION = 1
 
 # By version, the step that brings a record to the next one. A version may need none.

@@ -40,6 +40,7 @@ class RunData:
     modality: Modality  # Of the examples as they now are.
     links: Links | None = None
     num_test_copies: int | None = None  # Of a test split that was supplied.
+    caveats: tuple[str, ...] = ()  # Whole sentences, which a reader of the scores must know.
 
     @property
     def example_shape(self) -> tuple[int, ...]:

@@ -91,5 +91,6 @@ def summarise(
         num_examples={name: len(split) for name, split in data.splits.items()},
         class_names=resolved.class_names,
         environment=describe_environment(),
+        caveats=list(data.caveats),
         **found,
     )

@@ -91,6 +91,7 @@ class Summary:
     test_majority_accuracy: float | None = None  # Of always answering the commonest training class.
     test_auc: float | None = None  # With two classes.
     test_copies: int | None = None  # Of training examples, in a test set that was supplied.
+    caveats: list[str] = dataclasses.field(default_factory=list)  # What qualifies the scores.
     # Two runs that gave the same result are equal, however long they took.
     seconds: float | None = dataclasses.field(default=None, compare=False)
     examples_per_second: float | None = dataclasses.field(default=None, compare=False)

@@ -24,7 +24,7 @@ def test_a_run_learns_and_leaves_its_records(tiny):
     assert (summary.steps, summary.test_accuracy) == (36, 1)
     assert summary.num_examples == {"train": 48, "validation": 16, "test": 24}
     result = json.loads(Path("run/result.json").read_text())
-    assert (result["format_version"], result["test_loss"]) == (3, summary.test_loss)
+    assert (result["format_version"], result["test_loss"]) == (4, summary.test_loss)
     rates = [line["learning_rate"] for line in read_history(Path("run")) if "loss" in line]
     np.testing.assert_allclose(rates, 0.05 * (1 + np.cos(np.pi * np.arange(36) / 36)), atol=1e-7)
 
@@ -114,7 +114,7 @@ def test_what_may_change_on_resuming(tiny, stripes_file):
     Path("run/config.json").write_text(json.dumps(saved))
     shutil.copy(stripes_file, "moved.npz")
     assert idsam.train(tiny({"max_steps": 4, "data.source": "moved.npz"}), "run").steps == 4
-    Path("run/config.json").write_text(json.dumps(saved | {"format_version": 4}))
+    Path("run/config.json").write_text(json.dumps(saved | {"format_version": 5}))
     with pytest.raises(ValueError, match="Upgrade idsam"):
         idsam.train(tiny(), "run")
 

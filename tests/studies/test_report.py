@@ -84,7 +84,7 @@ def summary(**fields):
     """A finished run's, with 10,000 test examples."""
     unset = dict.fromkeys(field.name for field in dataclasses.fields(Summary))
     usual = {"steps": 896, "total_steps": 896, "num_examples": {"test": 10**4}, "environment": {}}
-    return Summary(**unset | usual | {"train_accuracy": 1.0} | fields)
+    return Summary(**unset | usual | {"train_accuracy": 1.0, "caveats": []} | fields)
 
 
 def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn", role=PRIMARY):

@@ -1,7 +1,7 @@
 """The comparisons between arms, and what they allow one to say."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,7 +67,7 @@ def _best_arms(results: Results, scenario: str) -> list[Arm]:
 def verdict(results: Results) -> list[str]:
     """A few plain paragraphs, the primary comparison first."""
     if results.is_single_run:
-        return [_single_run(results), *_missing(results)]
+        return [_single_run(results), *_caveats(results), *_missing(results)]
     scenarios = results.plan.scenarios
     prefixes = {
         name: f"{SCENARIO_NAMES[name]}. " if len(scenarios) > 1 else "" for name in scenarios
@@ -78,7 +78,7 @@ def verdict(results: Results) -> list[str]:
     lines += [prefixes[name] + line for name in scenarios for line in _remarks(results, name)]
     if results.config["model"]["name"] == "ensnet":
         lines.append("The rates are those of EnsNet's trunk. Its heads keep 0.5 in every arm.")
-    return [*lines, *_missing(results), *results.plan.left_out]
+    return [*lines, *_caveats(results), *_missing(results), *results.plan.left_out]
 
 
 def _scores(run: Summary) -> str:
@@ -214,6 +214,22 @@ def _in_place_of_p_prime(comparison: Comparison | None) -> list[str]:
 def _mean_accuracy(results: Results, arm: Arm) -> str:
     values = results.values(arm, "test_accuracy")
     return f"{percent(values)}%" + (" (95% interval)" if len(values) > 1 else "")
+
+
+def _caveats(results: Results) -> list[str]:
+    """What qualifies the runs' scores. One that holds only for some arms names them."""
+    arms_of: dict[str, dict[Arm, None]] = defaultdict(dict)
+    finished = [(run.arm, run.summary) for run in results.outcomes if run.summary]
+    for arm, summary in finished:
+        for caveat in summary.caveats:
+            arms_of[caveat][arm] = None
+    every_arm = {arm for arm, _ in finished}
+    return [
+        caveat
+        if arms.keys() == every_arm
+        else f"With {'; '.join(dict.fromkeys(arm.label for arm in arms))}: {caveat}"
+        for caveat, arms in arms_of.items()
+    ]
 
 
 def _missing(results: Results) -> list[str]:
