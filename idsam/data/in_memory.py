@@ -1,65 +1,76 @@
 """The points that a library call measures: as they are given, with nothing scaled or filled."""
 
 import os
-from numbers import Number
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from idsam.common.arrays import Rows, take
+from idsam.common.arrays import Rows, row_size
 from idsam.common.errors import InputError
 from idsam.data.array_likes import as_array, checked, is_frame
 from idsam.data.dataset import ReadOptions
-from idsam.data.tables.names import ID_NAME, INDEX_NAME
 from idsam.data.tables.table import is_table
+
+if TYPE_CHECKING:
+    from idsam.data.preprocessing.columns import Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Points among which others are looked up, and what it takes to read those in the same way."""
+
+    rows: Rows
+    columns: "Columns | None" = None  # What a table's columns were found to be.
+
+    @classmethod
+    def read(cls, x: Any) -> Self:
+        return cls(*_read(x))
+
+    def matching(self, x: Any) -> Rows:
+        """Other rows, with the same features. Two tables are matched by name, all else by place."""
+        rows, _ = _read(x, self.columns)
+        ours, theirs = self.rows.shape[1:], rows.shape[1:]
+        # Pictures of one size but two shapes would be compared pixel by wrong pixel.
+        is_flat = min(len(ours), len(theirs)) <= 1
+        is_alike = is_flat or _long_sides(ours) == _long_sides(theirs)
+        if row_size(rows) != row_size(self.rows) or not is_alike:
+            raise InputError(
+                f"A row of the data has shape {theirs}, and a row of the reference {ours}. "
+                "Give both the same features."
+            )
+        return rows
 
 
 def as_rows(x: Any) -> Rows:
     """`x` as an (n, ...) array of real numbers. Lazy, sparse and mapped rows stay unread.
 
-    A path is opened as `idsam estimate` opens it, but nothing is scaled or filled.
+    A path or a frame is read as `idsam estimate` reads it, but nothing is scaled or filled.
     """
-    if isinstance(x, str | os.PathLike):
-        return _from_path(x)
-    return as_array(_from_frame(x) if is_frame(x) else x)
+    return _read(x)[0]
 
 
-def _from_path(path: str | os.PathLike[str]) -> Rows:
+def with_reference(x: Any, reference: Any) -> tuple[Rows, Rows | None]:
+    """The rows of `x`, and those of any reference, with the same features in the same order."""
+    if reference is None:
+        return as_rows(x), None
+    others = Reference.read(reference)
+    return others.matching(x), others.rows
+
+
+def _read(x: Any, columns: "Columns | None" = None) -> tuple[Rows, "Columns | None"]:
+    """A table is read by `columns`, or else by its own, which are given back."""
+    if not isinstance(x, str | os.PathLike) and not is_frame(x):
+        return as_array(x), None
     # The readers are slow to import.
-    from idsam.data.preprocessing.columns import Columns
+    from idsam.data.preprocessing.measured import measured_columns, measured_rows
     from idsam.data.readers import sources
 
-    examples = sources.read(path, ReadOptions(with_labels=False)).train.examples
+    options = ReadOptions(with_labels=False)
+    examples = sources.read(x, columns.read_options(options) if columns else options).train.examples
     if not is_table(examples):
-        return checked(examples)
-    every_row = np.arange(len(examples))
-    columns = Columns.fit(examples, every_row, "none", mark_missing=True)
-    rows = columns.features(examples, examples.source, np.float64).rows
-    if columns.marked:
-        first_mark = len(columns.fill)
-        place = examples.place(int(take(rows, every_row)[:, first_mark].argmax()))
-        raise InputError(
-            f"{path} lacks values in the column {columns.feature_columns[first_mark]!r}, first in "
-            f"{place}. Fill them in, or use `idsam estimate`, which does."
-        )
-    return checked(rows)
+        return checked(examples), None
+    columns = columns or measured_columns(examples)
+    return checked(measured_rows(examples, columns)), columns
 
 
-def _from_frame(frame: Any) -> np.ndarray:
-    frame = frame if hasattr(frame, "iloc") else frame.to_pandas()
-    if len(rows := np.flatnonzero(frame.isna().any(axis=1))):
-        raise InputError(f"Row {rows[0]} holds a NaN or a missing value. Remove it or fill it in.")
-    for name, column in frame.items():
-        if column.dtype.kind not in "buif" and not all(isinstance(v, Number) for v in column):
-            raise InputError(
-                f"The column {name!r} is of type {column.dtype}, and the data must be real "
-                "numbers. Drop the column, or code it with pandas.get_dummies."
-            )
-        is_named = ID_NAME.fullmatch(str(name)) or INDEX_NAME.fullmatch(str(name))
-        if (is_named or name == "index") and column.is_unique and not (column % 1).any():
-            raise InputError(
-                f"The column {name!r} looks like an identifier, which would distort every "
-                "distance. Drop it, or give frame.to_numpy() if it is a measurement."
-            )
-    array = np.asarray(frame)
-    return array if array.dtype.kind in "buif" else frame.to_numpy(np.float64)
+def _long_sides(shape: tuple[int, ...]) -> list[int]:
+    return [side for side in shape if side > 1]

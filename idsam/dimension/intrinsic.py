@@ -9,7 +9,7 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
-from idsam.data.in_memory import as_rows
+from idsam.data.in_memory import with_reference
 from idsam.dimension import estimators
 from idsam.dimension.distortions import warn_of_distortions, warn_of_ties
 from idsam.dimension.neighbourhoods import IntrinsicDimension, find_neighbourhoods
@@ -106,7 +106,8 @@ def dimension_by_class(
     samples as large as the smallest class. One with too few distinct rows is left out.
     """
     estimators.check_method(method, k)
-    array, labels = as_rows(x), np.asarray(labels)
+    array, options["reference"] = with_reference(x, options.get("reference"))
+    labels = np.asarray(labels)
     if labels.shape != (len(array),):
         raise InputError(f"There are {len(array)} rows, but the labels have shape {labels.shape}.")
     members = {label: np.flatnonzero(labels == label) for label in np.unique(labels).tolist()}

@@ -10,13 +10,13 @@ import numpy as np
 from idsam.common.arrays import row_size
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
-from idsam.data.in_memory import as_rows
+from idsam.data.in_memory import with_reference
 from idsam.dimension import trust
 from idsam.dimension.estimators import METHODS, check_method, levina_bickel
 from idsam.dimension.estimators.protocol import Fit, Scale
 from idsam.dimension.samples import Searched, SearchOptions, search_sample
 from idsam.neighbours.cache import Folder
-from idsam.neighbours.knn import TooFewPointsError, as_reference, check_feasible
+from idsam.neighbours.knn import TooFewPointsError, check_feasible
 from idsam.neighbours.spaces import METRICS, Selection
 
 log = logging.getLogger(__name__)
@@ -145,8 +145,8 @@ def find_neighbourhoods(
     distributed: bool = False,
 ) -> Neighbourhoods:
     """Search `x[rows]` once per repeat. The other options are `intrinsic_dimension`'s."""
-    array, budget = as_rows(x), memory_budget_bytes(memory_budget)
-    others = as_reference(reference, array)
+    array, others = with_reference(x, reference)
+    budget = memory_budget_bytes(memory_budget)
     check_choice("The metric", metric, METRICS)
     for name, count, least in (
         ("anchors", anchors, 2),

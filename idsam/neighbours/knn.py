@@ -8,7 +8,7 @@ import numpy as np
 from idsam.common.arrays import Rows, is_mapped, row_size
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
-from idsam.data.in_memory import as_rows
+from idsam.data.in_memory import with_reference
 from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached, content_name
 from idsam.neighbours.copies import row_digests
 from idsam.neighbours.cpu.tiling import plan_tiling
@@ -59,9 +59,8 @@ def knn(
     >>> knn([[2, 0]], k=2, reference=[[0, 1], [5, 0]], metric="cosine")
     (array([[0., 1.]]), array([[1, 0]]))
     """
-    array = as_rows(x)
+    array, others = with_reference(x, reference)
     effort = Effort(memory_budget_bytes(memory_budget), path, block_size, distributed)
-    others = as_reference(reference, array)
     check_choice("The metric", metric, METRICS)
     num_queries = len(array) if queries is None else min(np.size(queries), len(array))
     check_feasible(array, len(array), num_queries, k, effort.budget, others)
@@ -107,21 +106,6 @@ def load(parts: list[Selection], metric: str, effort: Effort) -> tuple[list[Sele
         if ready is not part and not is_mapped(ready.array):
             budget -= ready.num_bytes
     return loaded, dataclasses.replace(effort, budget=budget)
-
-
-def as_reference(reference: Any, array: Rows) -> Rows | None:
-    if reference is None:
-        return None
-    others = as_rows(reference)
-    is_flat = min(len(array.shape), len(others.shape)) <= 2
-    # Pictures of one size but two shapes would be compared pixel by wrong pixel.
-    sides, other_sides = ([side for side in each.shape[1:] if side > 1] for each in (array, others))
-    if row_size(others) != row_size(array) or not (is_flat or sides == other_sides):
-        raise InputError(
-            f"A row of the data has shape {array.shape[1:]}, and a row of the reference "
-            f"{others.shape[1:]}. Give both the same features."
-        )
-    return others
 
 
 def check_feasible(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from idsam.common.errors import InputError
-from idsam.data.in_memory import as_rows
+from idsam.data.in_memory import with_reference
 from idsam.dimension.intrinsic import intrinsic_dimension
 from idsam.rules.protocol import Rule, RuleContext, RuleState
 
@@ -69,7 +69,7 @@ def suggest_keep_prob(x: Any, k: int = RULE_K, method: str = RULE_METHOD, **opti
 
     Options are `intrinsic_dimension`'s. A p' that is no probability is refused, never clipped.
     """
-    rows = as_rows(x)
+    rows, options["reference"] = with_reference(x, options.get("reference"))
     dimension = intrinsic_dimension(rows, k, method, **options).value
     keep_prob = usable_keep_prob(dimension, rows.shape[1:])
     warn_if_low(keep_prob)

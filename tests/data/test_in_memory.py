@@ -78,7 +78,7 @@ GAPS = {
 
 @pytest.mark.parametrize("gap", GAPS)
 def test_a_missing_value_is_never_measured(gap):
-    with pytest.raises(InputError, match=r"Row 7 .*holds a NaN"):
+    with pytest.raises(InputError, match=r"[Rr]ow 7 .*holds a NaN"):
         idsam.intrinsic_dimension(GAPS[gap](), 5)
 
 
@@ -88,12 +88,54 @@ def test_training_fills_a_missing_value(gap):
     assert fit(split).features(split.examples, "x").num_filled == 1
 
 
-def test_a_frames_text_and_identifiers_are_named():
-    with pytest.raises(InputError, match="column 'town'"):
-        idsam.knn(NAMED.assign(town="Oslo"), 3)
-    with pytest.raises(InputError, match="'index' looks like an identifier"):
-        idsam.knn(NAMED.reset_index(), 3)
-    idsam.knn(NAMED.assign(ID=np.arange(len(NAMED)) / 3), 3)  # Such as an inner diameter.
+FORMS = {
+    "frame": lambda frame, name: frame,
+    "arrow": lambda frame, name: pa.table(frame),
+    "file": lambda frame, name: written_by("to_csv", f"{name}.csv", frame),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_gives_the_same_points_in_every_form(form, caplog):
+    towns = np.array(["Oslo", "Rome", "Bern"] * 10)
+    frame = NAMED.reset_index().assign(town=towns, label=[0, 1] * 15, ID=POINTS[:, 0] / 3)
+    points = np.column_stack([POINTS, POINTS[:, 0] / 3, towns[:, None] == np.unique(towns)])
+    distances, _ = idsam.knn(FORMS[form](frame, "x"), 3)
+    np.testing.assert_allclose(distances, brute_force(points, 3)[0], rtol=1e-6)
+    assert "left out 'index' (an index or identifier); 'label' (the labels)" in caplog.text
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("reference_form", FORMS)
+def test_two_tables_are_matched_by_name(form, reference_form):
+    towns = np.array(["Oslo", "Rome", "Bern"] * 10)
+    frame, points = NAMED.assign(town=towns), np.c_[POINTS, towns[:, None] == np.unique(towns)]
+    # Two rows have only some of the categories.
+    x = FORMS[form](frame[["d", "town", "a", "c", "b"]][:2], "x")
+    distances, _ = idsam.knn(x, 3, reference=FORMS[reference_form](frame[2:], "reference"))
+    expected = np.sort(np.linalg.norm(points[:2, None] - points[2:], axis=2))[:, :3]
+    np.testing.assert_allclose(distances, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_and_an_array_are_matched_by_place(form):
+    table = FORMS[form](NAMED.set_axis(list("zyxw"), axis=1), "x")
+    assert not idsam.knn(table, 1, reference=POINTS)[0].any()
+    assert not idsam.knn(POINTS, 1, reference=table)[0].any()
+
+
+def test_each_class_is_matched_with_the_reference_by_name():
+    labels, x, reference = [0, 1] * 5, NAMED[:10], NAMED[10:]
+    expected = idsam.dimension_by_class(POINTS[:10], labels, 5, reference=POINTS[10:])
+    found = idsam.dimension_by_class(x[list("dcba")], labels, 5, reference=reference)
+    assert [each.value for each in found.values()] == [each.value for each in expected.values()]
+
+
+def test_two_tables_with_other_columns_are_refused():
+    with pytest.raises(InputError, match=r"lacks 1 column .*'d'"):
+        idsam.knn(NAMED.rename(columns={"d": "e"}), 3, reference=NAMED)
+    with pytest.raises(InputError, match="that the reference lacks: 'e'"):
+        idsam.knn(NAMED.assign(e=POINTS[:, 0] / 7), 3, reference=NAMED)
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ class Columns:
     @property
     def feature_columns(self) -> list[str]:
         """For each feature, the column that it comes from."""
-        numbers = [self._name(at) for part in self._order() for at in part]
+        numbers = [self.name_at(at) for part in self._order() for at in part]
         return numbers + [name for name, *levels in self.categories for _ in levels]
 
     def read_options(self, options: ReadOptions) -> ReadOptions:
@@ -120,9 +120,9 @@ class Columns:
     def check_range(self, examples: Rows, name: str, remedy: str) -> None:
         """Refuse new rows with a whole column in other units, as far as its values show."""
         ranges, specks = self._ranges()
-        found = ranges.misfits(self._numbers_of(examples, name), specks)
+        found = ranges.misfits(self.numbers_of(examples, name), specks)
         problems = [
-            f"{self._name(at)!r} runs from {least:.4g} to {most:.4g}, and in training from "
+            f"{self.name_at(at)!r} runs from {least:.4g} to {most:.4g}, and in training from "
             f"{ranges.low[at]:.4g} to {ranges.high[at]:.4g}"
             for at, (least, most) in found.items()
         ]
@@ -135,21 +135,27 @@ class Columns:
 
     def features(self, examples: Rows, name: str, dtype: Any = np.float32) -> Features:
         """As `prepare`, with a count of what was filled. Large or sparse rows stay lazy."""
-        numbers, (ranges, _) = self._numbers_of(examples, name), self._ranges()
+        numbers, (ranges, _) = self.numbers_of(examples, name), self._ranges()
         if num_filled := ranges.count_missing(numbers, name, self.scale):
             log.info("%s: filled %s with the median", name, counted(num_filled, "missing number"))
         rows = self._scaled(numbers, ranges, np.dtype(dtype))
         every_row = np.arange(len(rows))
         if is_table(examples):
-            rows = scaled = materialise(rows, every_row, max_table_bytes())
-            if self.categories:
-                names = self._names_in(examples)[len(self.fill) :]
-                levels = {n: known for n, (_, *known) in zip(names, self.categories, strict=True)}
-                rows = with_categories(scaled, examples, levels)
+            rows = self.with_categories(materialise(rows, every_row, max_table_bytes()), examples)
         size = len(rows) * rows.shape[1] * rows.dtype.itemsize
         if size <= _MAX_EAGER_BYTES and not isinstance(examples, LazyRows):
             rows = rows if isinstance(rows, np.ndarray) else materialise(rows, every_row, size)
         return Features(rows, num_filled)
+
+    def with_categories(self, numbers: np.ndarray, table: Table) -> Rows:
+        if not self.categories:
+            return numbers
+        names = self._names_in(table)[len(self.fill) :]
+        levels = {name: known for name, (_, *known) in zip(names, self.categories, strict=True)}
+        return with_categories(numbers, table, levels)
+
+    def is_missing(self, numbers: np.ndarray) -> np.ndarray:
+        return np.isnan(self._ranges()[0].cleaned(numbers))
 
     def _scaled(self, numbers: Rows, ranges: Ranges, dtype: np.dtype) -> Rows:
         """The numbers, filled and scaled, and then their marks of missing."""
@@ -168,21 +174,21 @@ class Columns:
 
         return LazyRows(read, (len(numbers), len(order) + len(marked)), dtype)
 
-    def _name(self, at: int) -> str:
+    def name_at(self, at: int) -> str:
         return self.numbers[at] if self.numbers else f"column{at + 1}"
 
     def _order(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions in `numbers` of the features that are numbers, and of their marks."""
         order = np.arange(len(self.fill))
         if self.numbers:
-            order = np.array(sorted(order.tolist(), key=lambda at: natural_order(self._name(at))))
+            order = np.array(sorted(order.tolist(), key=lambda at: natural_order(self.name_at(at))))
         return order, order[np.isin(order, self.marked)]
 
     def _ranges(self) -> tuple[Ranges, np.ndarray]:
         low, high, specks = np.array(self.ranges or np.full((3, len(self.fill)), np.nan), float)
         return Ranges(low, high, self.missing), specks
 
-    def _numbers_of(self, examples: Rows, name: str) -> Rows:
+    def numbers_of(self, examples: Rows, name: str) -> Rows:
         if is_table(table := examples):
             if self.decimal and not table.decimal and table.separator == self.separator:
                 table = table.with_notation(decimal=self.decimal)
@@ -218,9 +224,9 @@ class Columns:
         uses = Counter(found.values())  # One column cannot stand for both `a` and `A`.
         if absent := [name for name, at in found.items() if at is None or uses[at] > 1]:
             raise InputError(
-                f"{table.source} lacks {counted(len(absent), 'column')} of the training table: "
-                f"{quoted(absent)}. Add what is lacking, empty if its values are unknown. "
-                f"The columns found are: {quoted(present, 20)}."
+                f"{table.source} lacks {counted(len(absent), 'column')} that the model or the "
+                f"reference has: {quoted(absent)}. Add what is lacking, empty if its values are "
+                f"unknown. The columns found are: {quoted(present, 20)}."
             )
         names = [present[at] for at in found.values() if at is not None]
         repeated = table.columns.keys() - {*names, *self.left_out}

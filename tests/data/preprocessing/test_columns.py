@@ -83,7 +83,7 @@ def test_a_few_new_rows_are_known_by_their_columns_names(count):
 
 def test_a_missing_column_is_named():
     columns = fit(read(FRAME, labels="outcome"))
-    with pytest.raises(InputError, match="lacks 1 column of the training table: 'city'"):
+    with pytest.raises(InputError, match=r"lacks 1 column that the model .*: 'city'"):
         prepared(columns, FRAME.drop(columns="city"))
 
 
