@@ -1,11 +1,14 @@
 """What every rule does: it gives a first keep probability, and may change it after each step."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import jax
-from jax.typing import ArrayLike
+if TYPE_CHECKING:  # `estimate` gives p' without JAX, which is slow to import.
+    import jax
+    from jax.typing import ArrayLike
 
 
 @dataclass(frozen=True)
