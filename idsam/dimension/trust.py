@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from idsam.dimension.geometry import log_ratio_sums
 
@@ -22,26 +21,39 @@ class NearCopies:
 
 
 def relative_error(distances: np.ndarray, indices: np.ndarray, queries: np.ndarray) -> float:
-    """The standard error of mean(S) as a share of it, allowing for overlapping neighbourhoods.
+    """The standard error of mean(S), as a share of it."""
+    sums = log_ratio_sums(distances)
+    return error_of_sum(sums, indices, queries) / sums.sum() if sums.any() else math.nan
+
+
+def error_of_sum(terms: np.ndarray, indices: np.ndarray, queries: np.ndarray) -> float:
+    """The standard error of a sum over the queries, allowing for overlapping neighbourhoods.
 
     Two sums estimate the covariance between points, and each misses a part of it: one counts only
     direct neighbours, the other discounts every pair by how little it shares. The larger is used.
     """
-    sums = log_ratio_sums(distances)
-    residuals = sums - sums.mean()
     count, k = indices.shape
-    size = max(indices.max(), queries.max()) + 1
-    starts = np.arange(count + 1) * k
-    neighbours = sparse.csr_array((np.ones(count * k), indices.ravel(), starts), (count, size))
-    links = neighbours[:, queries]
-    independent = residuals @ residuals
-    direct = independent + residuals @ (links.maximum(links.T) @ residuals)
-    by_member = neighbours.T @ residuals
-    by_member[queries] += residuals
-    shared = by_member @ by_member / (k + 1)
-    if count < 2 or not sums.any():
+    if count < 2:
         return math.nan
-    return math.sqrt(max(independent, direct, shared)) / sums.sum()
+    residuals, size = terms - terms.mean(), max(indices.max(), queries.max()) + 1
+    independent = residuals @ residuals
+    first, second = _linked_queries(indices, queries, size)
+    direct = independent + 2 * residuals[first] @ residuals[second]
+    by_member = np.bincount(indices.ravel(), np.repeat(residuals, k), size)
+    by_member[queries] += residuals
+    return math.sqrt(max(independent, direct, by_member @ by_member / (k + 1)))
+
+
+def _linked_queries(
+    indices: np.ndarray, queries: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of queries of which one is a neighbour of the other, once."""
+    places = np.full(size, -1)
+    places[queries] = np.arange(len(queries))
+    linked = places[indices]
+    own, other = np.nonzero(linked >= 0)[0], linked[linked >= 0]
+    pairs = np.sort(np.minimum(own, other) * len(queries) + np.maximum(own, other))
+    return np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(queries))
 
 
 def interval(value: float, error: float) -> tuple[float, float]:

@@ -9,7 +9,6 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from idsam.dimension.calibration.evidence import CANDIDATES, Evidence
 
@@ -47,8 +46,7 @@ def forward(weights: Weights, evidence: Evidence, xp: Any = np) -> tuple[Any, An
     local = layer("local_2", local)
     by_scale = linear("by_scale", local)[..., 0]
     # Each scale's vote, and each candidate's case at its best and on average, go before the judge.
-    shifted = by_scale - by_scale.max(axis=-1, keepdims=True)
-    votes = xp.exp(shifted) / xp.exp(shifted).sum(axis=-1, keepdims=True)
+    votes = softmax(by_scale, xp)
     cases = [
         local.mean(axis=-3),
         local.max(axis=-3),
@@ -64,7 +62,12 @@ def forward(weights: Weights, evidence: Evidence, xp: Any = np) -> tuple[Any, An
 def probabilities(networks: list[Weights], evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """As `forward`, over all networks. They disagree where the data is unlike the simulations."""
     by_scale, jointly = zip(*(forward(each, evidence) for each in networks), strict=True)
-    return softmax(by_scale, axis=-1).mean(axis=0), softmax(jointly, axis=-1).mean(axis=0)
+    return softmax(np.array(by_scale)).mean(axis=0), softmax(np.array(jointly)).mean(axis=0)
+
+
+def softmax(logits: Any, xp: Any = np) -> Any:
+    weights = xp.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def verdict(chances: np.ndarray, ceiling: float = np.inf) -> Verdict:

@@ -6,7 +6,6 @@ None of them changes when the data is moved, turned, scaled or given more consta
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from idsam.dimension import geometry
 
@@ -96,8 +95,9 @@ def _unevenness(distances: np.ndarray, dimension: float) -> np.ndarray:
 def _mean_spread_and_trend(values: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """Of each row. The trend runs from the densest neighbourhoods to the sparsest."""
     # Rounding keeps radii tied that differ only in their last digits.
-    ranks = rankdata(np.round(np.log(radii / radii.max()), 5)) / len(radii)
-    trends = np.mean(values * (ranks - ranks.mean()), axis=1)
+    rounded = np.round(np.log(radii / radii.max()), 5)
+    ranks = np.sign(rounded[:, None] - rounded).mean(axis=1) / 2
+    trends = np.mean(values * ranks, axis=1)
     return np.concatenate([values.mean(axis=1), np.log(values.std(axis=1) + 0.01), trends])
 
 

@@ -1,7 +1,6 @@
 """Expected simplex skewness (Johnsson et al.): the more dimensions, the squarer the angles."""
 
 import numpy as np
-from scipy.special import poch
 
 from idsam.dimension import geometry
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
@@ -11,6 +10,8 @@ _HIGHEST_DIMENSION = 10_000
 
 
 def fit(nearest: Nearest) -> Fit:
+    from scipy.special import poch  # Slow to import.
+
     dimensions = np.arange(1, _HIGHEST_DIMENSION + 1)
     # The mean sine between two random directions. poch(x, 1/2) is Gamma(x + 1/2) / Gamma(x).
     expected = poch((dimensions - 1) / 2, 0.5) / poch(dimensions / 2, 0.5)

@@ -3,28 +3,38 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
 
+from idsam.dimension import trust
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 
 TRAITS = Traits()
+_MOST_STEPS, _TOLERANCE = 100, 1e-12
 
 
 def fit(nearest: Nearest) -> Fit:
-    return Fit(between_ranks(nearest.distances, nearest.k // 2))
+    return between_ranks(nearest, nearest.k // 2)
 
 
-def between_ranks(distances: np.ndarray, inner: int) -> float:
+def between_ranks(nearest: Nearest, inner: int) -> Fit:
     """The likeliest dimension, given only each point's last distance over its `inner`-th."""
-    outer = distances.shape[1]
-    log_ratios = np.log(distances[:, -1] / distances[:, inner - 1])
+    log_ratios = np.log(nearest.distances[:, -1] / nearest.distances[:, inner - 1])
     if not log_ratios.any():
-        return math.inf
+        return Fit(math.inf)
+    # The score is convex and falls, so Newton's steps climb to its root from this point below it.
+    dimension = 1 / ((nearest.k - 1) * log_ratios.mean())
+    for _ in range(_MOST_STEPS):
+        scores, slope = _scores(dimension * log_ratios, inner, nearest.k)
+        step = scores.sum() / -slope
+        dimension *= 1 + step
+        if abs(step) < _TOLERANCE:
+            break
+    noise = trust.error_of_sum(scores, nearest.indices, nearest.centres) / -slope
+    return Fit(float(dimension), noise=noise)
 
-    def score(dimension: float) -> float:
-        scaled = np.maximum(dimension * log_ratios, 1e-300)  # A tie takes the limit.
-        between = (outer - inner - 1) * np.mean(scaled / -np.expm1(-scaled))
-        return float(1 + between - (outer - 1) * scaled.mean())
 
-    # The score is positive near zero and negative beyond this point.
-    return float(brentq(score, 0, (outer + 1) / log_ratios.mean()))
+def _scores(scaled: np.ndarray, inner: int, outer: int) -> tuple[np.ndarray, float]:
+    """Each point's score, and the slope of their sum, both by the logarithm of the dimension."""
+    scaled = np.maximum(scaled, 1e-300)  # A tie takes the limit.
+    between, num_between = scaled / -np.expm1(-scaled), outer - inner - 1
+    slopes = num_between * between * (1 + scaled - between) - (outer - 1) * scaled
+    return 1 + num_between * between - (outer - 1) * scaled, float(slopes.sum())

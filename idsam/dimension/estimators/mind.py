@@ -7,4 +7,4 @@ TRAITS = Traits()
 
 
 def fit(nearest: Nearest) -> Fit:
-    return Fit(between_ranks(nearest.distances, 1))
+    return between_ranks(nearest, 1)
