@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from idsam.dimension.trust import NearCopies
 from idsam.rules.thesis import p_prime
 
 DEFAULT_KS = (3, 5, 10, 20)
+# Above so many rows, a sample of queries answers as well: it gives `mle` to about 1%.
+MANY_ROWS, SAMPLED_QUERIES = 100_000, 10_000
 
 Interval = tuple[float, float] | None
 
@@ -56,6 +58,7 @@ class Findings:
     num_features: int
     num_duplicates: int
     num_queries: int
+    is_sampled: bool  # Whether the queries are a random sample of the distinct examples.
     shape: tuple[int, ...]
     metric: str
     num_reference: int | None
@@ -84,11 +87,15 @@ def analyse(
     ks: Sequence[int] = (),
     methods: Sequence[str] = (),
     per_class: bool = False,
+    anchors: int | Literal["all"] | None = None,
     **search: Any,
 ) -> Analysis:
     """`search` holds options of `intrinsic_dimension`, and `methods` may hold "all"."""
     examples = source.dataset.train.examples
     count = min(len(examples), search.get("max_samples") or len(examples))
+    if anchors is None and count > MANY_ROWS:
+        anchors = SAMPLED_QUERIES
+    search["anchors"] = None if anchors == "all" else anchors
     count = count if source.reference is None else len(source.reference)
     # A small set still gets the default values of k that it can support.
     ks = sorted(set(ks or [k for k in DEFAULT_KS if k < count] or DEFAULT_KS[:1]))
@@ -105,6 +112,7 @@ def analyse(
         num_features=found.num_features,
         num_duplicates=first.num_duplicates,
         num_queries=len(first.queries),
+        is_sampled=len(first.queries) < first.num_samples - first.num_duplicates,
         shape=examples.shape[1:],
         metric=first.options.metric,
         num_reference=len(first.parts[0]) if first.has_reference else None,

@@ -25,6 +25,8 @@ def run(arguments: argparse.Namespace) -> None:
     source = _read(arguments)
     sampling = ("anchors", "max_samples", "repeats", "seed")
     search = values_of(arguments, "metric", "memory_budget", *sampling)
+    if arguments.local and arguments.anchors is None:
+        search["anchors"] = "all"
     search["cache_dir"] = None if arguments.no_cache else cache_directory()
     analysis = analyse(source, arguments.k or (), arguments.methods, arguments.per_class, **search)
     if arguments.json:

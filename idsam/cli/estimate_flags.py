@@ -37,7 +37,13 @@ def declare_estimate(commands: Any) -> None:
     add("--plot", type=Path, metavar="FILE", help="draw the estimate to a .png, .pdf or .svg file")
     add("--per-class", action="store_true", help="also measure each class alone")
     add("--local", type=Path, metavar="FILE", help="write each point's local dimension as CSV")
-    add("--anchors", type=int, help="ask about this many random rows, against all rows")
+    add(
+        "--anchors",
+        type=number_or_all,
+        metavar="N",
+        help="ask about this many random rows, against all rows, or about all "
+        "(default: 10,000 of more than 100,000 rows, but all for --local)",
+    )
     add("--max-samples", type=int, help="use a random sample of at most this many rows")
     add("--repeats", type=int, default=1, help="average over this many samples")
     add("--seed", type=int, default=0, help="picks the anchors and the samples")
@@ -62,6 +68,10 @@ def _column_flags(add: Callable[..., Any]) -> None:
     add("--numbers", **columns, default=[], help="columns to read as numbers")
     add("--categories", **columns, default=[], help="columns to read as categories")
     add("--scale", help="standard or none (default: standard for tables, none for arrays)")
+
+
+def number_or_all(text: str) -> int | str:
+    return text if text == "all" else int(text)
 
 
 def column_names(text: str) -> list[str]:

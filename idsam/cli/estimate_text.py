@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from idsam.analysis.estimate import Analysis, AtK, Findings
+from idsam.analysis.estimate import Analysis, AtK, ClassDimension, Findings
 from idsam.analysis.source import Source
 from idsam.cli.outputs import as_cell, say, without_agreement
 from idsam.common.phrases import counted
@@ -29,8 +29,7 @@ def print_analysis(source: Source, analysis: Analysis) -> None:
         size = max(each.num_compared for each in classes)
         print(f"\nEach class alone, in samples of {size:,} examples, at k={classes[0].k}:")
         print_table(
-            ["class", "examples", "mle (95% interval)"],
-            ([c.name, f"{c.num_samples:,}", as_cell(c.mle, c.mle_interval)] for c in classes),
+            ["class", "examples", "mle (95% interval)"], (_class_row(c, size) for c in classes)
         )
     if source.is_tokens:
         return
@@ -48,8 +47,11 @@ def _print_data(source: Source, findings: Findings) -> None:
     if len(findings.shape) == 1:
         shape = counted(findings.num_features, "feature")
     print(f"{source.name}: {count:,} examples of {shape}, {copies:,} exact copies")
-    if findings.num_queries < count - copies:
-        print(f"{findings.num_queries:,} of them were asked about, against all.")
+    if findings.is_sampled:
+        say(
+            f"A random {findings.num_queries:,} of them were asked about, against all. The "
+            "intervals allow for that. --anchors=all asks about every one."
+        )
     if findings.num_reference:
         print(f"Neighbours come from the reference's {findings.num_reference:,} distinct rows.")
     if findings.metric == "cosine":
@@ -125,6 +127,11 @@ def _scale_row(scale: Scale) -> list[str]:
 def _formula_row(row: AtK) -> list[str]:
     others = map(as_cell, (row.pope, row.levina_bickel, row.gride))
     return [str(row.k), as_cell(row.mle, row.mle_interval), *others, _p_prime(row)]
+
+
+def _class_row(found: ClassDimension, size: int) -> list[str]:
+    note = f", from only {found.num_compared:,}" if found.num_compared < size else ""
+    return [found.name, f"{found.num_samples:,}", as_cell(found.mle, found.mle_interval) + note]
 
 
 def _method_row(result: IntrinsicDimension) -> list[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from idsam.neighbours.knn import TooFewPointsError
 log = logging.getLogger(__name__)
 
 _MOST_REPEATS = 10
+_AMPLE_CLASS = 100
 
 
 def intrinsic_dimension(
@@ -79,16 +81,18 @@ def intrinsic_dimension(
             f"{method} is infinite at k={k}: some points have their neighbours tied at one "
             "distance, as on a grid or at a far outlier. Raise k, or use the method calibrated."
         )
+    _warn_of_a_guess(result)
+    return result
+
+
+def _warn_of_a_guess(result: IntrinsicDimension, prefix: str = "") -> None:
     if result.scales and not result.holds_between:
         values = [scale.value for scale in result.scales]
         log.warning(
-            "No range of scales agrees on one dimension: they give from %.1f to %.1f. "
+            "%sNo range of scales agrees on one dimension: they give from %.1f to %.1f. "
             "The value %.1f is only a best guess.",
-            min(values),
-            max(values),
-            result.value,
+            *(prefix, min(values), max(values), result.value),
         )
-    return result
 
 
 def dimension_by_class(
@@ -103,7 +107,8 @@ def dimension_by_class(
     """Each class's dimension, from neighbours within it. Options are `intrinsic_dimension`'s.
 
     An estimate changes with the number of rows. So with `equal_sizes`, every class is measured in
-    samples as large as the smallest class. One with too few distinct rows is left out.
+    samples as large as the smallest class. A class far smaller than the rest does not count for
+    that, and is measured whole. One with too few distinct rows is left out.
     """
     estimators.check_method(method, k)
     array, options["reference"] = with_reference(x, options.get("reference"))
@@ -122,6 +127,7 @@ def dimension_by_class(
         try:
             found = find_neighbourhoods(array, k, **options | sampling)
             results[label] = found.estimate(k, method)
+            _warn_of_a_guess(results[label], f"Class {label}: ")
             is_warned = is_warned or warn_of_ties(found) is not None
         except TooFewPointsError as error:
             log.warning("Class %s is left out. %s", label, error)
@@ -136,8 +142,17 @@ def _at_equal_sizes(
         label: np.sort(rows[np.unique(row_digests(array, rows), return_index=True)[1]])
         for label, rows in members.items()
     }
-    smallest = min((len(rows) for rows in distinct.values() if len(rows) > k), default=len(array))
+    smallest = _common_size(
+        [len(rows) for rows in distinct.values() if len(rows) > k] or [len(array)]
+    )
     size = min(smallest, options.get("max_samples") or smallest)
+    for label, rows in distinct.items():
+        if k < len(rows) < size:
+            log.warning(
+                "Class %s has only %d distinct rows, and the others are measured in samples of "
+                "%d. Its estimate comes out lower for that alone, so do not compare them.",
+                *(label, len(rows), size),
+            )
     return {
         label: {
             "rows": rows,
@@ -147,3 +162,9 @@ def _at_equal_sizes(
         for label, rows in distinct.items()
         if len(rows) > size
     }
+
+
+def _common_size(sizes: list[int]) -> int:
+    """That of the smallest class, but for those so small that they would spoil the others."""
+    least = max(statistics.median_low(sizes) / 2, min(_AMPLE_CLASS, max(sizes) / 2))
+    return min(size for size in sizes if size >= least)

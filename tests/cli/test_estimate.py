@@ -63,6 +63,23 @@ def test_each_sample_is_reported_with_their_mean(command, stripes_file):
     assert all(f"{sample['pope']:.2f}" in text for sample in row["samples"])
 
 
+def test_a_large_set_gets_a_sample_of_queries_unless_all_are_needed(command):
+    np.save("x.npy", np.random.default_rng(0).random((100_001, 2)))
+    sampled, whole = (
+        json.loads(command("estimate", "x.npy", "--json", "--k=20", *flags)[1])
+        for flags in ([], ["--local=local.csv"])
+    )
+    assert (sampled["num_queries"], sampled["is_sampled"]) == (10_000, True)
+    assert (whole["num_queries"], whole["is_sampled"]) == (100_001, False)
+    low, high = sampled["estimates"][0]["mle_interval"]
+    assert high / 1.02 < low < whole["estimates"][0]["mle"] < high
+
+
+def test_a_sample_of_queries_is_named(command, stripes_file):
+    assert "A random 30 of them" in command("estimate", stripes_file, "--anchors=30")[1]
+    assert "A random" not in command("estimate", stripes_file, "--anchors=all")[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.estimator_checks import check_estimator
 
 import idsam
 from benchmarks.shapes import SHAPES
@@ -95,6 +96,23 @@ def test_classes_are_compared_at_equal_sizes():
     assert large.value == pytest.approx(small.value, rel=0.1)
     whole = idsam.dimension_by_class(x, labels, equal_sizes=False)[False]
     assert whole.value == idsam.intrinsic_dimension(x[:2000]).value > 1.2 * large.value
+
+
+@pytest.mark.parametrize(
+    ("sizes", "common"), [((300, 300, 22), 300), ((300, 22), 300), ((400, 300, 300, 110), 300)]
+)
+def test_a_small_class_spoils_no_other(sizes, common, caplog):
+    x, labels = patch(sum(sizes), 20, 24), np.repeat(np.arange(len(sizes)), sizes)
+    *large, small = idsam.dimension_by_class(x, labels).values()
+    assert [each.num_samples for each in large] == [common] * len(large)
+    assert small.num_samples == sizes[-1]
+    assert f"Class {len(large)} has only {sizes[-1]} distinct rows" in caplog.text
+
+
+def test_the_estimator_keeps_scikit_learns_contract():
+    results = check_estimator(idsam.DimensionEstimator(), on_skip=None)
+    assert sum(each["status"] == "passed" for each in results) > 30
+    assert idsam.DimensionEstimator().fit(patch(12)).result_.k == 11
 
 
 def test_the_cache_knows_data_by_its_content(monkeypatch):
