@@ -16,7 +16,7 @@ from PIL import Image
 
 from benchmarks.harness import measure
 from idsam.common.progress import progress
-from idsam.data.readers.sources import read_mnist5k
+from idsam.data.readers.mnist5k import read_mnist5k
 
 _BLOCK = 100
 

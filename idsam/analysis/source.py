@@ -15,7 +15,7 @@ from idsam.common.storage import replacing
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.preprocessing.columns import Columns, chosen_scale
 from idsam.data.preprocessing.pixels import without_far_outliers
-from idsam.data.preprocessing.ranges import NumberSurvey, survey_numbers
+from idsam.data.preprocessing.survey import NumberSurvey, survey_numbers
 from idsam.data.readers import sources
 from idsam.data.tables.table import is_table
 from idsam.data.tokens import TOKEN_LAYOUTS

@@ -9,11 +9,11 @@ from idsam.common.errors import check_choice
 from idsam.config.settings import Settings
 from idsam.data.dataset import Modality, ReadOptions, Split
 from idsam.data.images import pictures
-from idsam.data.images.decoding import Shape
+from idsam.data.images.stored import Shape
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.readers import sources
-from idsam.data.readers.memory import as_pictures, as_table
+from idsam.data.readers.single import as_pictures, as_table
 from idsam.models.protocol import Model
 from idsam.runs.whole_data import EVALUATION_CROP
 

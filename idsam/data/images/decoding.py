@@ -5,26 +5,22 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-import imagecodecs
 import numpy as np
-import tifffile
-from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms
 from pillow_heif import register_heif_opener
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from idsam.common.errors import InputError
+from idsam.data.images.deep import open_deep, open_deep_tiff
+from idsam.data.images.stored import Picture, Shape, StoredPicture
 
 register_heif_opener()
 
-Shape = tuple[int, int, int]
 File = Path | IO[bytes]
-# Pillow holds 8-bit pictures. Deeper ones are (height, width, channels) arrays.
-Picture = Image.Image | np.ndarray
 Header = tuple[Shape, np.dtype]
 
 GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16L", "I;16B")
@@ -32,16 +28,6 @@ _XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])""
 # By EXIF's number, the axes to flip. From 5 on, the axes are swapped first.
 _FLIPS = {2: (1,), 3: (0, 1), 4: (0,), 5: (), 6: (1,), 7: (0, 1), 8: (0,)}
 _PNG_TAIL_BYTES = 2**16
-_PLAIN_COLOURS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
-
-
-class _Stored(NamedTuple):
-    """A picture as its file holds it, not yet upright. Only `load` decodes it."""
-
-    shape: Shape  # Without alpha.
-    dtype: np.dtype
-    load: Callable[[], Picture]
-    orientation: int = 1
 
 
 def read_header(file: File, name: str) -> Header:
@@ -64,11 +50,11 @@ def as_shown(picture: Image.Image, in_srgb: bool = True) -> Picture:
 
 
 @contextmanager
-def _opened(file: File, name: str, in_srgb: bool = True) -> Iterator[_Stored]:
+def _opened(file: File, name: str, in_srgb: bool = True) -> Iterator[StoredPicture]:
     """Whatever goes wrong with the file names it."""
     try:
         with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
-            yield _open_deep_tiff(stream) or _open_with_pillow(stream, in_srgb)
+            yield open_deep_tiff(stream) or _open_with_pillow(stream, in_srgb)
     except Exception as error:  # Decoders raise all kinds on a damaged file.
         cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(
@@ -76,9 +62,9 @@ def _opened(file: File, name: str, in_srgb: bool = True) -> Iterator[_Stored]:
         ) from error
 
 
-def _open_with_pillow(stream: IO[bytes], in_srgb: bool) -> _Stored:
+def _open_with_pillow(stream: IO[bytes], in_srgb: bool) -> StoredPicture:
     picture = Image.open(stream)
-    deep, orientation = _open_deep(picture, stream), _orientation(picture, stream)
+    deep, orientation = open_deep(picture, stream), _orientation(picture, stream)
     if deep:
         return deep._replace(orientation=orientation)
     shape = (picture.height, picture.width, 1 if picture.mode in GREY_MODES else 3)
@@ -86,7 +72,7 @@ def _open_with_pillow(stream: IO[bytes], in_srgb: bool) -> _Stored:
         # Pillow turns it while loading. It has turned its size too, but not by XMP's word.
         shape = (tags[ExifTags.Base.ImageLength], tags[ExifTags.Base.ImageWidth], shape[2])
         shape, orientation = _turned(shape, orientation), 1
-    return _Stored(shape, _dtype(picture), lambda: as_shown(picture, in_srgb), orientation)
+    return StoredPicture(shape, _dtype(picture), lambda: as_shown(picture, in_srgb), orientation)
 
 
 def _dtype(picture: Image.Image) -> np.dtype:
@@ -164,65 +150,3 @@ def _only_rounds(transform: ImageCms.ImageCmsTransform) -> bool:
     colours = np.array([list(itertools.product(range(0, 256, 15), repeat=3))], np.uint8)
     shown = np.asarray(transform.apply(Image.fromarray(colours)), np.int16)
     return bool(np.abs(shown - colours).max() <= 1)
-
-
-def _open_deep_tiff(stream: IO[bytes]) -> _Stored | None:
-    """The first page of a grey or RGB TIFF that Pillow would cut down to bytes, or refuse."""
-    if stream.read(4) not in TiffImagePlugin.PREFIXES:
-        return None
-    page: Any = tifffile.TiffFile(stream, offset=0).pages.first
-    if page.dtype in (np.uint8, bool) or page.photometric not in _PLAIN_COLOURS:
-        return None
-    planes, _, height, width, _ = page.shaped
-    if Image.MAX_IMAGE_PIXELS and height * width > 2 * Image.MAX_IMAGE_PIXELS:
-        raise ValueError(f"it claims {height:,} x {width:,} pixels")
-    alpha = page.extrasamples[-1] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
-
-    def load() -> np.ndarray:
-        values = np.dstack(list(page.asarray().reshape(planes, height, width, -1)))
-        if not np.isfinite(values).all():
-            raise ValueError("it holds a NaN or an infinity")
-        is_inverted = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
-        if is_inverted and values.dtype.kind == "u":
-            values = np.iinfo(values.dtype).max - values
-        return _on_white(values, alpha == EXTRASAMPLE.ASSOCALPHA) if alpha else values
-
-    shape = (height, width, page.samplesperpixel - bool(alpha))
-    turn = page.tags.valueof("Orientation")
-    return _Stored(shape, page.dtype, load, int(turn) if turn in range(1, 9) else 1)
-
-
-def _open_deep(picture: ImageFile.ImageFile, stream: IO[bytes]) -> _Stored | None:
-    """A PNG or PPM that Pillow would cut down. Only until it is loaded do its tiles tell that."""
-    if picture.format not in ("PNG", "PPM"):
-        return None
-    (codec, _, offset, plan), size = picture.tile[0], (picture.height, picture.width)
-
-    def load_png() -> np.ndarray:
-        stream.seek(0)
-        values = np.atleast_3d(imagecodecs.png_decode(stream.read()))
-        return _on_white(values, is_premultiplied=False) if values.shape[2] in (2, 4) else values
-
-    def load_ppm(white: int) -> np.ndarray:
-        """The file's own white becomes 65535, as Pillow does it for grey."""
-        stream.seek(offset)
-        values = np.frombuffer(stream.read(), ">u2", picture.height * picture.width * 3)
-        return np.rint(values * (65535 / white)).astype(np.uint16).reshape(*size, 3)
-
-    if picture.format == "PNG" and ";16" in str(plan):
-        return _Stored((*size, 3 if "RGB" in str(plan) else 1), np.dtype(np.uint16), load_png)
-    # Pillow keeps 16 bits of grey, but not of colour.
-    if codec == "ppm" and picture.mode == "RGB" and isinstance(plan, tuple) and plan[-1] > 255:
-        return _Stored((*size, 3), np.dtype(np.uint16), lambda: load_ppm(plan[-1]))
-    return None
-
-
-def _on_white(values: np.ndarray, is_premultiplied: bool) -> np.ndarray:
-    """Colours with alpha as their last channel, over the white of their type."""
-    colours, alpha = values[..., :-1], values[..., -1:]
-    if alpha.min() == alpha.max():  # An unused channel, whichever number it was filled with.
-        return colours
-    white = 1.0 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
-    opacity = (alpha / white).clip(0, 1)
-    shown = colours * (1 if is_premultiplied else opacity) + white * (1 - opacity)
-    return (shown if values.dtype.kind == "f" else np.rint(shown)).astype(values.dtype)

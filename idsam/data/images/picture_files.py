@@ -14,8 +14,9 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions
-from idsam.data.images.decoding import Header, Picture, Shape, decode, read_header
+from idsam.data.images.decoding import Header, decode, read_header
 from idsam.data.images.pictures import Pictures, check_channels, common_shape
+from idsam.data.images.stored import Picture, Shape
 from idsam.data.images.value_range import BYTE, DEEP, ValueRange, measure_extent, settle_range
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from PIL import Image, ImageOps
 from idsam.common.arrays import Rows, take
 from idsam.common.errors import InputError
 from idsam.data.dataset import Modality, ReadOptions
-from idsam.data.images.decoding import Picture, Shape
 from idsam.data.images.framing import Framing
+from idsam.data.images.stored import Picture, Shape
 
 log = logging.getLogger(__name__)
 

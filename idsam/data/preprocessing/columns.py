@@ -16,7 +16,8 @@ from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import ReadOptions
 from idsam.data.preprocessing.categories import choose_levels, with_categories
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.data.preprocessing.ranges import NumberSurvey, Ranges, survey_numbers
+from idsam.data.preprocessing.ranges import Ranges
+from idsam.data.preprocessing.survey import NumberSurvey, survey_numbers
 from idsam.data.tables.limits import max_table_bytes
 from idsam.data.tables.names import match, natural_order, option
 from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, WITH_UNITS, Table, is_table

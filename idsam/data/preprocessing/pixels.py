@@ -12,9 +12,10 @@ import numpy as np
 from idsam.common.arrays import Rows, blocks, check_finite, take
 from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import even_sample
-from idsam.data.images.decoding import Picture, decode
+from idsam.data.images.decoding import decode
 from idsam.data.images.pictures import Pictures
 from idsam.data.images.range_match import RangeMatch
+from idsam.data.images.stored import Picture
 from idsam.data.images.value_range import BYTE, ValueRange, measure_extent, settle_range
 from idsam.data.preprocessing.protocol import Scaling
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import re
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +12,17 @@ from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
-from idsam.data.tables.frames import read_parquet, read_workbook
+from idsam.data.tables.frames import read_parquet
 from idsam.data.tables.kinds import kind_of, may_be_dates
+from idsam.data.tables.labels import read_labels
 from idsam.data.tables.leaks import giveaways, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
-from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, spellings, tidy
+from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, tidy
 from idsam.data.tables.numbers import MISSING, evident_decimal, is_number
-from idsam.data.tables.sheet import find_totals
 from idsam.data.tables.table import Table
 from idsam.data.tables.text import read_text
+from idsam.data.tables.totals import find_totals
+from idsam.data.tables.workbooks import read_workbook
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,6 @@ _KIND_OF_SETTING = {
     "ignore": kinds.IGNORED,
     "labels": kinds.LABELS,
 }
-_RARE_SPELLING, _RARE_MARK = 0.2, 0.1
 
 
 def read_table(path: Path, options: ReadOptions) -> Split:
@@ -156,48 +156,3 @@ def _with_kinds(
     by_merit = sorted(present, key=lambda name: bool(INDEX_NAME.fullmatch(name)))
     naming = [n for n in (*known, *by_merit) if decided[n] in (kinds.IDENTIFIER, kinds.GROUPS)]
     return dataclasses.replace(table, kinds=decided, identifier=[*identifier, *naming, None][0])
-
-
-def read_labels(
-    column: Column, source: str, is_settled: bool = False
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The labels as integers or text, which rows have one, and the doubts about them.
-
-    `is_settled` is the user's word that each value is a class of its own.
-    """
-    if column.is_opaque:
-        raise InputError(f"{source}: the column {column.name!r} must hold one class in each row.")
-    texts, doubts = column.texts, []
-    names = list(filter(None, texts.values))
-    if not names:
-        raise InputError(f"{source}: the column {column.name!r} is empty. See {option('labels')}.")
-    as_classes = f"name {column.name!r} in {option('categories')}"
-    if not column.notation.missing and not all(map(is_number, names)):
-        notation = column.notation._replace(missing=frozenset({"", "?"}))
-        literal = dataclasses.replace(column, notation=notation).texts
-        marks = {v: n for v, n in literal.counts().items() if v.isalpha() and v not in names}
-        are_regions = len(names) > 1 and all(re.fullmatch("[A-Z]{2}", v) for v in [*names, *marks])
-        if is_settled or are_regions:
-            texts, marks = literal, {}
-        # NA may be a class beside Europe, and null beside alt. Beside yes and no, NA is none.
-        for mark, count in marks.items():
-            if mark[0].isupper() == names[0][0].isupper() and count > _RARE_MARK * len(texts.codes):
-                doubts.append(
-                    f"{counted(count, 'row')} have the label {mark!r}. If it is a class, "
-                    f"{as_classes}; if they have no label, name {mark} in {option('missing')}."
-                )
-    # Many classes may differ in case alone, as phonetic symbols do, if none of them is rare.
-    counts = {value: count for value, count in texts.counts().items() if value}
-    are_few = len(set(map(loose, counts))) <= 3
-    for value, usual in () if is_settled else spellings(counts):
-        if are_few or counts[value] <= _RARE_SPELLING * counts[usual]:
-            doubts.append(
-                f"the labels {value!r} and {usual!r} are spelt almost alike. If they are one "
-                f"class, spell them alike; if they are two, {as_classes}."
-            )
-            break
-    if all(re.fullmatch(r"([+-]?(0|[1-9][0-9]{0,17}))?", value) for value in texts.values):
-        values = np.array([int(value or 0) for value in texts.values], np.int64)
-    else:
-        values = np.array(texts.values)
-    return values[texts.codes[texts.is_filled]], texts.is_filled, doubts

@@ -1,8 +1,7 @@
-"""From a sheet of cells to a table: the header, titles, notes and totals are not data."""
+"""From a sheet of cells to a table: the header, titles and notes are not data."""
 
 import itertools
 import logging
-import re
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +16,7 @@ from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
 
-_HEAD_ROWS, _EDGE_COLUMNS, _SUMMED_COLUMNS = 200, 100, 12
-_TOTAL = re.compile(
-    r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計|합계"
-    r"|mean|average|avg|mittelwert|moyenne|media|平均):?"
-)
-_STATISTIC = re.compile(r"(median|sd|std|st(d\.? ?)?dev|sem?|var|min|max|(min|max)imum|count|n):?")
+_HEAD_ROWS, _EDGE_COLUMNS = 200, 100
 
 
 def from_sheet(
@@ -74,21 +68,6 @@ def from_sheet(
     return table
 
 
-def find_totals(table: Table) -> np.ndarray:
-    """The last rows, if they are called totals or means, or hold the sums of the others."""
-    columns = list(table.columns.values())[:_SUMMED_COLUMNS]
-    end, titles = len(table), list[str]()
-    while end > 2:
-        title = next(filter(None, (column.text_at(end - 1) for column in columns)), "").casefold()
-        if not (_TOTAL.fullmatch(title) or _STATISTIC.fullmatch(title)):
-            break
-        end, titles = end - 1, [title, *titles]
-    rows = np.arange(min(end, len(table) - 1), len(table))
-    pairs = zip(rows.tolist(), titles or [""], strict=True)
-    is_class = bool(titles) and columns[0].equals(columns[0].text_at(end) or "-").sum() > 1
-    return rows if not is_class and any(_sums_up(columns, rows[0], *p) for p in pairs) else rows[:0]
-
-
 def _rows_with(table: Table, cells: dict[str, str]) -> np.ndarray:
     """The rows that hold these texts in these columns."""
     rows = np.arange(len(table))
@@ -121,18 +100,3 @@ def _without_notes(table: Table) -> Table:
         where = f"{table.source}, {table.place(notes[0])}: {quoted([texts[notes[0]]])}"
         log.warning("Left out %s of notes. The first is %s", counted(len(notes), "row"), where)
     return table.without(np.array(notes, int))
-
-
-def _sums_up(columns: list[Column], end: int, row: int, title: str) -> bool:
-    """Whether a row holds the sums or the means of those before `end`, or is a total with gaps."""
-    sums, means = [], []
-    for values in (column.numbers.values for column in columns if is_number(column.text_at(row))):
-        above = values[:end][np.isfinite(values[:end])]
-        if np.count_nonzero(above) >= 3:
-            with np.errstate(over="ignore", invalid="ignore"):
-                sums.append(np.isclose(values[row], above.sum(), 1e-3 if title else 1e-6, 0))
-                means.append(np.isclose(values[row], above.mean(), 1e-2, 0))
-    if not _TOTAL.fullmatch(title):
-        return sum(sums) >= 2 and 2 * sum(sums) > len(sums)
-    has_gaps = not all(column.text_at(row) for column in columns)
-    return any(sums) or 2 * sum(means) > len(means) or has_gaps

@@ -8,8 +8,7 @@ import logging
 import re
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -22,6 +21,12 @@ from idsam.common.errors import InputError
 from idsam.common.phrases import counted, quoted
 from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions
+from idsam.data.tables.dialect import (
+    SPACES,
+    fields_of,
+    find_dialect,
+    usual_width,
+)
 from idsam.data.tables.limits import check_size
 from idsam.data.tables.names import option
 from idsam.data.tables.numbers import is_number
@@ -30,10 +35,6 @@ from idsam.data.tables.table import Table
 
 log = logging.getLogger(__name__)
 
-_SEPARATORS = "\t;|,"  # Commas come last, since they also stand inside numbers.
-_SPACES = "\x1f"  # It takes the place of the spaces between two fields.
-_QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]+|"")*+("|\Z)')
-_BETWEEN_SPACES = re.compile(r'"((?:[^"]|"")*+)"(?=[ \t\n]|$)|([^ \t\n]+)')
 _CHUNK_CHARACTERS, _LONG_CHUNK_CHARACTERS = 2**21, 2**25
 _HEAD_LINES = 400
 
@@ -63,9 +64,9 @@ def _read(path: Path, options: ReadOptions) -> Table:
     head = list(io.StringIO(start))
     if not any(map(str.strip, head[:_HEAD_LINES])):
         raise InputError(f"{path} is empty. Save or export it again.")
-    separator, rewrite = _dialect(head[:_HEAD_LINES])
+    separator, rewrite = find_dialect(head[:_HEAD_LINES])
     head = list(map(rewrite or str, head))
-    width, _ = _usual_width(head[:_HEAD_LINES], separator)
+    width, _ = usual_width(head[:_HEAD_LINES], separator)
     _align_header(head, separator, width, path)
     if rewrite:
         chunks = (("".join(map(rewrite, io.StringIO(text))), share) for text, share in chunks)
@@ -89,7 +90,7 @@ def _read(path: Path, options: ReadOptions) -> Table:
     for cells in columns if num_rows < num_lines and width > 1 else ():
         if (row := _swallower(cells, separator, width)) is not None:
             raise _open_quote(path, lines[row])
-    return from_sheet(str(path), columns, lines, options, separator.replace(_SPACES, " "))
+    return from_sheet(str(path), columns, lines, options, separator.replace(SPACES, " "))
 
 
 def _chunks(path: Path, encoding: str) -> Iterator[tuple[str, float]]:
@@ -112,62 +113,11 @@ def _chunks(path: Path, encoding: str) -> Iterator[tuple[str, float]]:
             yield text, raw.tell() / path.stat().st_size
 
 
-def _dialect(lines: list[str]) -> tuple[str, Callable[[str], str] | None]:
-    """The separator that cuts the most lines alike, and what makes a line fit for the parser."""
-    filled = [line.strip() for line in lines if line.strip()]
-    if filled and all(map(_QUOTED.fullmatch, filled)):  # A spreadsheet took each for one cell.
-        separator, rewrite = _dialect([_unwrapped(line) for line in lines])
-        if separator in _SEPARATORS and all(separator in line for line in filled):
-            return separator, lambda line: (rewrite or str)(_unwrapped(line))
-    agreement = {}
-    for separator in _SEPARATORS:
-        width, count = _usual_width(lines, separator)
-        agreement[separator] = count if width > 1 else 0
-    best = max(agreement, key=agreement.__getitem__)
-    if not agreement[best]:
-        width, count = _usual_width(list(map(_between_spaces, lines)), _SPACES)
-        if width > 1 and count >= 0.8 * len(filled) - 1:
-            return _SPACES, _between_spaces
-    before_quote = re.compile(f'(?<=[{best}]) +(?="[^"])')
-    if any(map(before_quote.search, (line for line in lines if ' "' in line))):
-        return best, lambda line: before_quote.sub("", line)
-    return best, None
-
-
-def _unwrapped(line: str) -> str:
-    return line.strip()[1:-1].replace('""', '"') + "\n"
-
-
-def _between_spaces(line: str) -> str:
-    """Only a whole field stands in quotes. Among word vectors, a quote is a word like any other."""
-    if '"' in line:
-        fields = [word or text.replace('""', '"') for text, word in _BETWEEN_SPACES.findall(line)]
-    else:
-        fields = list(filter(None, line.rstrip("\n").replace("\t", " ").split(" ")))
-    return _SPACES.join(fields) + "\n"
-
-
-def _fields(line: str, separator: str) -> list[str]:
-    """Enough to count them. Text in quotes is blotted out."""
-    return (line if separator == _SPACES else _QUOTED.sub('"x"', line)).split(separator)
-
-
-def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
-    """The number of fields that the later lines have, and how many of all lines have it."""
-    text = "".join(lines) if separator == _SPACES else _QUOTED.sub("x", "".join(lines))
-    widths = [line.count(separator) + 1 for line in text.split("\n") if line.strip()] or [1]
-    counts = Counter(widths[len(widths) // 2 :])
-    # Notes and titles have one field, so they win only by far.
-    widths_of_data = [width for width in counts if width > 1 and 4 * counts[width] >= counts[1]]
-    width = max(widths_of_data or counts, key=lambda width: (counts[width], widths.count(width)))
-    return width, widths.count(width)
-
-
 def _align_header(head: list[str], separator: str, width: int, path: Path) -> None:
     """Give the header as many fields as the rows, where a program writes one more or less."""
-    comments = list(itertools.takewhile(re.compile(f"#[ #!\n{_SPACES}]").match, head))
+    comments = list(itertools.takewhile(re.compile(f"#[ #!\n{SPACES}]").match, head))
     head[: max(0, len(comments) - 1)] = ["\n"] * (len(comments) - 1)  # NumPy's header is last.
-    rows = [(at, _fields(line, separator)) for at, line in enumerate(head[:_HEAD_LINES])]
+    rows = [(at, fields_of(line, separator)) for at, line in enumerate(head[:_HEAD_LINES])]
     rows = [(at, [field.strip() for field in row]) for at, row in rows if head[at].strip()]
     first = next((number for number, (_, row) in enumerate(rows) if len(row) == width), 0)
     if not first or 2 * sum(map(is_number, rows[first][1])) <= sum(map(is_number, rows[-1][1])):
@@ -199,7 +149,7 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.In
     # Arrow would not count an empty line, and with its own threads it would number none.
     data = re.sub(r"\n(?=\n)", "\n ", f"\n{text}")[1:].removesuffix("\n").encode() + b"\n"
     reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
-    quote = separator != _SPACES and '"' in text and '"'
+    quote = separator != SPACES and '"' in text and '"'
     parsing = csv.ParseOptions(delimiter=separator, quote_char=quote, invalid_row_handler=set_aside)
     parsing.newlines_in_values = bool(quote)
     types = dict.fromkeys(names, pa.string())
@@ -222,7 +172,7 @@ def _check_misfits(
             raise _ragged(path, row.number, row.actual_columns, row.expected_columns)
     if notes:
         level = logging.WARNING if len(lines) and notes[-1].number > lines[0] else logging.INFO
-        starts = quoted((row.text.replace(_SPACES, " ") for row in notes), 3)
+        starts = quoted((row.text.replace(SPACES, " ") for row in notes), 3)
         log.log(level, "%s: skipped %s of notes: %s", path, counted(len(notes), "line"), starts)
 
 

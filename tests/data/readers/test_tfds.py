@@ -13,8 +13,7 @@ import tensorflow_datasets as tfds
 import idsam
 from idsam.config.loading import settings_of
 from idsam.data.dataset import ReadOptions
-from idsam.data.readers import tfds as reader
-from idsam.data.readers import tfds_child
+from idsam.data.readers import tfds_child, tfds_store
 from idsam.data.readers.sources import read
 from idsam.runs.run_data import load_run_data
 from tests.helpers import python
@@ -39,8 +38,8 @@ def child_runs_here(offline, monkeypatch, capsys):
             status = tfds_child.main(*map(str, arguments[3:]))
         return subprocess.CompletedProcess(arguments, status, capsys.readouterr().out)
 
-    monkeypatch.setattr(reader, "subprocess", SimpleNamespace(run=run_here, PIPE=None))
-    monkeypatch.setattr(reader, "_has_tensorflow", lambda: True)
+    monkeypatch.setattr(tfds_store, "subprocess", SimpleNamespace(run=run_here, PIPE=None))
+    monkeypatch.setattr(tfds_store, "_has_tensorflow", lambda: True)
 
 
 def files_in(folder):
@@ -70,7 +69,7 @@ def test_nothing_is_prepared_in_the_folder_of_other_projects(
     read("idsam_stripes", ReadOptions(data_dir=data_dir))
     assert [path.parent for path in Path().rglob("idsam_stripes")] == [Path(prepared_in)]
     assert not Path("tfds").exists()
-    monkeypatch.setattr(reader, "_has_tensorflow", lambda: False)
+    monkeypatch.setattr(tfds_store, "_has_tensorflow", lambda: False)
     assert len(read("idsam_stripes", ReadOptions(data_dir=data_dir)).train) == 40
 
 
@@ -130,7 +129,7 @@ def test_a_failed_download_is_reported_and_nothing_replaces_it(
 
 
 def test_a_missing_extra_or_a_misspelt_name(offline, monkeypatch):
-    monkeypatch.setattr(reader, "_has_tensorflow", lambda: False)
+    monkeypatch.setattr(tfds_store, "_has_tensorflow", lambda: False)
     with pytest.raises(idsam.InputError, match="`prepare` extra"):
         read("idsam_stripes", ReadOptions())
     with pytest.raises(idsam.InputError, match="Check the spelling"):
