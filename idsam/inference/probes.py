@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,18 +35,19 @@ _MAX_BATCH_SIZE = 256
 
 @dataclass(frozen=True)
 class Probe:
-    module: nn.Module
+    module: Any  # A Linen module, or an NNX model's graph.
     variables: Any
     scaling: Scaling
     split: Split  # Its examples are prepared.
     published: FrozenTrunk | None = None  # If the model is one, as it was published.
+    layer_outputs: Callable[[Any, Any, jax.Array], dict[str, jax.Array]] = layer_outputs
 
     def layer_sizes(self) -> dict[str, int]:
         """The number of values in each layer's output, in order."""
         sizes: dict[str, int] = {}
 
         def note_sizes(variables: Any, batch: jax.Array) -> None:
-            outputs = layer_outputs(self.module, variables, batch)
+            outputs = self.layer_outputs(self.module, variables, batch)
             sizes.update({name: output.shape[1] for name, output in outputs.items()})
 
         batch = jax.ShapeDtypeStruct((2, *self.split.examples.shape[1:]), np.float32)
@@ -59,7 +61,7 @@ class Probe:
 
         @jax.jit
         def compute(variables: Any, batch: jax.Array) -> list[jax.Array]:
-            outputs = layer_outputs(self.module, variables, standardise(batch, self.scaling))
+            outputs = self.layer_outputs(self.module, variables, standardise(batch, self.scaling))
             return [outputs[name].astype(np.float32) for name in layers]
 
         of_batch = functools.partial(compute, variables)
@@ -95,8 +97,14 @@ def open_probe(
         if variables is None:
             raise InputError("A Flax module needs its variables. Give them as variables=...")
         return Probe(model, variables, Scaling(), sources.read(source, options).train)
+    # NNX does not import beside every JAX, and whoever has such a model has imported it.
+    if (nnx := sys.modules.get("flax.nnx")) and isinstance(model, nnx.Module):
+        from idsam.models.nnx_layers import nnx_layer_outputs
+
+        (graph, state), split = nnx.split(model), sources.read(source, options).train
+        return Probe(graph, state, Scaling(), split, layer_outputs=nnx_layer_outputs)
     if not isinstance(model, TrainedModel | str | os.PathLike):
-        raise InputError(f"A {type(model).__name__} is no Flax Linen module, path or hub name.")
+        raise InputError(f"A {type(model).__name__} is no Flax module, path or hub name.")
     if not isinstance(model, TrainedModel) and _is_published(Path(model).expanduser()):
         return _published_probe(os.fspath(model), source, options)
     trained = model if isinstance(model, TrainedModel) else load_model(model, allow_code=allow_code)
