@@ -1,6 +1,6 @@
-"""The interval's coverage and the estimator's bias, on shapes of known dimension.
+"""The intervals' coverage and the estimators' bias, on shapes of known dimension.
 
-python -m benchmarks.shapes [--points=1000 --repeats=400]
+python -m benchmarks.shapes [--points=1000 --repeats=400 --methods mle phd]
 """
 
 import argparse
@@ -38,24 +38,23 @@ SHAPES = {
 }
 
 
-def main(points: int, repeats: int) -> None:
-    print("shape, dimension, k, mean mle, coverage, coverage of the textbook interval")
+def main(points: int, repeats: int, methods: list[str]) -> None:
+    print("Shape, dimension, and for each method: its mean, and how often its interval holds that")
     for name, shape in SHAPES.items():
         rng, draws = np.random.default_rng(0), progress(range(repeats), name)
         searches = [find_neighbourhoods(shape.draw(rng, points), 20) for _ in draws]
-        for k in (5, 20):
-            results = [search.estimate(k, "mle") for search in searches]
-            values = np.array([result.value for result in results])
+        cells = []
+        for method in methods:
+            results = [search.estimate(20, method) for search in searches]
+            mean = np.mean([result.value for result in results])
             lows, highs = np.array([result.interval for result in results]).T
-            covered = np.mean((lows < values.mean()) & (values.mean() < highs))
-            textbook = np.mean(
-                abs(values - values.mean()) < 1.96 * values / (points * (k - 1)) ** 0.5
-            )
-            print(name, shape.dimension, k, f"{values.mean():.2f} {covered:.1%} {textbook:.1%}")
+            cells.append(f"{mean:.2f}, {np.mean((lows < mean) & (mean < highs)):.0%} |")
+        print(f"| {name} | {shape.dimension} |", *cells, flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=400)
+    parser.add_argument("--methods", nargs="+", default=["mle", "twonn", "gride", "mind", "phd"])
     main(**vars(parser.parse_args()))

@@ -18,14 +18,17 @@ def warn_of_distortions(neighbourhoods: Neighbourhoods, method: str) -> None:
         warn_of_ties(neighbourhoods)
 
 
-def warn_of_near_copies(neighbourhoods: Neighbourhoods) -> trust.NearCopies | None:
+def warn_of_near_copies(
+    neighbourhoods: Neighbourhoods, prefix: str = ""
+) -> trust.NearCopies | None:
     sample = neighbourhoods.samples[0]
     if found := trust.near_copies(sample.distances):
         # Rows that share their categories, or words of one kind, are close without being copies.
         is_pictures = len(sample.parts[0].array.shape) > 2
         log.warning(
-            "%d points have near-copies%s, which drag mle down: it is %.1f with them and about "
+            "%s%d points have near-copies%s, which drag mle down: it is %.1f with them and about "
             "%.1f without. %s",
+            prefix,
             found.num_points,
             "" if is_pictures else " or close relatives",
             found.mle,
@@ -35,15 +38,16 @@ def warn_of_near_copies(neighbourhoods: Neighbourhoods) -> trust.NearCopies | No
     return found
 
 
-def warn_of_ties(neighbourhoods: Neighbourhoods) -> float | None:
+def warn_of_ties(neighbourhoods: Neighbourhoods, prefix: str = "") -> float | None:
     """The share of neighbours that are tied, if it is high enough to distort the estimates."""
     share = geometry.tied_share(neighbourhoods.samples[0].distances)
     if share < _NOTABLE_TIES:
         return None
     log.warning(
-        "%.0f%% of the neighbours are ties, exactly as far away as the one before. Discrete data "
+        "%s%.0f%% of the neighbours are ties, exactly as far away as the one before. Discrete data "
         "such as ratings or counts does that, and estimates from distances alone can then be far "
         "too high. Use the method calibrated, or add to each value uniform noise one step wide.",
+        prefix,
         100 * share,
     )
     return share

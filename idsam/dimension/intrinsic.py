@@ -14,6 +14,7 @@ from idsam.data.in_memory import with_reference
 from idsam.dimension import estimators
 from idsam.dimension.distortions import warn_of_distortions, warn_of_ties
 from idsam.dimension.neighbourhoods import IntrinsicDimension, find_neighbourhoods
+from idsam.dimension.token_states import laid_out
 from idsam.neighbours.cache import Folder
 from idsam.neighbours.copies import row_digests
 from idsam.neighbours.knn import TooFewPointsError
@@ -38,6 +39,8 @@ def intrinsic_dimension(
     memory_budget: int | str | None = None,
     cache_dir: Folder | None = None,
     distributed: bool = False,
+    layout: str | None = None,
+    attention_mask: Any = None,
 ) -> IntrinsicDimension:
     """Estimate the intrinsic dimension from exact neighbours. Exact copies count once.
 
@@ -46,7 +49,8 @@ def intrinsic_dimension(
         k: The number of neighbours.
         method: An estimator's name. "calibrated" is the most accurate, and sees past noise.
             docs/dimension.md has all.
-        metric: "euclidean", or "cosine" for the dimension of the rows' directions.
+        metric: "euclidean", "cosine" for the dimension of the rows' directions, or
+            "precomputed" if `x` is an (n, n) matrix of distances.
         reference: Another array, to take the neighbours from: its dimension near the rows of `x`.
         anchors: Ask about this many random rows only. Their neighbours come from all rows.
         max_samples: Use a random sample of at most this many rows.
@@ -55,12 +59,20 @@ def intrinsic_dimension(
         memory_budget: Working memory, in bytes or as "2GB"; by default a quarter of the RAM.
         cache_dir: A folder in which searches are kept, by the data's content.
         distributed: Split the search between the hosts. Every process must make this same call.
+        layout: For states of shape (n, tokens, features), what a point is: "tokens", "pooled"
+            for a sequence's mean, or "features" for all of it. It holds for `reference` too.
+        attention_mask: (n, tokens), with 0 at the padding of `x`. The layout is then "pooled",
+            unless it is given.
 
     >>> square = np.random.default_rng(0).random((2000, 2))
     >>> round(intrinsic_dimension(square).value)
     2
     """
     estimators.check_method(method, k)
+    if _may_be_tokens(x, layout, attention_mask):
+        x = laid_out(x, layout, attention_mask).examples
+    if layout and reference is not None:
+        reference = laid_out(reference, layout, name="The reference").examples
     neighbourhoods = find_neighbourhoods(
         x,
         k,
@@ -85,6 +97,10 @@ def intrinsic_dimension(
     return result
 
 
+def _may_be_tokens(x: Any, layout: str | None, attention_mask: Any) -> bool:
+    return bool(layout) or attention_mask is not None or len(getattr(x, "shape", ())) == 3
+
+
 def _warn_of_a_guess(result: IntrinsicDimension, prefix: str = "") -> None:
     if result.scales and not result.holds_between:
         values = [scale.value for scale in result.scales]
@@ -102,6 +118,8 @@ def dimension_by_class(
     method: str = "mle",
     *,
     equal_sizes: bool = True,
+    layout: str | None = None,
+    attention_mask: Any = None,
     **options: Any,
 ) -> dict[Any, IntrinsicDimension]:
     """Each class's dimension, from neighbours within it. Options are `intrinsic_dimension`'s.
@@ -111,6 +129,9 @@ def dimension_by_class(
     that, and is measured whole. One with too few distinct rows is left out.
     """
     estimators.check_method(method, k)
+    if _may_be_tokens(x, layout, attention_mask):
+        split = laid_out(x, layout, attention_mask, np.asarray(labels))
+        x, labels = split.examples, np.asarray(split.labels)
     array, options["reference"] = with_reference(x, options.get("reference"))
     labels = np.asarray(labels)
     if labels.shape != (len(array),):

@@ -1,9 +1,10 @@
 """The searches of a data set, and the estimates that they give."""
 
+import dataclasses
 import logging
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from idsam.data.in_memory import with_reference
 from idsam.dimension import trust
 from idsam.dimension.estimators import METHODS, check_method, levina_bickel
 from idsam.dimension.estimators.protocol import Fit, Scale
+from idsam.dimension.precomputed import PRECOMPUTED, Tabulated, as_distances, search_matrix
 from idsam.dimension.samples import Searched, SearchOptions, search_sample
 from idsam.neighbours.cache import Folder
 from idsam.neighbours.knn import TooFewPointsError, check_feasible
@@ -61,6 +63,10 @@ class IntrinsicDimension:
         distances = [scale.distance for scale in self.scales if scale.holds]
         return (min(distances), max(distances)) if distances else None
 
+    def at_rows(self, rows: np.ndarray, num_rows: int) -> Self:
+        """The same estimate, if its data was those rows of a larger array."""
+        return dataclasses.replace(self, local=_spread(self.local, rows, num_rows))
+
 
 @dataclass(frozen=True)
 class Neighbourhoods:
@@ -78,7 +84,22 @@ class Neighbourhoods:
 
     def supports(self, k: int, method: str) -> bool:
         traits = METHODS[method].TRAITS
-        return traits.smallest_k <= k and (traits.fixed_k or k) <= self.width
+        has_neighbours = traits.smallest_k <= k and (traits.fixed_k or k) <= self.width
+        return has_neighbours and not self._obstacle(method)
+
+    def _obstacle(self, method: str) -> str | None:
+        traits = METHODS[method].TRAITS
+        if self.samples[0].has_reference and not traits.takes_reference:
+            return f"{method} measures one set. Leave the reference out, or use another method."
+        if (count := min(len(each.parts[0]) for each in self.samples)) < traits.fewest_points:
+            return f"{method} needs at least {traits.fewest_points} distinct points, but n={count}."
+        matrices = (each for each in self.samples if isinstance(each, Tabulated))
+        if traits.needs_coordinates and any(each.coordinates is None for each in matrices):
+            return (
+                f"{method} reads angles, and no points in a flat space have these distances. "
+                "Use a method that reads distances alone, such as mle, twonn, gride or phd."
+            )
+        return None
 
     def estimate(self, k: int, method: str) -> IntrinsicDimension:
         check_method(method, k)
@@ -91,6 +112,8 @@ class Neighbourhoods:
                 f"{method} needs at least {used + 1} distinct points, but n={self.width + 1}. "
                 "Use another method, or give more data."
             )
+        if obstacle := self._obstacle(method):
+            raise InputError(obstacle)
         fits = [estimator.fit(each.nearest(used)) for each in self.samples]
         value = float(np.mean([fit.value for fit in fits]))
         local = fits[0].local
@@ -122,11 +145,15 @@ class Neighbourhoods:
 
     def _by_row(self, by_query: np.ndarray) -> np.ndarray:
         first = self.samples[0]
-        by_position = np.full(len(first.parts[-1]), np.nan)
-        by_position[first.queries] = by_query
-        by_row = np.full(self.num_rows, np.nan)
-        by_row[self.sampled_rows[0]] = by_position[first.stand_ins]
-        return by_row
+        by_position = _spread(by_query, first.queries, len(first.parts[-1]))
+        return _spread(by_position[first.stand_ins], self.sampled_rows[0], self.num_rows)
+
+
+def _spread(values: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
+    """The values at those places, and NaN elsewhere."""
+    spread = np.full(size, np.nan)
+    spread[places] = values
+    return spread
 
 
 def find_neighbourhoods(
@@ -145,9 +172,12 @@ def find_neighbourhoods(
     distributed: bool = False,
 ) -> Neighbourhoods:
     """Search `x[rows]` once per repeat. The other options are `intrinsic_dimension`'s."""
-    array, others = with_reference(x, reference)
+    check_choice("The metric", metric, (*METRICS, PRECOMPUTED))
+    is_matrix = metric == PRECOMPUTED
+    array, others = (
+        (as_distances(x, reference), None) if is_matrix else with_reference(x, reference)
+    )
     budget = memory_budget_bytes(memory_budget)
-    check_choice("The metric", metric, METRICS)
     for name, count, least in (
         ("anchors", anchors, 2),
         ("max_samples", max_samples, 2),
@@ -168,8 +198,10 @@ def find_neighbourhoods(
     options = SearchOptions(k, metric, anchors, seed, budget, cache_dir, distributed)
     among = None if others is None else Selection(others, np.arange(len(others)), "the reference")
     samples = [
+        search_matrix(sample, options)
+        if is_matrix
         # The decoded rows of several samples together would outgrow the budget.
-        search_sample(Selection(array, sample), among, options, keeps_rows=len(sampled_rows) == 1)
-        for sample in sampled_rows
+        else search_sample(sample, among, options, keeps_rows=len(sampled_rows) == 1)
+        for sample in (Selection(array, each) for each in sampled_rows)
     ]
     return Neighbourhoods(tuple(samples), tuple(sampled_rows), len(array), row_size(array))

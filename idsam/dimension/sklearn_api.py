@@ -41,6 +41,7 @@ class DimensionEstimator(BaseEstimator):
         seed: int = 0,
         memory_budget: int | str | None = None,
         cache_dir: Folder | None = None,
+        layout: str | None = None,
     ) -> None:
         self.k = k
         self.method = method
@@ -52,11 +53,12 @@ class DimensionEstimator(BaseEstimator):
         self.seed = seed
         self.memory_budget = memory_budget
         self.cache_dir = cache_dir
+        self.layout = layout
 
     def fit(self, X: Any, y: Any = None) -> Self:
         options = self.get_params(deep=False)
         rows = as_rows(self._checked(X))
-        if self.reference is None and 2 < len(rows) <= self.k:
+        if self.reference is None and self.layout is None and 2 < len(rows) <= self.k:
             options["k"] = len(rows) - 1
             log.warning("There are only %d rows, so k is %d.", len(rows), options["k"])
         # A frame goes on as it is, so that a reference's columns can be matched by name.
@@ -79,4 +81,5 @@ class DimensionEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
         return tags

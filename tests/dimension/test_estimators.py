@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import skdim
 from scipy import optimize, special
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
 import idsam
-from idsam.dimension.estimators import METHODS
+from idsam.dimension.estimators import METHODS, phd
 from idsam.dimension.estimators.protocol import Fit, Traits
 from idsam.dimension.neighbourhoods import find_neighbourhoods
 from tests.dimension.shapes import patch
@@ -67,6 +69,30 @@ def test_local_estimates_agree_with_scikit_dimension(method, peer, k):
     ours, theirs = idsam.intrinsic_dimension(x, k, method), peer().fit(x, n_neighbors=k)
     np.testing.assert_allclose(ours.local, theirs.dimension_pw_, rtol=1e-5)
     assert ours.value == pytest.approx(theirs.dimension_, rel=1e-5)
+
+
+def test_phd_measures_minimum_spanning_trees():
+    x, rng = patch(60), np.random.default_rng(0)
+    subsets = np.array([rng.permutation(60)[:25] for _ in range(3)])
+    expected = [minimum_spanning_tree(cdist(x[rows], x[rows])).sum() for rows in subsets]
+    assert phd.tree_lengths(cdist(x, x), subsets) == pytest.approx(expected)
+
+
+def test_phd_takes_neither_a_reference_nor_a_handful_of_points():
+    with pytest.raises(idsam.InputError, match="phd measures one set"):
+        idsam.intrinsic_dimension(patch(50), method="phd", reference=patch())
+    with pytest.raises(idsam.InputError, match="at least 16 distinct points, but n=10"):
+        idsam.intrinsic_dimension(patch(10), 3, "phd")
+
+
+@pytest.mark.slow
+def test_the_intervals_cover_the_estimators_means():
+    searches = [find_neighbourhoods(patch(200, 4, 4, seed), 20) for seed in range(200)]
+    for method in ("twonn", "gride", "mind", "phd"):
+        results = [search.estimate(20, method) for search in searches]
+        lows, highs = np.transpose([each.interval for each in results])
+        mean = np.mean([each.value for each in results])
+        assert 0.89 <= np.mean((lows < mean) & (mean < highs)) <= 0.995, method
 
 
 def test_local_pca_agrees_with_scikit_dimension():

@@ -109,6 +109,22 @@ def test_a_small_class_spoils_no_other(sizes, common, caplog):
     assert f"Class {len(large)} has only {sizes[-1]} distinct rows" in caplog.text
 
 
+def test_token_states_are_asked_about_and_take_a_layout():
+    states = (patch(120, 3, 40) - 0.5).reshape(30, 4, 40)
+    with pytest.raises(idsam.InputError, match="may hold token states"):
+        idsam.intrinsic_dimension(states)
+    points = {
+        "tokens": states.reshape(120, 40),
+        "pooled": states.mean(1),
+        "features": states.reshape(30, -1),
+    }
+    for layout, rows in points.items():
+        result = idsam.intrinsic_dimension(states, layout=layout)
+        assert result.value == pytest.approx(idsam.intrinsic_dimension(rows).value)
+    classes = idsam.dimension_by_class(states, np.arange(30) % 2, layout="tokens")
+    assert classes[1].value == idsam.intrinsic_dimension(states[1::2].reshape(60, 40)).value
+
+
 def test_the_estimator_keeps_scikit_learns_contract():
     results = check_estimator(idsam.DimensionEstimator(), on_skip=None)
     assert sum(each["status"] == "passed" for each in results) > 30

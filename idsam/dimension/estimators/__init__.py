@@ -13,6 +13,7 @@ from idsam.dimension.estimators import (
     mind,
     mle,
     mom,
+    phd,
     pope,
     tle,
     twonn,
@@ -32,6 +33,7 @@ METHODS: dict[str, Estimator] = {
     "mom": mom,
     "mada": mada,
     "mind": mind,
+    "phd": phd,
 }
 BEST_METHOD = "calibrated"  # What `estimate` and `layers` lead with.
 

@@ -18,7 +18,7 @@ from idsam.dimension.calibration.views import Views, views_of
 from idsam.dimension.estimators.protocol import Fit, Nearest, Scale, Traits
 from idsam.dimension.geometry import evenly
 
-TRAITS = Traits(fixed_k=NUM_NEIGHBOURS, is_robust=True)
+TRAITS = Traits(fixed_k=NUM_NEIGHBOURS, is_robust=True, needs_coordinates=True)
 _POINTS, _VALUES = (2**13, 2**16), 2**28  # The finest scale has fewer points, the wider they are.
 _CENTRES, _DISTANCES = 256, 2**23
 _AGREEMENT = 1.2  # A scale within this factor of the answer agrees with it.

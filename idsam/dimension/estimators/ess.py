@@ -5,7 +5,7 @@ import numpy as np
 from idsam.dimension import geometry
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 
-TRAITS = Traits(smallest_k=3, is_local=True)
+TRAITS = Traits(smallest_k=3, is_local=True, needs_coordinates=True)
 _HIGHEST_DIMENSION = 10_000
 
 

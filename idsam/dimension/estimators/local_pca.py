@@ -5,7 +5,7 @@ import numpy as np
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 from idsam.dimension.geometry import centred
 
-TRAITS = Traits(smallest_k=3, is_local=True)
+TRAITS = Traits(smallest_k=3, is_local=True, needs_coordinates=True)
 _SMALLEST_SHARE = 0.05  # Of the largest variance.
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.common.progress import progress
+from idsam.dimension.calibration.folding import narrowed
+from idsam.dimension.calibration.scales import Ruler
 from idsam.dimension.geometry import grams_of
 
 
@@ -18,6 +20,13 @@ class Traits:
     fixed_k: int | None = None  # It reads this many neighbours, whatever k was asked for.
     is_local: bool = False  # Whether its fit has an estimate for each point.
     is_robust: bool = False  # Whether it is sound on discrete data, and beside near-copies.
+    needs_coordinates: bool = False  # Distances alone do not do for it.
+    takes_reference: bool = True
+    fewest_points: int = 0  # For a method that reads all the points, and no neighbours.
+
+    @property
+    def reads_k(self) -> bool:
+        return not self.fixed_k and not self.fewest_points
 
 
 @dataclass(frozen=True)
@@ -32,10 +41,20 @@ class Nearest:
     # The coordinates of some candidates, and after them those of some queries.
     points: Callable[[np.ndarray, np.ndarray], Rows]
     max_bytes: int  # For a copy of them.
+    # The distances among some candidates, if the data is a matrix of those.
+    given_distances: Callable[[np.ndarray], np.ndarray] | None = None
 
     @property
     def k(self) -> int:
         return self.distances.shape[1]
+
+    def pairwise_distances(self, candidates: np.ndarray) -> np.ndarray:
+        """Among some candidates, in any one unit."""
+        if self.given_distances is not None:
+            return self.given_distances(candidates)
+        points = narrowed(self.points(candidates, np.arange(0)), self.max_bytes)
+        every = np.arange(len(candidates))
+        return Ruler(points, every).between(every, every)
 
     def map_grams(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """One value for every query, from its Gram matrix."""

@@ -8,7 +8,7 @@ import numpy as np
 from idsam.dimension.estimators.protocol import Fit, Nearest, Traits
 from idsam.dimension.geometry import squared_lengths
 
-TRAITS = Traits(is_local=True)
+TRAITS = Traits(is_local=True, needs_coordinates=True)
 _SMALLEST_RADIUS = 1e-4  # As a share of T_k. Smaller ones are left out, as rounding rules them.
 
 
