@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import idsam
-from idsam.analysis.layers import measure_layers
+from idsam.analysis.layers import LayerOptions, measure_layers
 from idsam.analysis.layers_figure import layers_figure
 from idsam.cli.allocator import keep_freed_memory
 from idsam.common.figures import save_figure
@@ -93,7 +93,10 @@ def hump(cifar10: Path, workdir: Path) -> None:
     example = np.zeros((1, *trained.split.examples.shape[1:]), np.float32)
     at_random = jax.jit(trained.module.init)(jax.random.key(0), example)
     probes = {"Trained": trained, "Untrained": dataclasses.replace(trained, variables=at_random)}
-    found = {name: measure_layers(probe, 20, None, 0, None) for name, probe in probes.items()}
+    found = {
+        name: measure_layers(probe, LayerOptions(max_samples=None))
+        for name, probe in probes.items()
+    }
     for name, layers in found.items():
         print(name, *(f"{x.name}: mle {x.mle:.1f}, twonn {x.twonn:.1f}" for x in layers), sep="\n")
     save_figure(layers_figure(found), FIGURE, FIGURE.suffix)

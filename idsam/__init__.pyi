@@ -4,12 +4,16 @@ from .analysis.complexity import neuron_loss as neuron_loss
 from .analysis.complexity import sensitivity as sensitivity
 from .analysis.complexity import sharpness as sharpness
 from .analysis.complexity import weight_norm as weight_norm
+from .analysis.estimate import estimate as estimate
+from .analysis.findings import Findings as Findings
 from .analysis.layers import LayerDimension as LayerDimension
 from .analysis.layers import layer_dimensions as layer_dimensions
+from .analysis.layers_figure import layers_figure as layers_figure
 from .analysis.run_complexity import measure_run as measure_run
 from .common.errors import InputError as InputError
 from .config.loading import default_config as default_config
 from .config.loading import load_config as load_config
+from .dimension.differentiable import batch_dimension as batch_dimension
 from .dimension.intrinsic import IntrinsicDimension as IntrinsicDimension
 from .dimension.intrinsic import dimension_by_class as dimension_by_class
 from .dimension.intrinsic import intrinsic_dimension as intrinsic_dimension

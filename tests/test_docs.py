@@ -130,7 +130,15 @@ def test_every_config_field_and_public_name_is_documented():
 
 @pytest.mark.parametrize(
     "module",
-    ["neighbours.knn", "dimension.intrinsic", "rules.thesis", "rules.auto", "training.sam"],
+    [
+        "neighbours.knn",
+        "dimension.intrinsic",
+        "dimension.differentiable",
+        "analysis.estimate",
+        "rules.thesis",
+        "rules.auto",
+        "training.sam",
+    ],
 )
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"idsam.{module}"))

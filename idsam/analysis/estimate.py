@@ -1,171 +1,189 @@
-"""Everything that one search says about a data set: what `idsam estimate` reports."""
+"""`idsam estimate` as a function: from a source to its findings, figure and local values."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
+from idsam.analysis.findings import DEFAULT_KS, Analysis, Findings, analyse
+from idsam.analysis.output_files import (
+    PLOT_SUFFIXES,
+    check_output,
+    local_columns,
+    local_rows,
+    save_csv,
+)
+from idsam.analysis.source import Source, as_numbers, read_features, read_source, save_features
+from idsam.common.errors import InputError, check_choice
+from idsam.common.storage import cache_directory
+from idsam.data.dataset import ReadOptions
+from idsam.data.preprocessing.columns import SCALES
+from idsam.data.tables.table import is_table
+from idsam.dimension.estimators import check_method
+from idsam.dimension.precomputed import PRECOMPUTED
+from idsam.neighbours.spaces import METRICS
 
-from idsam.analysis.source import Source
-from idsam.common.errors import InputError
-from idsam.dimension.distortions import warn_of_near_copies, warn_of_ties
-from idsam.dimension.estimators import BEST_METHOD, METHODS
-from idsam.dimension.estimators.protocol import Scale
-from idsam.dimension.intrinsic import dimension_by_class
-from idsam.dimension.neighbourhoods import IntrinsicDimension, Neighbourhoods, find_neighbourhoods
-from idsam.dimension.trust import NearCopies
-from idsam.rules.thesis import p_prime
+File = str | os.PathLike[str]
 
-DEFAULT_KS = (3, 5, 10, 20)
-# Above so many rows, a sample of queries answers as well: it gives `mle` to about 1%.
-MANY_ROWS, SAMPLED_QUERIES = 100_000, 10_000
-
-Interval = tuple[float, float] | None
-
-
-@dataclass(frozen=True)
-class AtK:
-    """The papers' estimates from k neighbours, and the thesis's keep probability."""
-
-    k: int
-    mle: float
-    mle_interval: Interval
-    pope: float | None
-    pope_interval: Interval
-    levina_bickel: float
-    gride: float
-    p_prime: float | None
-    is_probability: bool
-    samples: list[dict[str, float | None]]
+_READING = (
+    "key",
+    "labels",
+    "layout",
+    "image_size",
+    "data_dir",
+    "encoding",
+    "decimal",
+    "identifier",
+)
+_LISTS = ("ignore", "numbers", "categories", "missing")
 
 
-@dataclass(frozen=True)
-class ClassDimension:
-    name: str
-    num_samples: int
-    num_compared: int  # The distinct examples in each of its samples.
-    k: int
-    mle: float
-    mle_interval: Interval
-
-
-@dataclass(frozen=True)
-class Findings:
-    """The fields are the keys of `estimate --json`."""
-
-    num_samples: int
-    num_features: int
-    num_duplicates: int
-    num_queries: int
-    is_sampled: bool  # Whether the queries are a random sample of the distinct examples.
-    shape: tuple[int, ...]
-    metric: str
-    num_reference: int | None
-    calibrated: float | None  # None for too few examples.
-    calibrated_interval: Interval
-    holds_between: Interval
-    scales: tuple[Scale, ...]
-    tied_share: float | None
-    twonn: float
-    near_copies: NearCopies | None
-    estimates: list[AtK]
-
-
-@dataclass(frozen=True)
-class Analysis:
-    findings: Findings
-    neighbourhoods: Neighbourhoods
-    best: IntrinsicDimension | None
-    mle: IntrinsicDimension  # At the largest k.
-    chosen: list[IntrinsicDimension]  # By the methods that were asked for.
-    classes: list[ClassDimension]
-
-
-def analyse(
-    source: Source,
-    ks: Sequence[int] = (),
-    methods: Sequence[str] = (),
+def estimate(
+    source: Any,
+    *,
+    k: int | Sequence[int] = (),
+    methods: str | Sequence[str] = (),
+    metric: str = "euclidean",
+    reference: Any = None,
+    features: Any = None,
     per_class: bool = False,
+    scale: str | None = None,
     anchors: int | Literal["all"] | None = None,
-    **search: Any,
-) -> Analysis:
-    """`search` holds options of `intrinsic_dimension`, and `methods` may hold "all"."""
-    examples = source.dataset.train.examples
-    count = min(len(examples), search.get("max_samples") or len(examples))
-    if anchors is None and count > MANY_ROWS:
-        anchors = SAMPLED_QUERIES
-    search["anchors"] = None if anchors == "all" else anchors
-    count = count if source.reference is None else len(source.reference)
-    # A small set still gets the default values of k that it can support.
-    ks = sorted(set(ks or [k for k in DEFAULT_KS if k < count] or DEFAULT_KS[:1]))
-    k = ks[-1]
-    classes = _by_class(source, k, search) if per_class else []
-    found = find_neighbourhoods(examples, k, reference=source.reference, **search)
-    if "all" in methods:
-        methods = [method for method in METHODS if found.supports(k, method)]
-    leading = [BEST_METHOD] if found.supports(k, BEST_METHOD) else []
-    results = {method: found.estimate(k, method) for method in {*leading, *methods}}
-    best, first = results.get(BEST_METHOD), found.samples[0]
-    findings = Findings(
-        num_samples=first.num_samples,
-        num_features=found.num_features,
-        num_duplicates=first.num_duplicates,
-        num_queries=len(first.queries),
-        is_sampled=len(first.queries) < first.num_samples - first.num_duplicates,
-        shape=examples.shape[1:],
-        metric=first.options.metric,
-        num_reference=len(first.parts[0]) if first.has_reference else None,
-        calibrated=best.value if best else None,
-        calibrated_interval=best.interval if best else None,
-        holds_between=best.holds_between if best else None,
-        scales=best.scales if best else (),
-        near_copies=warn_of_near_copies(found),
-        tied_share=warn_of_ties(found),
-        twonn=found.estimate(2, "twonn").value,
-        estimates=[_at_k(found, each, source) for each in ks],
-    )
-    chosen = [results[method] for method in dict.fromkeys(methods)]
-    return Analysis(findings, found, best, found.estimate(k, "mle"), chosen, classes)
+    max_samples: int | None = None,
+    repeats: int = 1,
+    seed: int = 0,
+    memory_budget: int | str | None = None,
+    no_cache: bool = False,
+    plot: File | None = None,
+    local: File | None = None,
+    save_features: File | None = None,
+    allow_code: bool = False,
+    **reading: Any,
+) -> Findings:
+    """All that `idsam estimate` finds. Each of the command's flags is a keyword here.
 
+    Unlike `intrinsic_dimension`, it prepares a table: it codes, fills and scales the columns.
 
-def _at_k(neighbourhoods: Neighbourhoods, k: int, source: Source) -> AtK:
-    mle = neighbourhoods.estimate(k, "mle")
-    pope = neighbourhoods.estimate(k, "pope") if neighbourhoods.supports(k, "pope") else None
-    rule = None
-    # The rule and its evidence are for a net's inputs, and their Euclidean neighbours in one set.
-    is_for_rule = neighbourhoods.samples[0].is_plain and not source.is_tokens
-    if pope and math.isfinite(pope.value) and is_for_rule:
-        rule = p_prime(pope.value, source.dataset.train.examples.shape[1:])
-    return AtK(
-        k=k,
-        mle=mle.value,
-        mle_interval=mle.interval,
-        pope=pope.value if pope else None,
-        pope_interval=pope.interval if pope else None,
-        levina_bickel=neighbourhoods.estimate(k, "levina_bickel").value,
-        gride=neighbourhoods.estimate(k, "gride").value,
-        p_prime=rule,
-        is_probability=rule is not None and 0 < rule <= 1,
-        samples=[
-            {"mle": value, "pope": pope.sample_values[number] if pope else None}
-            for number, value in enumerate(mle.sample_values)
-        ],
-    )
+    Args:
+        source: A path, a data set's name, a frame or an array.
+        k: Numbers of neighbours; by default 3, 5, 10 and 20.
+        methods: Estimators to add to the usual ones, or "all".
+        metric: "euclidean", "cosine", or "precomputed" if `source` is a matrix of distances.
+        reference: Another source, to take the neighbours from.
+        features: A model, in whose features the examples are measured.
+        per_class: Also measure each class alone.
+        scale: "standard" or "none"; by default the first for tables, and the second for arrays.
+        anchors: Ask about this many random rows, or "all". By default that is 10,000 of more than
+            100,000 rows, unless `local` is given.
+        max_samples: Use a random sample of at most this many rows.
+        repeats: Average over this many samples.
+        seed: Picks the anchors and the samples.
+        memory_budget: Working memory, in bytes or as "2GB"; by default a quarter of the RAM.
+        no_cache: Neither use nor store a cached search.
+        plot: A .png, .pdf or .svg file for the figure.
+        local: A CSV file for each example's local values.
+        save_features: An .npy or .npz file for the model's features.
+        allow_code: Import the class that an exported model names.
+        **reading: How to read the source: `key`, `labels`, `layout`, `image_size`, `data_dir`,
+            `encoding`, `decimal`, `identifier`, `ignore`, `numbers`, `categories` and `missing`.
 
-
-def _by_class(source: Source, k: int, search: dict[str, Any]) -> list[ClassDimension]:
-    split, names = source.dataset.train, source.dataset.label_names
-    if split.labels is None:
-        raise InputError(f"--per-class needs labels, and {source.name} has none. See --labels.")
-    return [
-        ClassDimension(
-            name=names[label] if names else str(label),
-            num_samples=int(np.sum(split.labels == label)),
-            num_compared=result.num_samples - result.num_duplicates,
-            k=k,
-            mle=result.value,
-            mle_interval=result.interval,
+    >>> import numpy as np
+    >>> round(estimate(np.random.default_rng(0).random((300, 2)), no_cache=True).calibrated)
+    2
+    """
+    ks, methods = _listed(k), _listed(methods)
+    _check_choices(ks, methods, metric, scale)
+    if per_class and reference is not None:
+        raise InputError(
+            "--per-class takes neighbours from each class, and --reference from another set. "
+            "Choose one."
         )
-        for label, result in dimension_by_class(split.examples, split.labels, k, **search).items()
-    ]
+    if save_features and features is None:
+        raise InputError("--save-features needs a model. Name one with --features.")
+    plot = check_output("--plot", plot, (source, reference), PLOT_SUFFIXES)
+    local = check_output("--local", local, (source, reference))
+    saved = check_output("--save-features", save_features, (source, reference), (".npy", ".npz"))
+
+    saves_labels = saved is not None and saved.suffix.lower() == ".npz"
+    options = _read_options(reading, with_labels=per_class or saves_labels)
+    data = _read(source, reference, options, features, allow_code, saved)
+    if metric != PRECOMPUTED or is_table(data.dataset.train.examples):
+        data = as_numbers(data, options, "none" if metric == PRECOMPUTED else scale)
+    analysis = analyse(
+        *(data, ks, methods, per_class),
+        anchors="all" if local and anchors is None else anchors,
+        metric=metric,
+        max_samples=max_samples,
+        repeats=repeats,
+        seed=seed,
+        memory_budget=memory_budget,
+        cache_dir=None if no_cache else cache_directory(),
+    )
+    if local:
+        _save_local(local, data, analysis)
+    if plot:
+        # matplotlib is slow to import.
+        from idsam.analysis.estimate_figure import dimension_figure
+        from idsam.common.figures import save_figure
+
+        save_figure(dimension_figure(analysis, Path(data.name).name), plot, plot.suffix)
+    return analysis.findings
+
+
+def _listed(values: Any) -> list[Any]:
+    """One value stands for a list of one."""
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def _check_choices(ks: list[int], methods: list[str], metric: str, scale: str | None) -> None:
+    for k in ks:
+        check_method("mle", k)
+    for method in methods:
+        if method != "all":
+            check_method(method, max(ks or DEFAULT_KS))
+    check_choice("--metric", metric, (*METRICS, PRECOMPUTED))
+    check_choice("The scale", scale or "none", ("none",) if metric == PRECOMPUTED else SCALES)
+
+
+def _read_options(reading: dict[str, Any], with_labels: bool) -> ReadOptions:
+    for name in reading:
+        check_choice("A keyword for reading", name, _READING + _LISTS)
+    if not isinstance(reading.get("labels"), str | os.PathLike | None):
+        raise InputError(
+            "labels names a column, an array or a file. For others, see dimension_by_class."
+        )
+    lists: dict[str, Any] = {
+        name: tuple(map(str, _listed(reading[name]))) for name in _LISTS if name in reading
+    }
+    return ReadOptions(**reading | lists, with_labels=with_labels)
+
+
+def _read(
+    source: Any,
+    reference: Any,
+    options: ReadOptions,
+    model: Any,
+    allow_code: bool,
+    saved: Path | None,
+) -> Source:
+    if model is None:
+        data = read_source(source, reference, options)
+    else:
+        data = read_features(source, reference, options, model, allow_code)
+    if saved:
+        save_features(saved, data.dataset.train)
+    return data._replace(
+        name=_name(source, "The data"), reference_name=_name(reference, "The reference")
+    )
+
+
+def _name(source: Any, otherwise: str) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def _save_local(path: Path, data: Source, analysis: Analysis) -> None:
+    columns = local_columns([analysis.mle, *analysis.chosen])
+    rows = local_rows(columns, list(columns), data.dataset.train.names)
+    save_csv(path, ["example", *columns], rows)

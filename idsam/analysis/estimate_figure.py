@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from idsam.analysis.estimate import Analysis
+from idsam.analysis.findings import Analysis
 from idsam.common.figures import COLOURS, GREY, panels
 from idsam.dimension.estimators.protocol import Scale
 from idsam.dimension.neighbourhoods import IntrinsicDimension

@@ -1,21 +1,25 @@
 """The intrinsic dimension of a net's input, and of each of its layers."""
 
+import dataclasses
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from idsam.analysis.activations import activations_in
 from idsam.common.arrays import Rows, on_disk, row_size
-from idsam.common.errors import InputError
+from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.dataset import ReadOptions
-from idsam.dimension.estimators import BEST_METHOD, check_method
+from idsam.dimension.distortions import warn_of_near_copies, warn_of_ties
+from idsam.dimension.estimators import BEST_METHOD, METHODS, check_method
 from idsam.dimension.estimators.protocol import Scale
-from idsam.dimension.neighbourhoods import find_neighbourhoods
+from idsam.dimension.neighbourhoods import IntrinsicDimension, find_neighbourhoods
+from idsam.dimension.trust import NearCopies
 from idsam.neighbours.knn import TooFewPointsError
+from idsam.neighbours.spaces import METRICS
 
 if TYPE_CHECKING:
     from idsam.inference.probes import Probe
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 INPUT = "input"
+DEFAULT_METHODS = (BEST_METHOD, "mle", "twonn")
 
 
 @dataclass(frozen=True)
@@ -31,14 +36,46 @@ class LayerDimension:
 
     name: str
     num_values: int  # In the layer's output for one example.
-    num_samples: int  # The distinct outputs that the estimates come from.
-    mle: float | None  # None if the layer has too few distinct outputs, as are the others.
-    mle_interval: tuple[float, float] | None
-    twonn: float | None
+    num_samples: int  # The outputs that the estimates come from.
+    mle: float | None = None  # None if the layer has too few distinct outputs, as are the others.
+    mle_interval: tuple[float, float] | None = None
+    twonn: float | None = None
     calibrated: float | None = None  # The best estimate. It takes 21 distinct outputs.
     calibrated_interval: tuple[float, float] | None = None
     holds_between: tuple[float, float] | None = None  # As in `IntrinsicDimension`, like the next.
     scales: tuple[Scale, ...] = ()
+    twonn_interval: tuple[float, float] | None = None
+    near_copies: NearCopies | None = None
+    tied_share: float | None = None
+    # By each method that was asked for, with the local values at the source's rows.
+    methods: dict[str, IntrinsicDimension] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class LayerOptions:
+    """How each layer is measured. The fields are arguments of `layer_dimensions`."""
+
+    k: int = 20
+    methods: Sequence[str] = DEFAULT_METHODS
+    metric: str = "euclidean"
+    max_samples: int | None = 1000
+    seed: int = 0
+    memory_budget: int | str | None = None
+
+    def __post_init__(self) -> None:
+        for method in ("mle", *self.methods):
+            check_method("mle" if method == "all" else method, self.k)
+        check_choice("The metric", self.metric, METRICS)
+        memory_budget_bytes(self.memory_budget)
+        if self.seed < 0:
+            raise InputError(f"seed is {self.seed}; it must be at least 0.")
+        if self.max_samples is not None and self.max_samples <= self.k:
+            raise InputError(
+                f"max_samples is {self.max_samples}; it must be above k, which is {self.k}."
+            )
+
+    def sample(self, count: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.seed).permutation(count)[: self.max_samples])
 
 
 def layer_dimensions(
@@ -47,85 +84,98 @@ def layer_dimensions(
     *,
     variables: Any = None,
     k: int = 20,
+    methods: str | Sequence[str] = DEFAULT_METHODS,
+    metric: str = "euclidean",
     max_samples: int | None = 1000,
     seed: int = 0,
     memory_budget: int | str | None = None,
     layout: str | None = None,
+    attention_mask: Any = None,
 ) -> list[LayerDimension]:
     """The dimension of the input, and then of each named layer.
 
     Args:
         model: A work directory, an exported file, a pretrained model's name or folder, what
-            `load_model` gave, or a Flax Linen module. A module's layers are its direct submodules.
-            Or, with no `source`, activations that were computed elsewhere: a dict of (n, ...)
-            arrays by name, or an .npz or .safetensors file of them.
+            `load_model` gave, or a Flax module, Linen or NNX. A module's layers are its direct
+            submodules. Or, with no `source`, activations that were computed elsewhere: a dict or a
+            list of (n, ...) arrays, or an .npz or .safetensors file of them.
         source: A path or an array. A module takes it as it is, and the others prepare it.
-        variables: The module's.
-        k: The number of neighbours for `mle`.
+        variables: A Linen module's.
+        k: The number of neighbours.
+        methods: The estimators, or "all". `mle` and `twonn` cost nothing, and are always found.
+        metric: "euclidean", or "cosine" for the dimension of the outputs' directions.
         max_samples: Use a random sample of at most this many examples.
         seed: Picks the sample.
         memory_budget: For the outputs and the search, in bytes or as "2GB".
         layout: For activations of shape (n, tokens, features): "tokens" or "pooled". By default,
             all that a layer gives for one example is one point.
+        attention_mask: (n, tokens), with 0 at padding, unless the activations have one by that
+            name. With a mask, the default layout is "pooled".
     """
-    check_options(k, max_samples, seed, memory_budget)
+    methods = [methods] if isinstance(methods, str) else methods
+    options = LayerOptions(k, methods, metric, max_samples, seed, memory_budget)
     if source is None:
-        layers = activations_in(model, layout)
-        return [_measure(name, each, k, max_samples, seed, memory_budget) for name, each in layers]
+        layers = activations_in(model, layout, attention_mask)
+        return [_measure(name, each, options.sample(len(each)), options) for name, each in layers]
+    if attention_mask is not None:
+        raise InputError("A mask goes with activations. Run the model, and give its hidden states.")
     from idsam.inference.probes import open_probe  # Flax is slow to import.
 
-    options = ReadOptions(with_labels=False, layout=layout)
-    probe = open_probe(model, source, options, variables=variables)
-    return measure_layers(probe, k, max_samples, seed, memory_budget)
+    reading = ReadOptions(with_labels=False, layout=layout)
+    return measure_layers(open_probe(model, source, reading, variables=variables), options)
 
 
-def check_options(
-    k: int, max_samples: int | None, seed: int, memory_budget: int | str | None
-) -> None:
-    check_method("mle", k)
-    if seed < 0:
-        raise InputError(f"seed is {seed}; it must be at least 0.")
-    memory_budget_bytes(memory_budget)
-    if max_samples is not None and max_samples <= k:
-        raise InputError(f"max_samples is {max_samples}; it must be above k, which is {k}.")
-
-
-def measure_layers(
-    probe: "Probe", k: int, max_samples: int | None, seed: int, memory_budget: int | str | None
-) -> list[LayerDimension]:
+def measure_layers(probe: "Probe", options: LayerOptions) -> list[LayerDimension]:
     examples = probe.split.examples
-    budget = memory_budget_bytes(memory_budget) // 2  # For the outputs, and as much for the search.
-    found = [_measure(INPUT, examples, k, max_samples, seed, budget)]
+    # Half is for the outputs, and half for the search.
+    budget, rows = memory_budget_bytes(options.memory_budget) // 2, options.sample(len(examples))
+    options = dataclasses.replace(options, memory_budget=budget)
+    found = [_measure(INPUT, examples, rows, options)]
     if found[0].mle is None:
-        raise TooFewPointsError(f"k={k} needs at least {k + 1} distinct examples.")
-    for name, outputs in _outputs(probe, _sample(len(examples), max_samples, seed), budget):
-        found.append(_measure(name, outputs, k, None, seed, budget))
+        raise TooFewPointsError(f"k={options.k} needs at least {options.k + 1} distinct examples.")
+    for name, outputs in _outputs(probe, rows, budget):
+        layer = _measure(name, outputs, np.arange(len(rows)), options)
+        methods = {key: each.at_rows(rows, len(examples)) for key, each in layer.methods.items()}
+        found.append(dataclasses.replace(layer, methods=methods))
         del outputs  # Or it would stay while the next pass fills the budget again.
     return found
 
 
-def _sample(count: int, max_samples: int | None, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).permutation(count)[:max_samples])
-
-
-def _measure(
-    name: str, outputs: Rows, k: int, max_samples: int | None, seed: int, budget: int | str | None
-) -> LayerDimension:
+def _measure(name: str, outputs: Rows, rows: np.ndarray, options: LayerOptions) -> LayerDimension:
     log.info("Measuring %s", name)
-    rows = _sample(len(outputs), max_samples, seed)
+    k, budget = options.k, options.memory_budget
     try:
-        found = find_neighbourhoods(outputs, k, rows=rows, memory_budget=budget)
+        found = find_neighbourhoods(
+            outputs, k, rows=rows, metric=options.metric, memory_budget=budget
+        )
     except TooFewPointsError as error:
         log.warning("The layer %s has no dimension. %s", name, error)
-        return LayerDimension(name, row_size(outputs), 0, None, None, None)
+        return LayerDimension(name, row_size(outputs), 0)
     except InputError as error:
         raise InputError(f"The layer {name}: {error}") from error
-    mle, twonn = found.estimate(k, "mle"), found.estimate(2, "twonn")
-    estimates: tuple[Any, ...] = (mle.value, mle.interval, twonn.value)
-    if found.supports(k, BEST_METHOD):
-        best = found.estimate(k, BEST_METHOD)
-        estimates += (best.value, best.interval, best.holds_between, best.scales)
-    return LayerDimension(name, row_size(outputs), mle.num_samples, *estimates)
+    asked = METHODS if "all" in options.methods else dict.fromkeys(options.methods)
+    methods = {method: found.estimate(k, method) for method in asked if found.supports(k, method)}
+    mle, twonn, best = (
+        found.estimate(k, "mle"),
+        found.estimate(2, "twonn"),
+        methods.get(BEST_METHOD),
+    )
+    return LayerDimension(
+        name=name,
+        num_values=row_size(outputs),
+        num_samples=mle.num_samples,
+        mle=mle.value,
+        mle_interval=mle.interval,
+        twonn=twonn.value,
+        twonn_interval=twonn.interval,
+        calibrated=best.value if best else None,
+        calibrated_interval=best.interval if best else None,
+        holds_between=best.holds_between if best else None,
+        scales=best.scales if best else (),
+        near_copies=warn_of_near_copies(found, f"The layer {name}: "),
+        tied_share=warn_of_ties(found, f"The layer {name}: "),
+        methods=methods,
+    )
 
 
 def _outputs(probe: "Probe", rows: np.ndarray, budget: int) -> Iterator[tuple[str, Rows]]:

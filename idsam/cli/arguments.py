@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from idsam.cli.estimate_flags import declare_estimate
+from idsam.cli.estimate_flags import declare_estimate, methods_flag
 from idsam.cli.flags import (
     MODEL_HELP,
     SOURCE_HELP,
@@ -102,6 +102,9 @@ def _layers(commands: Any) -> None:
     add("model", help=f"{MODEL_HELP}; or, alone, an .npz or .safetensors file of activations")
     add("source", nargs="?", help=SOURCE_HELP)
     add("--k", type=int, default=20, help="the number of neighbours (default: 20)")
+    methods_flag(add, "the estimators, or all (default: calibrated,mle,twonn)")
+    add("--metric", default="euclidean", help="euclidean (the default), or cosine")
+    add("--local", type=Path, metavar="FILE", help="write each point's local dimension as CSV")
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", type=Path, metavar="FILE", help="draw the layers to a .png, .pdf or .svg file")
     add("--max-samples", type=int, default=1000, help="use at most this many (default: 1000)")

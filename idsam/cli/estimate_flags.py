@@ -20,15 +20,12 @@ def declare_estimate(commands: Any) -> None:
     add = add_command(commands, "estimate", summary, "mnist5k --k=5,20 --plot=dimension.png")
     add("source", help=SOURCE_HELP)
     add("--k", type=list_of(int), help="numbers of neighbours (default: 3,5,10,20)")
+    methods_flag(add, "estimators to show side by side, such as ess,tle,local_pca, or all")
     add(
-        "--methods",
-        "--method",
-        type=list_of(str),
-        default=[],
-        metavar="NAME,...",
-        help="estimators to show side by side, such as ess,tle,local_pca, or all",
+        "--metric",
+        default="euclidean",
+        help="euclidean (the default), cosine for embeddings, or precomputed for distances",
     )
-    add("--metric", default="euclidean", help="euclidean (the default), or cosine for embeddings")
     add("--reference", metavar="SOURCE", help="take each example's neighbours from this set")
     add("--features", metavar="MODEL", help=f"measure in the features of {MODEL_HELP}")
     add("--save-features", type=Path, metavar="FILE", help=".npy, or .npz with labels and names")
@@ -53,6 +50,10 @@ def declare_estimate(commands: Any) -> None:
     add("--labels", help="the labels' column, array or file, for --per-class; never a feature")
     _column_flags(add)
     reading_flags(add)
+
+
+def methods_flag(add: Callable[..., Any], summary: str) -> None:
+    add("--methods", "--method", type=list_of(str), metavar="NAME,...", help=summary)
 
 
 def _column_flags(add: Callable[..., Any]) -> None:

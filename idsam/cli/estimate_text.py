@@ -1,14 +1,12 @@
 """What `idsam estimate` says to a person."""
 
-from typing import Any
-
-from idsam.analysis.estimate import Analysis, AtK, ClassDimension, Findings
-from idsam.analysis.source import Source
+from idsam.analysis.findings import AtK, ByMethod, ClassDimension, Findings
 from idsam.cli.outputs import as_cell, say, without_agreement
 from idsam.common.phrases import counted
 from idsam.common.tables import print_table
+from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
+from idsam.dimension.estimators import BEST_METHOD
 from idsam.dimension.estimators.protocol import Scale
-from idsam.dimension.neighbourhoods import IntrinsicDimension
 from idsam.rules.thesis import LOW_KEEP_PROB, RULE_K
 
 _SCALINGS = {
@@ -17,21 +15,23 @@ _SCALINGS = {
 }
 
 
-def print_analysis(source: Source, analysis: Analysis) -> None:
-    findings = analysis.findings
-    _print_data(source, findings)
+def print_findings(findings: Findings, name: str, is_tokens: bool) -> None:
+    _print_data(name, findings)
     _print_answer(findings)
     _print_formulas(findings)
-    if analysis.chosen:
+    if findings.methods:
         print("\nSide by side:")
-        print_table(["method", "k", "dimension (95% interval)"], map(_method_row, analysis.chosen))
-    if classes := analysis.classes:
+        print_table(
+            ["method", "k", "dimension (95% interval)"],
+            (_method_row(each, findings) for each in findings.methods),
+        )
+    if classes := findings.classes:
         size = max(each.num_compared for each in classes)
         print(f"\nEach class alone, in samples of {size:,} examples, at k={classes[0].k}:")
         print_table(
             ["class", "examples", "mle (95% interval)"], (_class_row(c, size) for c in classes)
         )
-    if source.is_tokens:
+    if is_tokens:
         return
     print()
     if findings.metric == "euclidean" and not findings.num_reference:
@@ -41,12 +41,13 @@ def print_analysis(source: Source, analysis: Analysis) -> None:
         say("Dropout: the thesis's rule gives a p' only from Euclidean distances within one set.")
 
 
-def _print_data(source: Source, findings: Findings) -> None:
+def _print_data(name: str, findings: Findings) -> None:
     count, copies = findings.num_samples, findings.num_duplicates
     shape = " x ".join(map(str, findings.shape))
     if len(findings.shape) == 1:
         shape = counted(findings.num_features, "feature")
-    print(f"{source.name}: {count:,} examples of {shape}, {copies:,} exact copies")
+    given = "given by their distances" if findings.metric == "precomputed" else f"of {shape}"
+    print(f"{name}: {count:,} examples {given}, {copies:,} exact copies")
     if findings.is_sampled:
         say(
             f"A random {findings.num_queries:,} of them were asked about, against all. The "
@@ -56,20 +57,20 @@ def _print_data(source: Source, findings: Findings) -> None:
         print(f"Neighbours come from the reference's {findings.num_reference:,} distinct rows.")
     if findings.metric == "cosine":
         print("Only the examples' directions count, so a multiple of one is a copy of it.")
-    if "scale" in source.preparation:
-        say(_preparation(source.preparation))
+    if findings.scale:
+        say(_preparation(findings, findings.scale))
 
 
-def _preparation(notes: dict[str, Any]) -> str:
-    sentences = [f"Scaling: {notes['scale']} ({_SCALINGS[notes['scale']]})."]
-    if columns := notes.get("columns"):
+def _preparation(findings: Findings, scale: str) -> str:
+    sentences = [f"Scaling: {scale} ({_SCALINGS[scale]})."]
+    if columns := findings.columns:
         sentences.append(
             f"Columns: {len(columns['numbers']):,} of numbers, {len(columns['categories']):,} of "
             f"categories, {len(columns['left_out']):,} left out."
         )
-    if count := notes.get("num_rows_left_out"):
+    if count := findings.num_rows_left_out:
         sentences.append(f"Left out {counted(count, 'row')}.")
-    if count := notes.get("num_filled"):
+    if count := findings.num_filled:
         sentences.append(f"Filled {counted(count, 'missing number')} with the column's median.")
     return " ".join(sentences)
 
@@ -78,7 +79,11 @@ def _print_answer(findings: Findings) -> None:
     if findings.calibrated is None:
         widest = findings.estimates[-1]
         print(f"\nIntrinsic dimension: {as_cell(widest.mle)}, by mle at k={widest.k}")
-        say("So few examples show no scales. Take that as a rough floor.")
+        is_few = findings.num_samples - findings.num_duplicates <= NUM_NEIGHBOURS
+        if findings.metric == "precomputed" and not is_few:
+            say("No points in a flat space have these distances, so its bias is not corrected.")
+        else:
+            say("So few examples show no scales. Take that as a rough floor.")
         return
     if findings.holds_between:
         answer = as_cell(findings.calibrated, findings.calibrated_interval)
@@ -106,7 +111,7 @@ def _print_formulas(findings: Findings) -> None:
     )
     header = ["k", "mle (95% interval)", "pope", "levina_bickel", "gride", "p'"]
     print_table(header, map(_formula_row, rows))
-    print(f"TwoNN, from the nearest two: {findings.twonn:.2f}")
+    print(f"TwoNN, from the nearest two: {as_cell(findings.twonn, findings.twonn_interval)}")
     if len(rows[-1].samples) > 1:
         print(f"\nThese are means over {len(rows[-1].samples)} samples:")
         print_table(
@@ -125,7 +130,7 @@ def _scale_row(scale: Scale) -> list[str]:
 
 
 def _formula_row(row: AtK) -> list[str]:
-    others = map(as_cell, (row.pope, row.levina_bickel, row.gride))
+    others = as_cell(row.pope), as_cell(row.levina_bickel), as_cell(row.gride, row.gride_interval)
     return [str(row.k), as_cell(row.mle, row.mle_interval), *others, _p_prime(row)]
 
 
@@ -134,11 +139,11 @@ def _class_row(found: ClassDimension, size: int) -> list[str]:
     return [found.name, f"{found.num_samples:,}", as_cell(found.mle, found.mle_interval) + note]
 
 
-def _method_row(result: IntrinsicDimension) -> list[str]:
-    cell = as_cell(result.value, result.interval)
-    if result.scales and not result.holds_between:
-        cell = without_agreement([scale.value for scale in result.scales])
-    return [result.method, str(result.k_used), cell]
+def _method_row(row: ByMethod, findings: Findings) -> list[str]:
+    cell = as_cell(row.value, row.interval)
+    if row.method == BEST_METHOD and not findings.holds_between:
+        cell = without_agreement([scale.value for scale in findings.scales])
+    return [row.method, str(row.k), cell]
 
 
 def _advice(row: AtK) -> str:

@@ -2,53 +2,99 @@
 
 import argparse
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from idsam.analysis.layers import LayerDimension, check_options, layer_dimensions, measure_layers
+from idsam.analysis.findings import ByMethod
+from idsam.analysis.layers import (
+    DEFAULT_METHODS,
+    LayerDimension,
+    LayerOptions,
+    layer_dimensions,
+    measure_layers,
+)
+from idsam.analysis.output_files import (
+    PLOT_SUFFIXES,
+    check_output,
+    local_columns,
+    local_rows,
+    save_csv,
+)
 from idsam.cli.flags import READING, values_of
-from idsam.cli.outputs import PLOT_SUFFIXES, as_cell, check_output, print_json, without_agreement
+from idsam.cli.outputs import as_cell, print_json, without_agreement
 from idsam.common.errors import InputError
 from idsam.common.tables import print_table
 from idsam.data.dataset import ReadOptions
+from idsam.dimension.estimators import METHODS
+from idsam.dimension.neighbourhoods import IntrinsicDimension
 
 
 def run(arguments: argparse.Namespace) -> None:
-    check_output("--plot", arguments.plot, [arguments.model, arguments.source], PLOT_SUFFIXES)
+    inputs = arguments.model, arguments.source
+    plot = check_output("--plot", arguments.plot, inputs, PLOT_SUFFIXES)
+    local = check_output("--local", arguments.local, inputs)
     layers = _measure(arguments)
     if arguments.json:
-        listed = [dataclasses.asdict(layer) for layer in layers]
-        print_json({"model": arguments.model, "k": arguments.k, "layers": listed})
+        listed = [_as_json(layer) for layer in layers]
+        print_json(values_of(arguments, "model", "k", "metric") | {"layers": listed})
     else:
-        header = ["Layer", "Values", "calibrated", f"mle, k={arguments.k}", "twonn"]
-        print_table(header, map(_row, layers))
-        count = max(layer.num_samples for layer in layers)
-        print(f"From {count:,} examples. In brackets is the 95% interval.")
-    if arguments.plot:
+        _print(layers, arguments.k)
+    if local:
+        _save_local(local, layers)
+    if plot:
         # matplotlib is slow to import.
         from idsam.analysis.layers_figure import layers_figure
         from idsam.common.figures import save_figure
 
-        figure = layers_figure({Path(arguments.model).name: layers})
-        save_figure(figure, arguments.plot, arguments.plot.suffix)
+        save_figure(layers_figure(layers), plot, plot.suffix)
 
 
 def _measure(arguments: argparse.Namespace) -> list[LayerDimension]:
-    sampling = values_of(arguments, "k", "max_samples", "seed", "memory_budget")
+    given = values_of(arguments, "k", "metric", "max_samples", "seed", "memory_budget")
+    given["methods"] = arguments.methods or DEFAULT_METHODS
     if arguments.source is None:
         if arguments.key:
             raise InputError("Every array of activations is measured, so leave --key out.")
-        return layer_dimensions(arguments.model, layout=arguments.layout, **sampling)
-    check_options(**sampling)
+        return layer_dimensions(arguments.model, layout=arguments.layout, **given)
+    options = LayerOptions(**given)
     from idsam.inference.probes import open_probe  # Flax is slow to import.
 
-    options = ReadOptions(with_labels=False, **values_of(arguments, *READING, "image_size"))
-    probe = open_probe(arguments.model, arguments.source, options, allow_code=arguments.allow_code)
-    return measure_layers(probe, **sampling)
+    reading = ReadOptions(with_labels=False, **values_of(arguments, *READING, "image_size"))
+    probe = open_probe(arguments.model, arguments.source, reading, allow_code=arguments.allow_code)
+    return measure_layers(probe, options)
 
 
-def _row(layer: LayerDimension) -> list[str]:
-    best = as_cell(layer.calibrated, layer.calibrated_interval, digits=1)
-    if layer.scales and not layer.holds_between:
-        best = without_agreement([scale.value for scale in layer.scales])
-    others = as_cell(layer.mle, layer.mle_interval, digits=1), as_cell(layer.twonn, digits=1)
-    return [layer.name, f"{layer.num_values:,}", best, *others]
+def _as_json(layer: LayerDimension) -> dict[str, Any]:
+    methods = [dataclasses.asdict(ByMethod.of(each)) for each in layer.methods.values()]
+    return dataclasses.asdict(dataclasses.replace(layer, methods={})) | {"methods": methods}
+
+
+def _print(layers: Sequence[LayerDimension], k: int) -> None:
+    methods = list(dict.fromkeys(method for layer in layers for method in layer.methods))
+    titles = (f"{each}, k={k}" if METHODS[each].TRAITS.reads_k else each for each in methods)
+    print_table(
+        ["Layer", "Values", *titles],
+        (
+            [x.name, f"{x.num_values:,}", *(_cell(x.methods.get(m)) for m in methods)]
+            for x in layers
+        ),
+    )
+    count = max(layer.num_samples for layer in layers)
+    print(f"From {count:,} examples. In brackets is the 95% interval.")
+
+
+def _cell(result: IntrinsicDimension | None) -> str:
+    if result is None:
+        return "-"
+    if result.scales and not result.holds_between:
+        return without_agreement([scale.value for scale in result.scales])
+    return as_cell(result.value, result.interval, digits=1)
+
+
+def _save_local(path: Path, layers: Sequence[LayerDimension]) -> None:
+    """A row for each layer and example, with the columns of `estimate --local`."""
+    tables = {each.name: local_columns(each.methods.values()) for each in layers if each.methods}
+    header = list(dict.fromkeys(title for columns in tables.values() for title in columns))
+    rows = ((name, *row) for name, columns in tables.items() for row in local_rows(columns, header))
+    save_csv(path, ["layer", "example", *header], rows)

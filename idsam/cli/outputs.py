@@ -1,29 +1,10 @@
-"""What the commands write: text, JSON, and files that are checked before the work."""
+"""What the commands print: text and JSON."""
 
 import json
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
-
-from idsam.common.errors import InputError, check_choice
-
-PLOT_SUFFIXES = (".png", ".pdf", ".svg")
-
-
-def check_output(
-    flag: str, path: Path | None, inputs: Iterable[str | None], suffixes: Sequence[str] = ()
-) -> None:
-    if path is None:
-        return
-    if suffixes:
-        check_choice(f"{flag}'s suffix", path.suffix.lower(), suffixes)
-    if not path.parent.is_dir():
-        raise InputError(f"{path} cannot be written. Create the folder {path.parent} first.")
-    existing = [Path(each) for each in inputs if each and Path(each).exists()]
-    if path.exists() and any(map(path.samefile, existing)):
-        raise InputError(f"{path} is the data itself. Choose another name for the output.")
 
 
 def say(paragraph: str) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 import flax.linen as nn
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
@@ -65,6 +66,86 @@ def test_activations_by_name_and_from_files(command):
         ]
     [tokens] = idsam.layer_dimensions({"a": patch(300, 2, 6).reshape(30, 10, 6)}, layout="tokens")
     assert (tokens.num_samples, round(tokens.calibrated)) == (300, 2)
+
+
+def test_padding_is_left_out_by_the_attention_mask(command):
+    rng = np.random.default_rng(0)
+    states = patch(600, 3, 8).reshape(100, 6, 8)
+    mask = np.arange(6) < rng.integers(1, 7, (100, 1))
+    padded = np.where(mask[..., None], states, rng.normal(size=states.shape))
+    means = np.array([each[kept].mean(axis=0) for each, kept in zip(states, mask, strict=True)])
+    np.savez("a.npz", h=padded, attention_mask=mask.astype(np.float32))
+    for layout, points in ((None, means), ("pooled", means), ("tokens", states[mask])):
+        expected = pytest.approx(idsam.intrinsic_dimension(points).value)
+        flags = [f"--layout={layout}"] * bool(layout)
+        [layer] = json.loads(command("layers", "a.npz", "--json", "--methods=mle", *flags)[1])[
+            "layers"
+        ]
+        assert layer["mle"] == expected
+        options = {"layout": layout, "attention_mask": mask}
+        assert idsam.layer_dimensions([padded], methods="mle", **options)[0].mle == expected
+        assert idsam.intrinsic_dimension(padded, **options).value == expected
+    with pytest.raises(idsam.InputError, match=r"the attention mask \(100, 5\)"):
+        idsam.layer_dimensions([padded], attention_mask=mask[:, 1:])
+
+
+def test_layers_take_the_methods_metric_local_values_and_warnings_of_estimate(command):
+    x = patch(100, 3, 6)
+    close = np.repeat(x[:50], 2, axis=0) + 1e-6 * patch(100, 6, 6)
+    np.savez("a.npz", plain=x, close=close)
+    flags = "--methods=gride,tle", "--metric=cosine", "--local=local.csv", "--plot=a.svg"
+    _, out, err = command("layers", "a.npz", "--json", *flags)
+    first, second = json.loads(out)["layers"]
+    gride, tle = (idsam.intrinsic_dimension(x, 20, m, metric="cosine") for m in ("gride", "tle"))
+    assert first["methods"][0] == {
+        "method": "gride",
+        "k": 20,
+        "value": gride.value,
+        "interval": list(gride.interval),
+    }
+    assert first["calibrated"] is first["near_copies"] is None
+    assert second["near_copies"]["num_points"] == 100
+    assert "The layer close: 100 points have near-copies" in err
+    local = pd.read_csv("local.csv")
+    assert list(local) == ["layer", "example", "local_dimension", "tle"]
+    np.testing.assert_allclose(local["tle"][local["layer"] == "plain"], tle.local)
+
+
+def test_the_figure_has_each_layers_error_bar():
+    found = idsam.layer_dimensions([patch(100, 2), patch(100, 4)], methods=["twonn", "mle"])
+    figure = idsam.layers_figure(found)
+    assert [axes.get_title() for axes in figure.axes] == ["twonn", "mle, k = 20"]
+    bars = np.array(figure.axes[0].collections[0].get_segments())[..., 1]
+    np.testing.assert_allclose(bars, [layer.twonn_interval for layer in found])
+
+
+def test_local_values_are_at_the_rows_of_the_source(funnel):
+    x, variables = funnel
+    found = idsam.layer_dimensions(Funnel(), x, variables=variables, methods="mle", max_samples=60)
+    # An orthogonal layer keeps every distance.
+    np.testing.assert_allclose(*(each.methods["mle"].local for each in found[:2]), rtol=1e-3)
+
+
+@pytest.mark.slow  # NNX does not import beside every JAX release.
+def test_an_nnx_model_is_measured_and_left_as_it_was(funnel):
+    from flax import nnx
+
+    class Net(nnx.Module):
+        def __init__(self, rngs):
+            self.wide = nnx.Sequential(nnx.Linear(5, 30, rngs=rngs), nnx.tanh)
+            self.dropout, self.narrow = nnx.Dropout(0.5, rngs=rngs), nnx.Linear(30, 2, rngs=rngs)
+
+        def __call__(self, x):
+            return self.narrow(self.dropout(self.wide(x)))
+
+    x, net = funnel[0], Net(nnx.Rngs(0))
+    found = idsam.layer_dimensions(net, x, methods="mle")
+    assert [layer.name for layer in found] == ["input", "wide", "narrow"]
+    expected = [
+        idsam.intrinsic_dimension(each).value for each in (net.wide(x), net.narrow(net.wide(x)))
+    ]
+    assert [layer.mle for layer in found[1:]] == pytest.approx(expected, rel=1e-3)
+    assert (type(net.narrow), net.dropout.deterministic) == (nnx.Linear, False)
 
 
 @pytest.mark.parametrize(

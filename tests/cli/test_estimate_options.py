@@ -68,7 +68,7 @@ def test_a_set_too_small_to_calibrate_gets_the_rest(command, findings):
     np.save("few.npy", X[:12])
     found = findings("few.npy", "--methods=all")
     assert found["calibrated"] is None
-    assert {row["method"] for row in found["methods"]} == set(METHODS) - {"calibrated"}
+    assert {row["method"] for row in found["methods"]} == set(METHODS) - {"calibrated", "phd"}
     assert command("estimate", "few.npy")[0] == 0
 
 
