@@ -1,16 +1,13 @@
 """A run's curves: `metrics.jsonl`, and the same numbers as TensorBoard events."""
 
 import json
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event
 
 from idsam.common.storage import replacing
 from idsam.training.loop import WriteMetrics
+from idsam.workdir.events import event_writer
 
 
 def read_history(workdir: Path) -> list[dict[str, float]]:
@@ -33,11 +30,8 @@ def metric_writer(workdir: Path, start_step: int) -> Iterator[WriteMetrics]:
     kept = [line for line in read_history(workdir) if line["step"] <= start_step]
     with replacing(workdir / "metrics.jsonl") as file:
         file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)
-    board = workdir.absolute() / "tensorboard"
-    board.mkdir(exist_ok=True)
     with (
-        # SummaryWriter's thread would die on a full disk, and then block the run.
-        closing(EventsWriter(str(board / "events"), f".{time.time_ns()}")) as events,
+        event_writer(workdir / "tensorboard", start_step) as write_event,
         (workdir / "metrics.jsonl").open("a", buffering=1) as lines,
     ):
 
@@ -47,10 +41,6 @@ def metric_writer(workdir: Path, start_step: int) -> Iterator[WriteMetrics]:
             if line in kept[-1:]:
                 return
             lines.write(f"{json.dumps(line)}\n")
-            scalars = [{"tag": name, "simple_value": value} for name, value in values.items()]
-            events.write_event(Event(wall_time=time.time(), step=step, summary={"value": scalars}))
-            events.flush()
+            write_event(step, values)
 
-        # This tells TensorBoard to forget what an earlier start wrote from here on.
-        events.write_event(Event(step=start_step + 1, session_log={"status": "START"}))
         yield write_metrics

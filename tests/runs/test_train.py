@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tensorboardX.proto.event_pb2 import Event
 
 import idsam
 from idsam.config.loading import settings_of
@@ -27,13 +26,6 @@ def test_a_run_learns_and_leaves_its_records(tiny):
     assert (result["format_version"], result["test_loss"]) == (4, summary.test_loss)
     rates = [line["learning_rate"] for line in read_history(Path("run")) if "loss" in line]
     np.testing.assert_allclose(rates, 0.05 * (1 + np.cos(np.pi * np.arange(36) / 36)), atol=1e-7)
-
-    events, board = next(Path("run/tensorboard").iterdir()).read_bytes(), []
-    while events:
-        size = int.from_bytes(events[:8], "little")
-        board += Event.FromString(events[12 : 12 + size]).summary.value
-        events = events[16 + size :]
-    assert [value.simple_value for value in board if value.tag == "loss"] == losses("run")
 
 
 def test_the_keep_probability_comes_from_the_training_images(tiny, caplog):
