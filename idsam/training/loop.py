@@ -89,13 +89,14 @@ def train_together(
     """Train up to step `stop`, and save there. A request to stop saves, and then raises.
 
     The runs share a program, so they must have one trainer, stand at one step and pause together.
-    One that diverges stays in that program, but is no longer logged or saved.
+    One that diverges stays in that program, but is no longer logged or saved. Any other error is
+    raised once the runs that it did not befall are saved.
     """
     lead, states = loops[0], list(states)
     step = start = int(states[0].step)
     batches = stacked_batches([loop.pipeline for loop in loops], start, stop)
     hyper = stack([loop.hyper for loop in loops])
-    diverged: dict[int, DivergedError] = {}
+    failed: dict[int, Exception] = {}
     saved_at, must_stop = time.monotonic(), False
 
     def is_save_due() -> bool:
@@ -106,14 +107,24 @@ def train_together(
         return jax.process_count() == 1 and (is_save_due() or monitor.stop_request.is_set())
 
     def living() -> list[int]:
-        return [number for number in range(len(loops)) if number not in diverged]
+        return [number for number in range(len(loops)) if number not in failed]
 
     @contextlib.contextmanager
-    def may_diverge(number: int) -> Iterator[None]:
+    def may_fail(number: int) -> Iterator[None]:
         try:
             yield
         except DivergedError as error:
-            diverged[number] = error
+            failed[number] = error
+        except Exception as error:
+            if len(loops) == 1:
+                raise
+            failed[number] = error
+            monitor.stop_request.set()
+
+    def save_living() -> None:
+        for number in living():
+            with may_fail(number):
+                saves[number](states[number])
 
     with contextlib.ExitStack() as writers:
         saves = [writers.enter_context(background_saves(loop.save)) for loop in loops]
@@ -121,23 +132,31 @@ def train_together(
             # The first step compiles, so it goes alone and is not timed.
             count = 1 if step == start else min(lead.next_pause(step), stop) - step
             some, began = itertools.islice(batches, count), time.monotonic()
-            states, losses = _take_steps(lead, states, some, hyper, is_urgent, monitor)
+            try:
+                states, losses = _take_steps(lead, states, some, hyper, is_urgent, monitor)
+            except Exception:
+                if len(loops) > 1 and step > start:  # The steps used up a stacked copy, not these.
+                    save_living()
+                raise
             seconds, first, step = time.monotonic() - began, step + 1, step + len(losses)
             for number in living():
                 if first > start + 1:
                     loops[number].stopwatch.count(len(losses), seconds)
-                with may_diverge(number):
+                with may_fail(number):
                     check_losses(losses[:, number], first)
                     states[number] = loops[number].pause(states[number], step, stop, monitor)
             must_stop, is_due = on_any_host(monitor.stop_request.is_set(), is_save_due())
             if must_stop or is_due or step == stop or step % lead.every.save_steps == 0:
-                for number in living():
-                    with may_diverge(number):
-                        saves[number](states[number])
+                save_living()
                 saved_at = time.monotonic()
+    ends: list[TrainState | DivergedError] = list(states)
+    for number, failure in failed.items():
+        if not isinstance(failure, DivergedError):
+            raise failure
+        ends[number] = failure
     if on_any_host(monitor.stop_request.is_set())[0]:
         raise KeyboardInterrupt(f"Saved step {step}; the same command resumes.")
-    return [diverged.get(number, state) for number, state in enumerate(states)]
+    return ends
 
 
 def _take_steps(

@@ -15,7 +15,7 @@ from idsam.common.storage import write_json
 from idsam.config.fields import with_fields
 from idsam.runs import rounds, run, whole_data
 from idsam.studies.sweep.results import read_results
-from idsam.training import dispatch, side_by_side
+from idsam.training import dispatch, loop, side_by_side
 from idsam.training.sharding import BatchSharding
 from idsam.workdir import checkpoints
 from idsam.workdir.folder import exclusive
@@ -196,3 +196,33 @@ def test_the_estimate_takes_real_steps_and_leaves_no_run(command, monkeypatch):
     )
     assert re.search(pattern, out)
     assert not Path("sweep/full").exists()
+
+
+@pytest.mark.parametrize("place", ["evaluation", "checkpoint", "shared steps"])
+def test_after_any_error_the_others_are_saved_and_resume(place):
+    idsam.sweep(table(), "sweep", seeds=1, vary=VARY, plan_only=True)
+    unlucky = folders("sweep")[0]
+
+    def but_one(function, folder_of):
+        def guarded(first, state, **options):
+            if folder_of(first) == unlucky:
+                raise RuntimeError("Broken")
+            return function(first, state, **options)
+
+        return guarded
+
+    def up_to_step_30(trainer, state, *arguments):
+        if state.step[0] == 30:
+            raise RuntimeError("Broken")
+        return dispatch.dispatch(trainer, state, *arguments)
+
+    broken, saved = {
+        "evaluation": ((run, "score_splits", but_one(run.score_splits, lambda r: r.folder)), 25),
+        "checkpoint": ((checkpoints, "save", but_one(checkpoints.save, Path)), 50),
+        "shared steps": ((loop, "dispatch", up_to_step_30), 30),
+    }[place]
+    with mock.patch.object(*broken), pytest.raises(RuntimeError, match="Broken"):
+        idsam.sweep(table(), "sweep", seeds=1, vary=VARY)
+    assert [checkpoints.saved_steps(each) for each in folders("sweep")[1:]] == [[saved]] * 3
+    idsam.sweep(table(), "sweep", seeds=1, vary=VARY)
+    assert_is_the_run_alone(folders("sweep")[3], tolerance=2e-5)
