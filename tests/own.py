@@ -59,3 +59,20 @@ class Falling(Fading):
 class Forgetful(Fading):
     def update(self, state, loss):
         return state._replace(memory={})
+
+
+class FixedDropout(nn.Module):
+    """Takes `keep_prob` and `unused`, and reads neither."""
+
+    num_classes: int
+    unused: int = 0
+    extra_logits: int = 0
+    extra_logits_in_use: int = 0
+
+    @nn.compact
+    def __call__(self, x, *, train, keep_prob):
+        x = nn.relu(nn.Dense(8)(x.reshape(len(x), -1)))
+        x = nn.Dropout(0.2, deterministic=not train)(x)
+        Dropout()(x, keep_prob)  # Its result is thrown away.
+        logits = nn.Dense(self.num_classes + self.extra_logits)(x)
+        return logits if train else jnp.pad(logits, ((0, 0), (0, self.extra_logits_in_use)))

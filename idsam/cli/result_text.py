@@ -12,10 +12,9 @@ _MISSED_SHARE = 0.75  # Of the commonest class's recall.
 
 def describe_result(run: Summary, class_weights: str) -> str:
     of_all = f" of {run.total_steps:,}" if run.steps < run.total_steps else ""
-    training = (
-        f"after {run.steps:,}{of_all} steps at keep probability {run.keep_prob:.2f} "
-        f"(drop rate {run.drop_rate:.2f})"
-    )
+    training = f"after {run.steps:,}{of_all} steps"
+    if run.keep_prob is not None:
+        training += f" at keep probability {run.keep_prob:.2f} (drop rate {run.drop_rate:.2f})"
     if run.test_accuracy is None:
         scores = f"Training accuracy {run.train_accuracy:.2%}, loss {run.train_loss:.4f}"
         return "\n".join([f"No test split. {scores}, {training}.", *run.caveats])

@@ -9,7 +9,15 @@ from typing import Any, Self
 from ml_collections import ConfigDict
 
 from idsam.common.errors import InputError
-from idsam.config.fields import Record, as_config, as_record, changed_fields, flatten, with_fields
+from idsam.config.fields import (
+    Record,
+    as_config,
+    as_plain,
+    as_record,
+    changed_fields,
+    flatten,
+    with_fields,
+)
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +44,7 @@ class TrackedConfig(ConfigDict):
         return self
 
     def __setitem__(self, key: str, value: Any) -> None:
-        super().__setitem__(key, value)
+        super().__setitem__(key, as_plain(value))
         vars(self).get("_unassigned", {}).pop(key, None)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -65,7 +65,7 @@ def with_fields(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:
     changed = copy.deepcopy(config)
     for name, value in flatten(fields).items():
         check_field(config, name)
-        plain = os.fspath(value) if isinstance(value, os.PathLike) else value
+        plain = as_plain(value)
         try:
             if option := option_of(name):
                 changed.model.options = {**changed.model.options, option: plain}
@@ -74,6 +74,17 @@ def with_fields(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:
         except TypeError as error:
             raise InputError(f"{name} cannot be {value!r}. {error}") from error
     return changed
+
+
+def as_plain(value: Any) -> Any:
+    """Python's own form of a path, or of NumPy's or JAX's numbers."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not hasattr(value, "tolist"):
+        return value
+    array = np.asarray(value)
+    # By way of its digits, a float32's 0.1 stays 0.1.
+    return (array.astype(str).astype(float) if array.dtype == np.float32 else array).tolist()
 
 
 def changed_fields(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
@@ -116,7 +127,7 @@ def _nested(fields: Any) -> dict[str, Any]:
 
 def _as_option(name: str, value: Any) -> Any:
     """As JSON will give it back, except that a list is a tuple, which a Linen module can hash."""
-    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    plain = as_plain(value)
     if isinstance(plain, list | tuple):
         return tuple(_as_option(name, item) for item in plain)
     if isinstance(plain, str | int | None) or (isinstance(plain, float) and math.isfinite(plain)):

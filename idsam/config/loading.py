@@ -84,12 +84,13 @@ def load_config(name: str | os.PathLike[str]) -> ConfigDict:
 
 
 def _stored_config(record: dict[str, Any]) -> ConfigDict:
-    """Every field counts as set, but for a validation split that nobody chose to go without."""
+    """Every field counts as set, but for two defaults that a sweep or a model may overrule."""
     record.pop("resolved", None)
     overrides, fields = record.pop("overrides", {}), flatten(record)
-    is_chosen = overrides.get("base") and VALIDATION_SPLIT in overrides["fields"]
-    if not is_chosen and fields.get(VALIDATION_SPLIT) == 0:
-        del fields[VALIDATION_SPLIT]
+    chosen = overrides["fields"] if overrides.get("base") else ()
+    for name in (VALIDATION_SPLIT, "dropout.rule"):
+        if name not in chosen and fields.get(name) == flatten(Settings())[name]:
+            del fields[name]
     return complete(fields)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from idsam.rules.constants import AutoConstants
 
 SEARCH = "search"  # The `dropout.rule` that takes several runs.
+NO_RULE = "none"  # The `dropout.rule` that keeps every unit.
 VALIDATION_SPLIT = "data.validation_fraction"  # A sweep has a default of its own for it.
 OPTIONS = "model.options"  # The one group of fields whose names the user chooses.
 

@@ -15,6 +15,7 @@ from idsam.models.variables import init_variables
 
 # The module's own defaults hold until the config departs from these.
 _DEFAULTS = {"dtype": "float32", "dropout_position": "block"}
+_PROBE_BATCH = 13  # No other axis of the logits is likely to have this size.
 
 
 @dataclass(frozen=True)
@@ -41,19 +42,25 @@ class Own(Model):
         return module
 
     def check(self, module: nn.Module, example_shape: tuple[int, ...], num_classes: int) -> None:
-        def training_pass(key: jax.Array) -> Any:
+        def both_modes(key: jax.Array) -> tuple[jax.Array, jax.Array]:
             variables = init_variables(module, key, example_shape)
             options: Any = {"rngs": {"dropout": key, "descent": key}, "mutable": ["batch_stats"]}
-            batch, keep_prob = jnp.zeros((2, *example_shape)), jax.random.uniform(key)
-            return module.apply(variables, batch, train=True, keep_prob=keep_prob, **options)[0]
+            batch, keep_prob = jnp.zeros((_PROBE_BATCH, *example_shape)), jax.random.uniform(key)
+            in_training = module.apply(variables, batch, train=True, keep_prob=keep_prob, **options)
+            in_use: Any = module.apply(variables, batch, train=False, keep_prob=None)
+            return in_training[0], in_use
 
         try:
-            shape = jax.eval_shape(training_pass, jax.random.key(0)).shape
+            shapes = [logits.shape for logits in jax.eval_shape(both_modes, jax.random.key(0))]
         except Exception as error:
             problem = f"fails on examples of shape {example_shape} ({first_line(error)})"
             raise self._unfit(problem) from error
-        if len(shape) < 2 or shape[-2] != 2 or shape[-1] < num_classes:
-            raise self._unfit(f"gives logits of shape {shape} for (2, {num_classes})")
+        for shape in shapes:
+            if shape[-2:] != (_PROBE_BATCH, num_classes):
+                raise self._unfit(
+                    f"gives logits of shape {shape} for {_PROBE_BATCH} examples of {num_classes} "
+                    "classes. Its last layer must have `num_classes` outputs"
+                )
 
     def _as_linen(self, keywords: dict[str, Any]) -> Any:
         if not accepted(self.factory, rngs=None):

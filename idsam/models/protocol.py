@@ -11,6 +11,7 @@ from idsam.data.images.framing import Framing
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.pixels import Pixels
 from idsam.data.preprocessing.protocol import Preprocessor, Scaling
+from idsam.models.tracing import reads_keep_prob
 from idsam.models.variables import Variables
 
 
@@ -30,6 +31,10 @@ class Model:
 
     def check(self, module: nn.Module, example_shape: tuple[int, ...], num_classes: int) -> None:
         """Refuse examples that the module cannot classify, before any long work."""
+
+    def has_dropout(self, module: nn.Module, example_shape: tuple[int, ...]) -> bool:
+        """Whether the keep probability acts on the module."""
+        return reads_keep_prob(module, example_shape)
 
     @property
     def framing(self) -> Framing | None:
@@ -55,6 +60,10 @@ class Model:
     ) -> Preprocessor | None:
         """What the frozen layers make of prepared examples. The module takes either."""
         return None
+
+    def trained_shape(self, example_shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Of an example, once any frozen part has had it."""
+        return example_shape
 
     def record(self) -> dict[str, Any] | None:
         """What a run stores beside its settings, to find this model again."""

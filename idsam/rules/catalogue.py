@@ -8,12 +8,13 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.importing import first_line, import_named
 from idsam.rules.auto import Auto
-from idsam.rules.protocol import Rule, RuleContext, RuleState
+from idsam.rules.protocol import NoDropout, Rule, RuleContext, RuleState
 from idsam.rules.thesis import Thesis
 
 RULES: dict[str, Rule] = {
     "thesis": Thesis(),
     "auto": Auto(),
+    "none": NoDropout(),
 }
 
 

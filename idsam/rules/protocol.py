@@ -71,3 +71,9 @@ class Rule:
     def review(self, state: RuleState, logits: ArrayLike, labels: ArrayLike) -> RuleState:
         """Called at the end of the hold-out phase, with the net's answers on its examples."""
         return state
+
+
+@dataclass(frozen=True)
+class NoDropout(Rule):
+    def init(self, context: RuleContext) -> RuleState:
+        return RuleState(1.0, {})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from idsam.common.importing import accepted
 from idsam.config.fields import changed_fields
-from idsam.config.settings import SEARCH, Settings
+from idsam.config.settings import NO_RULE, SEARCH, Settings
 from idsam.data.tables.table import is_table
 from idsam.models.catalogue import find_model
 from idsam.rules.constants import FOR_DENSE_NETS
@@ -86,7 +86,7 @@ def _of_rule(settings: Settings) -> Iterator[Idle]:
         yield [f"auto.{name}" for name in own], "without the auto rule"
     if settings.rule not in (None, "thesis"):
         yield ["dropout.p_prime_is"], f"under the {settings.rule} rule"
-    if settings.rule in ("auto", SEARCH):
+    if settings.rule in ("auto", NO_RULE, SEARCH):
         of_dimension = [f"id.{name}" for name in vars(settings.id)]
         yield of_dimension, f"under the {settings.rule} rule. For p', set dropout.rule=thesis"
 

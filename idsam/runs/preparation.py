@@ -11,13 +11,12 @@ from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.settings import FREE_FIELDS, Settings
 from idsam.data.preprocessing.catalogue import from_record
 from idsam.data.preprocessing.protocol import Preprocessor
-from idsam.models.variables import variable_shapes
 from idsam.runs import assembly
 from idsam.runs.resolving import announce_dropout, resolve
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.runs.same_data import check_same_data
+from idsam.runs.suitability import fitted_settings, has_dropout
 from idsam.runs.whole_data import LastRead
-from idsam.training.optimizers import OPTIMIZERS, check_optimizer
 from idsam.training.pipeline import InputPipeline, plan_hold_out
 from idsam.training.state import Hyperparameters, Trainer
 from idsam.workdir.checkpoint_folders import latest_step
@@ -92,11 +91,11 @@ def prepare_runs(jobs: Iterable[Job]) -> Iterator[PreparedRun]:
 
 
 def prepare_run(job: Job, preprocessed: Preprocessed | None = None) -> PreparedRun:
-    settings, stored = job.settings, job.resolved
     preprocessor, data = preprocessed or preprocess(job)
-    check_trainable(settings, data)
-    resolved = stored or resolve(settings, data, preprocessor)
-    announce_dropout(resolved, settings)
+    settings = job.settings if job.resolved else fitted_settings(job.settings, job.overrides, data)
+    resolved = job.resolved or resolve(settings, data, preprocessor)
+    if has_dropout(settings, data):
+        announce_dropout(resolved, settings)
     if frozen_part := data.model.frozen_part(preprocessor.scaling):
         data, preprocessor = data.as_features(frozen_part), frozen_part
 
@@ -117,15 +116,3 @@ def prepare_run(job: Job, preprocessed: Preprocessed | None = None) -> PreparedR
     record = RunRecord(settings, job.overrides, resolved)
     hyper = hyper.on_devices(trainer.sharding)
     return PreparedRun(job.folder, latest_step(job.folder), record, data, trainer, hyper, pipeline)
-
-
-def check_trainable(settings: Settings, data: RunData) -> None:
-    """Refuse a model, a batch size or an optimiser that does not suit the prepared examples."""
-    num_classes = len(data.class_names)
-    module = assembly.build_module(settings, data.model, num_classes)
-    data.model.check(module, data.example_shape, num_classes)
-    total_steps = assembly.total_steps_for(settings, data.model, len(data.train))
-    optimizer = assembly.build_optimizer(settings, module, total_steps)
-    if settings.optimizer.name not in OPTIMIZERS:
-        params = variable_shapes(module, data.example_shape)["params"]
-        check_optimizer(settings.optimizer.name, optimizer, params)

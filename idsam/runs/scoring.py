@@ -13,6 +13,7 @@ from idsam.data.batches import Examples, place
 from idsam.data.splits import stratified_split
 from idsam.rules.protocol import Rule, RuleState
 from idsam.runs.preparation import PreparedRun
+from idsam.runs.suitability import has_dropout
 from idsam.training.divergence import check_not_diverged
 from idsam.training.evaluation import Classifier
 from idsam.training.scores import Scores, score_predictions
@@ -71,7 +72,8 @@ def summarise(
     run: PreparedRun, state: TrainState, scores: dict[str, Scores], stopwatch: Stopwatch
 ) -> Summary:
     settings, resolved, data = run.record.settings, run.record.resolved, run.data
-    keep_prob = resolved.last_keep_prob(state.dropout.keep_prob)
+    is_dropping = has_dropout(settings, data)
+    keep_prob = resolved.last_keep_prob(state.dropout.keep_prob) if is_dropping else None
     found: dict[str, Any] = curve_points(scores)
     found |= stopwatch.totals(int(state.step), resolved.total_steps)
     if data.test:
@@ -85,7 +87,7 @@ def summarise(
         id_k=settings.id.k,
         p_prime=resolved.p_prime,
         keep_prob=keep_prob,
-        drop_rate=1 - keep_prob,
+        drop_rate=None if keep_prob is None else 1 - keep_prob,
         steps=int(state.step),
         total_steps=resolved.total_steps,
         num_examples={name: len(split) for name, split in data.splits.items()},

@@ -137,7 +137,9 @@ def _trial_job(job: Job, keep_prob: float) -> Job:
     resolved = job.resolved and dataclasses.replace(
         job.resolved, keep_prob=keep_prob, drop_rate=1 - keep_prob
     )
-    return dataclasses.replace(job, folder=folder, settings=settings, resolved=resolved)
+    chosen = [name for name in job.overrides.fields if name != "dropout.keep_prob"]
+    overrides = dataclasses.replace(job.overrides, fields=chosen)
+    return Job(folder, settings, overrides, job.data, resolved)
 
 
 def _adopt(job: Job, trial: Path, summary: Summary) -> None:

@@ -69,8 +69,8 @@ class Summary:
     id_method: str
     id_k: int
     p_prime: float | None
-    keep_prob: float
-    drop_rate: float
+    keep_prob: float | None  # None, like the next, if the model never reads it.
+    drop_rate: float | None
     steps: int
     total_steps: int  # The schedule's length; `steps` is less if `max_steps` ended the run.
     num_examples: dict[str, int]

@@ -97,7 +97,7 @@ def test_every_setting_of_a_shipped_config_acts(name, caplog):
         ({"model.name": "pathlib:Path"}, "model.name 'pathlib:Path'"),
         ({"model.name": "flax.linen:Dense"}, "cannot be built with num_classes=2"),
         ({"model.name": f"{__name__}:NoKeepProb"}, "fails on examples of shape (8, 8, 3)"),
-        ({"model.name": f"{__name__}:OneLogit"}, "gives logits of shape (2, 1)"),
+        ({"model.name": f"{__name__}:OneLogit"}, "gives logits of shape (13, 1)"),
         ({"seed": 10**19}, "from 0 to 2**32 - 1"),
         ({"num_epochs": 10**19}, "the limit is"),
         ({"model.hidden": "64,wide"}, "give whole numbers"),
@@ -138,3 +138,19 @@ def test_a_huge_seed_or_count_is_refused_by_every_command(command, tiny, stripes
 def test_a_usage_error_is_a_status_too(command):
     status, _, err = command("train", "--no-such-flag")
     assert (status, err.startswith("usage: idsam")) == (2, True)
+
+
+def test_numpys_numbers_are_numbers(tiny):
+    config = tiny({"augment.flip": np.True_, "model.hidden": np.array([4, 2])})
+    config.seed, config.sam.rho = np.int64(2), np.float32(0.1)
+    config.optimizer.update(learning_rate=np.int32(1), name=np.str_("adam"))
+    config.model.options.width = np.uint8(3)
+    plain = {"augment.flip": True, "model.hidden": (4, 2), "seed": 2, "sam.rho": 0.1}
+    plain |= {"optimizer.learning_rate": 1.0, "optimizer.name": "adam", "model.options.width": 3}
+    assert repr(settings_of(config)) == repr(settings_of(tiny(plain)))
+    with pytest.raises(idsam.InputError, match="seed cannot be"):
+        tiny({"seed": np.float64(2.5)})
+
+    vary = {"num_epochs": np.arange(2, 4), "sam.rho": (rho for rho in np.float32([0.1]))}
+    assert idsam.sweep(tiny(), "s", seeds=np.int64(1), vary=vary, plan_only=True).steps == 7 * 5
+    assert idsam.report("s").table.rows[1][1] == "num_epochs=3 sam.rho=0.1"

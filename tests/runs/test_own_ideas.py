@@ -1,5 +1,6 @@
 """A user's optimiser, model and rule get all that the shipped ones get."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -28,6 +29,7 @@ IDEAS = {
 }
 LINEN = {"model.name": "tests.own:Dense", "model.options.widths": (6, 5)}
 NNX = {"model.name": "tests.own_nnx:Net", "model.options.width": 6}
+FIXED = {"model.name": "tests.own:FixedDropout"}
 IMAGES = stripes(4, seed=2)[0]
 
 
@@ -137,6 +139,12 @@ def test_opening_a_run_imports_neither_its_optimiser_nor_its_rule(tiny, monkeypa
         ({"dropout.rule": "tests.own:Forgetful"}, "under the same names"),
         ({"dropout.rule": "idsam:Rule"}, "fails .TypeError"),
         ({"model.name": "tests.own:Dense", "model.options.wdth": 3}, "wdth=3"),
+        (FIXED | {"model.options.extra_logits": 8}, r"shape .13, 10. for 13 examples of 2 classes"),
+        (FIXED | {"model.options.extra_logits_in_use": 1}, r"logits of shape .13, 3."),
+        (FIXED, "dropout.rule would have no effect, since the model tests.own:FixedDropout never"),
+        (FIXED | {"dropout.rule": "search"}, "dropout.rule would have no effect"),
+        (FIXED | {"dropout.keep_prob": 0.5}, "dropout.keep_prob would have no effect"),
+        ({"model.name": "mlp", "model.hidden": ()}, "the model mlp never reads keep_prob"),
         ({"model.name": "wrn", "model.options.width": 3}, "for a model of your own"),
         ({"model.options.activation": jax.nn.relu}, "which a run cannot store"),
     ],
@@ -151,3 +159,20 @@ def test_a_rule_that_leaves_the_probabilities_stops_the_run(tiny):
     with pytest.raises(idsam.InputError, match=r"gave the keep probability 1\.1\."):
         idsam.train(tiny(IDEAS | LINEN | {"dropout.rule": "tests.own:Falling"}), "run")
     assert untimed("run") == []
+
+
+def test_under_the_default_rule_a_model_that_ignores_it_trains_and_reports_no_rate(
+    command, stripes_file
+):
+    fields = FIXED | {"data.source": stripes_file, "data.max_image_size": None, "num_epochs": 1}
+    train = "train", "--config=custom", *flags(fields), "--workdir=run"
+    assert command(*train, "--config.max_steps=2")[0] == 0
+    status, out, log = command(*train)
+    assert (status, "Resuming from step 2" in log) == (0, True), log
+    assert "keep probability" not in (out + log).lower()
+    result = json.loads(Path("run/result.json").read_text())
+    assert (result["keep_prob"], result["drop_rate"]) == (None, None)
+    assert not any("keep_prob" in line for line in untimed("run"))
+    assert idsam.report("run").table.rows[0][2:4] == ["-", "-"]
+    again = idsam.train(idsam.load_config("run/config.json"), "again")
+    assert again.test_loss == result["test_loss"]

@@ -55,6 +55,9 @@ class _Pretrained(Model):
     def build(self, num_classes: int, **keywords: Any) -> nn.Module:
         return Transfer(self.backbone.trunk(), num_classes, **keywords)
 
+    def has_dropout(self, module: nn.Module, example_shape: tuple[int, ...]) -> bool:
+        return True  # In every position. Tracing a large trunk to see it would take seconds.
+
     @property
     def framing(self) -> Framing:
         return self.backbone.framing
@@ -82,6 +85,12 @@ class Frozen(_Pretrained):
 
     def frozen_part(self, scaling: Scaling, variables: Variables | None = None) -> Preprocessor:
         return FrozenTrunk(self.backbone, scaling, variables and trunk_of(variables))
+
+    def trained_shape(self, example_shape: tuple[int, ...]) -> tuple[int, ...]:
+        def features(key: jax.Array) -> Any:
+            return self.backbone.trunk().init_with_output(key, jnp.zeros((1, *example_shape)))[0]
+
+        return jax.eval_shape(features, jax.random.key(0)).shape[1:]
 
 
 def as_trunk(weights: Variables) -> Variables:

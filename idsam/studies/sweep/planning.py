@@ -14,10 +14,10 @@ from idsam.rules.thesis import p_prime, usable_keep_prob
 from idsam.runs.assembly import choose_model
 from idsam.runs.fingerprints import other_data
 from idsam.runs.idle_settings import warn_of_idle_settings
-from idsam.runs.preparation import check_trainable
 from idsam.runs.resolving import measure_dimension, search_training_data
 from idsam.runs.run_data import RunData, load_run_data
 from idsam.runs.same_data import check_same_data
+from idsam.runs.suitability import check_trainable
 from idsam.studies.sweep.arms import BASELINE, Arm, Dimension, Request, choose_arms
 from idsam.studies.sweep.plan import Plan, read_plan
 from idsam.studies.sweep.varying import Varied, varied_arms

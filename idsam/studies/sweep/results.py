@@ -90,7 +90,9 @@ def read_results(folder: Path) -> Results:
         raise InputError(f"{folder} holds no sweep and no run. Give the --workdir of one.")
     config, resolved = dataclasses.asdict(stored.settings), stored.resolved
     finished = records.read_summary(folder)
-    arm = Arm.keeping(config["scenario"], (finished or resolved).keep_prob, "this run")
+    arm = Arm(config["scenario"], "run", {}, ("this run",))
+    if finished and finished.keep_prob:
+        arm = Arm.keeping(arm.scenario, finished.keep_prob, *arm.roles)
     dimensions: tuple[Dimension, ...] = ()
     if resolved.intrinsic_dimension is not None and resolved.p_prime is not None:
         k = config["id"]["k"]

@@ -40,7 +40,8 @@ def checked_values(vary: Mapping[str, Sequence[Any]]) -> Varied:
     for name, values in vary.items():
         if name in _OWN_OPTIONS:
             raise InputError(f"A sweep varies {name} through {_OWN_OPTIONS[name]}, not --vary.")
-        if isinstance(values, str) or not isinstance(values, Iterable) or not len(values):
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        if not is_list or not (values := list(values)):
             raise InputError(f"To vary {name}, give a list of its values, not {values!r}.")
         typed = (flatten(with_overrides(Settings(), {name: value}))[name] for value in values)
         varied[name] = tuple(dict.fromkeys(typed))
