@@ -20,7 +20,7 @@ def measure_dimensions(config: ConfigDict) -> tuple[Dimension, ...]:
     """One data set's column of Table 1."""
     settings = settings_of(config)
     data = load_run_data(settings)
-    return dimensions_of(settings, data.prepared(data.fit(settings.data)))
+    return dimensions_of(settings, data.prepared(data.fit(settings.data)))[0]
 
 
 def keep_probs_by_k(config: ConfigDict, dimensions: tuple[Dimension, ...]) -> dict[int, float]:

@@ -144,6 +144,13 @@ def _report(commands: Any) -> None:
     summary = "write a sweep's or a run's verdict, page and CSV"
     add = add_command(commands, "report", summary, "runs/sweep")
     add("workdir", type=Path, help="the sweep's or the run's directory")
+    add(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="FIELD=VALUE",
+        help="compare with the arm that has this value; repeat it for a grid",
+    )
 
 
 def _complexity(commands: Any) -> None:

@@ -2,12 +2,15 @@
 
 import argparse
 import textwrap
+from typing import Any
 
 from rich.markup import escape
 
+from idsam.common.errors import InputError
 from idsam.common.tables import print_table
 from idsam.studies.page import TextTable
 from idsam.studies.sweep.report import report
+from idsam.studies.sweep.varying import parse_vary
 
 # The page has the rest; this much fits a terminal.
 _COLUMNS = ("Scenario", "Arm", "Keep", "Drop", "Seeds", "Test", "Balanced")
@@ -15,13 +18,24 @@ _MAX_CLASSES = 10
 
 
 def run(arguments: argparse.Namespace) -> None:
-    made = report(arguments.workdir)
+    made = report(arguments.workdir, baseline=_baseline(arguments.baseline))
     print("\n\n".join(textwrap.fill(paragraph, 80) for paragraph in made.verdict))
-    _print_arms(made.table)
+    if made.comparisons:
+        print_table([escape(name) for name in made.comparisons.header], made.comparisons.rows)
+        print(textwrap.fill(made.comparisons.caption, 80))
+    else:
+        _print_arms(made.table)
     if made.confusion and len(made.confusion.rows) <= _MAX_CLASSES:
         print(f"\n{textwrap.fill(made.confusion.caption, 80)}")
         print_table([escape(name) for name in made.confusion.header], made.confusion.rows)
     print(f"Page: {made.page}\nRuns: {made.csv}")
+
+
+def _baseline(flags: list[str]) -> dict[str, Any]:
+    values = parse_vary(flags, "--baseline")
+    if several := [name for name in values if len(values[name]) > 1]:
+        raise InputError(f"--baseline gives {several[0]} several values. Give it one.")
+    return {name: value for name, [value] in values.items()}
 
 
 def _print_arms(table: TextTable) -> None:

@@ -89,14 +89,18 @@ def build_trainer(
 
 def build_rule(settings: Settings) -> Rule:
     """What sets the keep probability during the run, and rho too if that is unset."""
-    factor = min(settings.sam.every, _MAX_RARE_RHO_FACTOR)
-    if settings.sam.adaptive:
-        factor *= _ADAPTIVE_RHO_FACTOR
-    constants = dataclasses.replace(settings.auto, largest_rho=factor * settings.auto.largest_rho)
+    largest_rho = rho_factor(settings) * settings.auto.largest_rho
+    constants = dataclasses.replace(settings.auto, largest_rho=largest_rho)
     auto = Auto(AutoDropout(**vars(constants)))
     rule = find_rule(settings.rule) if settings.rule else Rule()
     rule = auto if settings.rule == "auto" else rule
     return WithAutoRho(rule, auto) if settings.sam.rho is None else rule
+
+
+def rho_factor(settings: Settings) -> int:
+    """How much longer than plain SAM's the ascent should be."""
+    factor = min(settings.sam.every, _MAX_RARE_RHO_FACTOR)
+    return factor * _ADAPTIVE_RHO_FACTOR if settings.sam.adaptive else factor
 
 
 def build_optimizer(settings: Settings, module: nn.Module, total_steps: int) -> Optimizer:
@@ -128,12 +132,17 @@ def hyperparameters(
         seed=settings.seed,
         learning_rate=optimizer.learning_rate,
         rho=settings.sam.rho or 0,  # Unset, it is the rule's.
-        # Unset, it is a fixed prior on the weights, which counts for less as the examples grow.
-        weight_decay=1 / len(labels) if optimizer.weight_decay is None else optimizer.weight_decay,
+        weight_decay=weight_decay_for(settings, len(labels)),
         label_smoothing=optimizer.label_smoothing,
         class_weights=balanced_weights(labels, num_classes) if is_balanced else None,
         scaling=scaling,
     )
+
+
+def weight_decay_for(settings: Settings, num_train: int) -> float:
+    """Unset, it is a fixed prior on the weights, which counts for less as the examples grow."""
+    weight_decay = settings.optimizer.weight_decay
+    return 1 / num_train if weight_decay is None else weight_decay
 
 
 def batch_size_for(settings: Settings, num_train: int) -> int:
@@ -150,11 +159,16 @@ def batch_size_for(settings: Settings, num_train: int) -> int:
     return settings.batch_size
 
 
-def total_steps_for(settings: Settings, model: Model, num_train: int) -> int:
-    """With `num_epochs` unset, small sets get many epochs and large ones few."""
+def epochs_for(settings: Settings, model: Model, num_train: int) -> int:
+    """Unset, small sets get many epochs and large ones few."""
     per_epoch = num_train // batch_size_for(settings, num_train)
     automatic = max(3, math.ceil(model.steps_per_root * math.sqrt(num_train) / per_epoch))
-    epochs = settings.num_epochs or automatic
+    return settings.num_epochs or automatic
+
+
+def total_steps_for(settings: Settings, model: Model, num_train: int) -> int:
+    per_epoch = num_train // batch_size_for(settings, num_train)
+    epochs = epochs_for(settings, model, num_train)
     steps = epochs * (2 if settings.scenario == "tenth" else 1) * per_epoch
     if steps > _MAX_STEPS:
         raise InputError(f"num_epochs={epochs} gives {steps:,} steps; the limit is {_MAX_STEPS:,}.")

@@ -13,6 +13,7 @@ from idsam.data.identity import file_fingerprint, fingerprint, table_fingerprint
 from idsam.data.images.pictures import Pictures
 from idsam.data.labelled import Labelled
 
+_DIGITS = 32  # Of each split's digest.
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
 
 
@@ -23,6 +24,11 @@ class Fingerprints:
     content: str
     files: str | None = None
     is_lossy: bool = False  # Whether two decoders may give different pixels.
+
+    @property
+    def first_and_last(self) -> tuple[str, str]:
+        """The content of the training data's source, and that of the test data's."""
+        return self.content[:_DIGITS], self.content[-_DIGITS:]
 
     def match(self, content: str, files: str | None) -> bool:
         return self.content == content or (files is not None and self.files == files)
@@ -40,10 +46,12 @@ def take_fingerprints(data: Labelled, decoded: Sequence[Examples] | None) -> Fin
             is_slow = isinstance(split.source, Pictures) or isinstance(ready.source, Pictures)
             by_bytes = None if decoded else files[-1]
             contents.append(by_bytes or fingerprint(ready.source, labels, from_pictures=is_slow))
-    content = "".join(digest[:32] for digest in contents)
+    content = "".join(digest[:_DIGITS] for digest in contents)
     if not decoded or not any(files):
         return Fingerprints(content)
-    by_file = "".join((file or other)[:32] for file, other in zip(files, contents, strict=True))
+    by_file = "".join(
+        (file or other)[:_DIGITS] for file, other in zip(files, contents, strict=True)
+    )
     paths = (path for split in data.splits for path in getattr(split.source, "paths", None) or ())
     return Fingerprints(content, by_file, any(p.suffix.lower() in _LOSSY_SUFFIXES for p in paths))
 

@@ -1,7 +1,7 @@
 """Settings that were changed but cannot act. They get a warning, since the run is still sound."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from idsam.common.importing import accepted
@@ -22,18 +22,24 @@ _SEARCH_FIELDS = ("id.scope", "id.max_samples", "id.repeats", "id.memory_budget"
 Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they have no effect.
 
 
-def warn_of_idle_settings(settings: Settings, data: RunData, varied: Collection[str] = ()) -> None:
-    """`varied` names fields that a sweep changes from run to run."""
-    changed = {*changed_fields(Settings(), settings), *varied}
+def idle_settings(settings: Settings, data: RunData) -> dict[str, str]:
+    """Each such field, with its circumstance."""
+    changed, idle = changed_fields(Settings(), settings), {}
     for fields, reason in (
-        *_of_model(settings),
-        *_of_training(settings),
-        *(() if "dropout.rule" in varied else _of_rule(settings)),
         *_of_data(settings, data),
+        *_of_rule(settings),
+        *_of_training(settings),
+        *_of_model(settings),
     ):
-        if idle := [name for name in fields if name in changed]:
-            verb = "has" if len(idle) == 1 else "have"
-            log.warning("%s %s no effect %s", ", ".join(idle), verb, reason)
+        idle |= {name: reason for name in fields if name in changed}
+    return idle
+
+
+def warn_of_idle(idle: dict[str, str]) -> None:
+    for reason in dict.fromkeys(idle.values()):
+        fields = [name for name in idle if idle[name] == reason]
+        verb = "has" if len(fields) == 1 else "have"
+        log.warning("%s %s no effect %s", ", ".join(fields), verb, reason)
 
 
 def _of_model(settings: Settings) -> Iterator[Idle]:

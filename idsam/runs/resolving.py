@@ -6,7 +6,8 @@ from idsam.common.storage import cache_directory
 from idsam.config.settings import Settings
 from idsam.data.preprocessing.catalogue import to_record
 from idsam.data.preprocessing.protocol import Preprocessor
-from idsam.dimension.distortions import warn_of_distortions
+from idsam.dimension.distortions import warn_of_near_copies, warn_of_ties
+from idsam.dimension.estimators import METHODS
 from idsam.dimension.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from idsam.rules.catalogue import first_state
 from idsam.rules.protocol import RuleContext
@@ -22,9 +23,13 @@ def resolve(settings: Settings, data: RunData, preprocessor: Preprocessor) -> Re
     total_steps = total_steps_for(settings, data.model, len(data.train))
     found = settings.id.value  # Otherwise it is measured if the rule asks.
 
+    caveats: list[str] = []
+
     def dimension() -> float:
-        nonlocal found
-        found = found or measure_dimension(settings, data)
+        nonlocal found, caveats
+        if not found:
+            neighbourhoods, caveats = search_training_data(settings, data, settings.id.k)
+            found = neighbourhoods.estimate(settings.id.k, settings.id.method).value
         return found
 
     context = RuleContext(
@@ -51,15 +56,14 @@ def resolve(settings: Settings, data: RunData, preprocessor: Preprocessor) -> Re
         rule_memory=dropout.memory,
         pretrained=data.model.record(),
         links=data.links.as_text() if data.links else None,
+        caveats=caveats,
     )
 
 
-def measure_dimension(settings: Settings, data: RunData) -> float:
-    neighbourhoods = search_training_data(settings, data, settings.id.k)
-    return neighbourhoods.estimate(settings.id.k, settings.id.method).value
-
-
-def search_training_data(settings: Settings, data: RunData, k: int) -> Neighbourhoods:
+def search_training_data(
+    settings: Settings, data: RunData, k: int
+) -> tuple[Neighbourhoods, list[str]]:
+    """The neighbours, and the caveats of a dimension that `id.method` makes from them."""
     neighbourhoods = find_neighbourhoods(
         data.train.source,
         k,
@@ -73,8 +77,14 @@ def search_training_data(settings: Settings, data: RunData, k: int) -> Neighbour
     )
     if copies := neighbourhoods.samples[0].num_duplicates:
         log.info("%d exact copies are left out of the intrinsic dimension", copies)
-    warn_of_distortions(neighbourhoods, settings.id.method)
-    return neighbourhoods
+    if METHODS[settings.id.method].TRAITS.is_robust:
+        return neighbourhoods, []
+    causes = {
+        "Near-copies among the training examples lower": warn_of_near_copies(neighbourhoods),
+        "Ties between the training examples' distances may raise": warn_of_ties(neighbourhoods),
+    }
+    found = (cause for cause, evidence in causes.items() if evidence)
+    return neighbourhoods, [f"{cause} the intrinsic dimension, and so p'." for cause in found]
 
 
 def announce_dropout(resolved: Resolved, settings: Settings) -> None:

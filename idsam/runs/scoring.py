@@ -93,6 +93,6 @@ def summarise(
         num_examples={name: len(split) for name, split in data.splits.items()},
         class_names=resolved.class_names,
         environment=describe_environment(),
-        caveats=list(data.caveats),
+        caveats=[*data.caveats, *resolved.caveats],
         **found,
     )

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 VALIDATION_FRACTION = 0.1
 FIRST_TRIALS = (0.8, 0.5)
 NUM_TRIALS = len(FIRST_TRIALS) + 1
+_BEST_OF_THREE = "The validation score is the best of three trials, so it is optimistic."
 
 
 class Trial(NamedTuple):
@@ -96,6 +97,7 @@ def finish_search(job: Job) -> Ending:
         best,
         seconds=_time_of(rounds, "seconds"),
         projected_seconds=_time_of(rounds, "projected_seconds"),
+        caveats=[*best.caveats, _BEST_OF_THREE],
     )
     if is_first_host():
         _adopt(job, _trial_job(job, keep_prob).folder, summary)

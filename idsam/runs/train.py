@@ -15,7 +15,7 @@ from idsam.config.settings import SEARCH, Settings
 from idsam.config.validation import check_has_source, validate
 from idsam.data.readers.memory import from_memory
 from idsam.runs import search
-from idsam.runs.idle_settings import warn_of_idle_settings
+from idsam.runs.idle_settings import idle_settings, warn_of_idle
 from idsam.runs.preparation import Job, open_job
 from idsam.runs.rounds import finish_in_rounds
 from idsam.runs.run import Ending
@@ -57,7 +57,7 @@ def train(config: ConfigLike, workdir: str | os.PathLike[str], *, data: Any = No
         data = from_memory(examples, labels, read_options(settings.data))
     request = RunRequest(folder, settings, Overrides.of(config))
     with cached_compilation(), _claimed(request, data, LastRead()) as job:
-        warn_of_idle_settings(job.settings, job.data)
+        warn_of_idle(idle_settings(job.settings, job.data))
         if not (ending := _end_by_itself(job)):
             [endings] = finish_in_rounds([job])
             ending = endings[folder]
@@ -68,10 +68,11 @@ def train(config: ConfigLike, workdir: str | os.PathLike[str], *, data: Any = No
 
 @cached_compilation()
 def train_many(
-    requests: Iterable[RunRequest], on_end: Callable[[Path, Ending | BusyError], None]
+    requests: Iterable[RunRequest],
+    on_end: Callable[[Path, Ending | BusyError], None],
+    last_read: LastRead,
 ) -> None:
     """Small runs go side by side. One that diverges, or is another process's, stops no other."""
-    last_read = LastRead()
 
     def jobs() -> Iterator[Job]:
         for request in requests:

@@ -15,7 +15,9 @@ def percent(values: Sequence[float] | np.ndarray) -> str:
     return f"{mean.value:.2f}" + (f" ± {mean.half_width:.2f}" if mean.count > 1 else "")
 
 
-def points(difference: Mean) -> str:
+def points(difference: Mean, with_interval: bool = True) -> str:
     """A difference of shares in percentage points, with its interval."""
     bounds = f" ({100 * difference.low:+.2f} to {100 * difference.high:+.2f})"
-    return f"{100 * difference.value:+.2f}" + (bounds if difference.count > 1 else "")
+    return f"{100 * difference.value:+.2f}" + (
+        bounds if with_interval and difference.count > 1 else ""
+    )

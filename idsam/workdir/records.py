@@ -38,6 +38,7 @@ class Resolved:
     files_fingerprint: str | None = None
     pretrained: dict[str, Any] | None = None  # The weights that the run began from.
     links: str | None = None  # The copies and groups that the splits follow from.
+    caveats: list[str] = dataclasses.field(default_factory=list)  # Of the dimension.
 
     def last_keep_prob(self, on_device: float) -> float:
         """A probability that has not moved keeps the digits that float32 would round."""
@@ -91,11 +92,11 @@ class Summary:
     test_majority_accuracy: float | None = None  # Of always answering the commonest training class.
     test_auc: float | None = None  # With two classes.
     test_copies: int | None = None  # Of training examples, in a test set that was supplied.
-    caveats: list[str] = dataclasses.field(default_factory=list)  # What qualifies the scores.
     # Two runs that gave the same result are equal, however long they took.
     seconds: float | None = dataclasses.field(default=None, compare=False)
     examples_per_second: float | None = dataclasses.field(default=None, compare=False)
     projected_seconds: float | None = dataclasses.field(default=None, compare=False)
+    caveats: list[str] = dataclasses.field(default_factory=list)  # What qualifies the scores.
 
     def describe_time(self) -> str:
         """Nothing for a result of format 1 or 2."""

@@ -266,3 +266,29 @@ def test_a_field_changes_what_it_should(tiny, files, field):
 )
 def test_what_is_observed_is_otherwise_the_same(tiny, observe):
     assert observe(tiny(SHORT | AUTO)) == observe(tiny(SHORT | AUTO))
+
+
+# These change no test score here: there is no TFDS set, and the encoding changes only class names.
+SAME_RUN = {"log_every_steps", "data.device_memory", "id.memory_budget", "eval.train_examples"}
+SAME_RUN |= {"eval.times", "eval.batch_size", "checkpoint.every_seconds", "checkpoint.every_steps"}
+SAME_RUN |= {"dropout.baseline_drop_rate", "data.dir", "data.extra_split", "data.encoding"}
+
+
+@pytest.mark.slow
+def test_a_sweep_takes_two_arms_for_one_only_if_they_are(tiny, files):
+    """For the fields that act outside the traced program, where a sweep could overlook them."""
+    for path in files.iterdir():
+        Path(path.name).symlink_to(path)
+    merged = set()
+    for field in FIELDS.keys() - {"seed", "scenario"}:
+        observe, value, around = FIELDS[field]
+        if observe in (network, step, review, dimension):
+            continue
+        config = tiny({"data.validation_fraction": 0, "model.name": "tests.own:Dense"} | around)
+        vary = {field: [flatten(config)[field], value]}
+        try:
+            idsam.sweep(config, field, seeds=1, vary=vary, plan_only=True)
+        except idsam.InputError as error:
+            assert "would have no effect" in str(error), field
+            merged.add(field)
+    assert merged == SAME_RUN

@@ -9,7 +9,8 @@ import pytest
 
 import idsam
 from idsam.config.loading import settings_of, shipped_configs
-from idsam.runs.idle_settings import warn_of_idle_settings
+from idsam.models import Dropout
+from idsam.runs.idle_settings import idle_settings
 from idsam.runs.run_data import load_run_data
 from tests.helpers import TINY, flags
 
@@ -24,7 +25,7 @@ class Configurable(nn.Module):
     @nn.compact
     def __call__(self, images, *, train, keep_prob):
         SEEN.append((self.dtype, self.dropout_position))
-        return nn.Dense(self.num_classes)(images.mean(axis=(1, 2)))
+        return nn.Dense(self.num_classes)(Dropout()(images.mean(axis=(1, 2)), keep_prob))
 
 
 class NoKeepProb(nn.Module):
@@ -69,25 +70,23 @@ def test_a_setting_that_cannot_act_says_so(tiny, caplog, field, value, reason):
     assert warnings_of(caplog) == [f"{field} has no effect {reason}"]
 
 
-def test_a_keep_probability_overrides_a_shipped_rule_without_a_warning(caplog):
+def test_a_keep_probability_overrides_a_shipped_rule_without_a_warning():
     np.savez("data.npz", x=np.zeros((20, 4)), y=np.arange(20) % 2)
     config = idsam.load_config("table")
     config.data.source, config.dropout.keep_prob = "data.npz", 0.8
     settings = settings_of(config)
-    warn_of_idle_settings(settings, load_run_data(settings))
-    assert warnings_of(caplog) == []
+    assert idle_settings(settings, load_run_data(settings)) == {}
 
 
 @pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"gaussian_mlp"}))
-def test_every_setting_of_a_shipped_config_acts(name, caplog):
+def test_every_setting_of_a_shipped_config_acts(name):
     shape = (4,) if name == "table" else (8, 8, 3)
     np.savez("data.npz", x=np.zeros((20, *shape), np.uint8), y=np.arange(20) % 2)
     config = idsam.load_config(name)
     settings = settings_of(config)
     config.data.source = "data.npz"
     data = load_run_data(settings_of(config))
-    warn_of_idle_settings(settings, data)
-    assert warnings_of(caplog) == []
+    assert idle_settings(settings, data) == {}
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,9 @@ def test_the_run_is_the_best_of_the_same_runs_in_a_grid(tiny):
         grid[keep_prob] = idsam.train(tiny(fields), f"grid{keep_prob}")
     trials = {p: Trial(run.validation_accuracy, run.validation_loss) for p, run in grid.items()}
     replayed = best_of_three(lambda keep_probs: {p: trials[p] for p in keep_probs})
-    assert summary == grid[replayed]
+    [caveat] = summary.caveats
+    assert "best of three" in caveat
+    assert dataclasses.replace(summary, caveats=[]) == grid[replayed]
     assert len(list(Path("run/trials").iterdir())) == 3
     assert untimed("run") == untimed(f"grid{replayed}")
     images = stripes(4, seed=2)[0]

@@ -13,10 +13,13 @@ from sklearn import metrics
 import idsam
 from idsam.studies.sweep import plan as plans
 from idsam.studies.sweep.arms import BASELINE, NO_DROPOUT, PRIMARY, Arm
+from idsam.studies.sweep.baseline import with_baseline
+from idsam.studies.sweep.comparisons import best_arm
 from idsam.studies.sweep.confusion import Confusion, confusion_table
 from idsam.studies.sweep.figures import scenario_charts
 from idsam.studies.sweep.results import Outcome, Results, read_results
-from idsam.studies.sweep.verdict import best_arm, verdict
+from idsam.studies.sweep.varying import varied_arms
+from idsam.studies.sweep.verdict import verdict
 from idsam.workdir.records import Summary
 from tests.helpers import TINY, flags, stripes
 
@@ -91,7 +94,13 @@ def simulated(test_accuracies, validation=(0.5, 0.5), model="wrn", role=PRIMARY)
     """Results in which p', or another arm, and the baseline got the accuracies, seed by seed."""
     arms = (Arm.keeping("full", 0.5, role), Arm.keeping("full", 0.7, BASELINE))
     outcomes = [
-        Outcome(arm, seed, "finished", summary(test_accuracy=value, validation_accuracy=v), [])
+        Outcome(
+            arm,
+            seed,
+            "finished",
+            summary(test_accuracy=value, test_loss=arm.keep_prob, validation_accuracy=v),
+            [],
+        )
         for arm, values, v in zip(arms, test_accuracies, validation, strict=True)
         for seed, value in enumerate(values)
     ]
@@ -173,3 +182,33 @@ def test_a_run_without_a_test_split_reports_its_training_accuracy():
     del results.outcomes[1]
     assert "training accuracy 100.00% (there is no test split)" in verdict(results)[0]
     assert not list(scenario_charts(results, "full"))
+
+
+def test_p_prime_can_be_set_against_another_rate():
+    results = simulated([[0.50, 0.61, 0.70], [0.60, 0.70, 0.81]])
+    other = Arm.keeping("full", 1.0, NO_DROPOUT)
+    runs = [
+        dataclasses.replace(run, arm=other) for run in simulated([[0.4, 0.5, 0.61]] * 2).outcomes
+    ]
+    plan = dataclasses.replace(results.plan, arms=(other, *results.plan.arms))
+    results = Results(results.config, plan, results.outcomes + runs[3:])
+    first = verdict(with_baseline(results, {"dropout.keep_prob": 1}))[0]
+    assert first.startswith("p' helped")
+    assert "baseline's (keep 1.00, drop 0.00) is +10.00 (+7.52 to +12.48)" in first
+
+
+def test_a_grids_chance_of_any_false_claim_stays_within_five_percent():
+    rng, arms = np.random.default_rng(0), tuple(varied_arms("full", {"a": (0, 1), "b": (0, 1, 2)}))
+    plan = plans.Plan("", (), arms, (0, 1, 2), (), varied=("a", "b"))
+
+    def claims(gain):
+        runs = [
+            Outcome(arm, seed, "finished", summary(test_accuracy=score, test_loss=score), [])
+            for arm in arms
+            for seed, score in enumerate(rng.normal(0.5 + gain * arm.overrides["a"], 0.005, 3))
+        ]
+        text = " ".join(verdict(Results({"model": {"name": "mlp"}}, plan, runs)))
+        return re.findall(r"((?:\w=\d )+)(?:helped|hurt)", text)
+
+    assert np.mean([bool(claims(0)) for _ in range(200)]) < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 200)
+    assert claims(0.3) == ["a=1 b=0 ", "a=1 b=1 ", "a=1 b=2 ", "a=1 "]

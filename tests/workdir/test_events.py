@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.record_writer import masked_crc32c
 
@@ -33,6 +34,7 @@ def test_tensorboard_gets_every_number_and_forgets_those_of_a_lost_stretch():
     assert found == {tag: np.float32(value) for tag, value in values.items()}
 
 
+@pytest.mark.slow
 def test_training_does_not_import_pytorch():
     Path("torch.py").write_text("raise SystemExit('PyTorch was imported')")
     assert python("-c", "import idsam; idsam.train, idsam.sweep").returncode == 0

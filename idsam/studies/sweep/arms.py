@@ -27,6 +27,10 @@ class Arm:
     name: str  # Of its folder.
     overrides: Mapping[str, Any] = field(hash=False)  # Config fields, by their dotted names.
     roles: tuple[str, ...]  # Why it is in the sweep. Arms that coincide are one, with several.
+    # The rest is for arms of `--vary`, and is found from their resolved runs.
+    same_as: tuple[Mapping[str, Any], ...] = field(default=(), compare=False)  # Equal runs.
+    scored_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
+    derived: dict[str, float] = field(default_factory=dict, compare=False)  # Its unset fields.
 
     @classmethod
     def keeping(cls, scenario: str, keep_prob: float, *roles: str) -> "Arm":
@@ -49,6 +53,22 @@ class Arm:
     @property
     def label_with_rate(self) -> str:
         return f"{self.label} (keep {self.keep_prob:.2f})" if self.is_a_rate else self.label
+
+    @property
+    def cells(self) -> tuple[Mapping[str, Any], ...]:
+        """Each combination of values that gives this arm's runs."""
+        return self.overrides, *self.same_as
+
+    def standing_for(self, equal: "Arm") -> "Arm":
+        roles, same_as = self.roles + equal.roles, self.same_as + equal.cells
+        return dataclasses.replace(self, roles=roles, same_as=same_as)
+
+    def is_scored_like(self, other: "Arm", split: str) -> bool | None:
+        """Whether both have the same examples in that split. Formats 1 to 3 may not tell."""
+        if self.scored_on and other.scored_on:
+            return not set(self.scored_on.get(split, ())).isdisjoint(other.scored_on.get(split, ()))
+        differing = (name for name, own in self.overrides.items() if own != other.overrides[name])
+        return None if any(name.startswith(("data.", "eval.")) for name in differing) else True
 
     def workdir(self, sweep: Path, seed: int) -> Path:
         return sweep / self.scenario / self.name / f"seed={seed}"

@@ -54,9 +54,11 @@ class _Work:
 
 
 @cached_compilation()
-def sweep_cost(arms: Sequence[tuple[Settings, Sequence[Path]]], estimate: bool) -> SweepCost:
+def sweep_cost(
+    arms: Sequence[tuple[Settings, Sequence[Path]]], estimate: bool, last_read: LastRead
+) -> SweepCost:
     """Each arm is the settings of one of its runs, and the directories of those that are left."""
-    last_read, steps = LastRead(), 0
+    steps = 0
     by_program: dict[Hashable, _Work] = {}
     for settings, folders in arms:
         trainings, begun = len(folders), folders

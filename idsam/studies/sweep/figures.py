@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from idsam.common.figures import COLOURS, GREY, panels
-from idsam.config.fields import as_text
 from idsam.studies.curves import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
 from idsam.studies.page import Chart
 from idsam.studies.statistics import mean_of
@@ -36,7 +35,7 @@ def scenario_charts(results: Results, scenario: str) -> Iterator[Chart]:
             "Test accuracy: means with 95% intervals, and each seed in grey. An interval without "
             "its cap runs past the axis.",
         )
-        if gains := _gains_over_baseline(results, scenario):
+        if len(gains := _gains_over_baseline(results, scenario)) > 1:
             yield Chart(
                 f"{scenario}-paired",
                 _paired(gains, resolution=100 * results.resolution(arms[0])),
@@ -76,7 +75,8 @@ def scenario_charts(results: Results, scenario: str) -> Iterator[Chart]:
 def _gains_over_baseline(results: Results, scenario: str) -> dict[Arm, np.ndarray]:
     if (baseline := results.arm(scenario, BASELINE)) is None:
         return {}
-    gains = {arm: results.differences(arm, baseline) for arm in results.arms(scenario)}
+    paired = (arm for arm in results.arms(scenario) if arm.is_scored_like(baseline, "test"))
+    gains = {arm: results.differences(arm, baseline) for arm in paired}
     return {arm: 100 * np.array(sample) for arm, sample in gains.items() if sample}
 
 
@@ -147,11 +147,11 @@ def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str, resolution:
         axes.set_xlabel("Keep probability (1 - drop rate)")
         axes.figure.legend(loc="outside upper center", ncols=3)
     else:
-        ticks = [", ".join(map(as_text, arm.overrides.values())) for arm in places]
+        ticks = [arm.roles[0] for arm in places]
         is_crowded = sum(map(len, ticks)) > _TICK_LETTERS
         style = {"rotation": 30, "horizontalalignment": "right"} if is_crowded else {}
         axes.set_xticks(list(places.values()), ticks, **style)
-        axes.set(xlabel=", ".join(next(iter(places)).overrides), xlim=(-0.5, len(places) - 0.5))
+        axes.set_xlim(-0.5, len(places) - 0.5)
 
 
 def _keep_probs(run: Outcome) -> dict[float, float]:

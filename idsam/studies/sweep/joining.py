@@ -1,12 +1,13 @@
 """What a command asks of a sweep, joined to what its directory already holds."""
 
+import logging
 from pathlib import Path
 
 from idsam.common.errors import InputError
 from idsam.config.defaults import Overrides, resumed_settings
 from idsam.config.loading import with_overrides
 from idsam.config.settings import FREE_FIELDS, VALIDATION_SPLIT, Settings
-from idsam.runs.assembly import settle_precision
+from idsam.runs.assembly import rho_factor, settle_precision
 from idsam.runs.search import with_validation_split
 from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.plan import Base, Plan, read_base, read_plan, write_plan
@@ -14,6 +15,9 @@ from idsam.studies.sweep.varying import Varied
 from idsam.workdir import records
 from idsam.workdir.folder import check_holds_no_other, exclusive
 
+log = logging.getLogger(__name__)
+
+_PUBLISHED_RHO = 0.05
 # Scenarios can be added. The baseline is free in a run, but here it names an arm.
 _FREE_FIELDS = (FREE_FIELDS | {"scenario"}) - {"dropout.baseline_drop_rate"}
 
@@ -26,8 +30,24 @@ def base_settings(folder: Path, given: Settings, overrides: Overrides, varied: V
     is_split_chosen = VALIDATION_SPLIT in overrides.fields and not is_earlier
     base = given if is_split_chosen else with_validation_split(given)
     if not varied or "dropout.rule" in varied:  # A keep probability would override the arms' own.
-        return with_overrides(base, {"dropout.keep_prob": None})
+        base = with_overrides(base, {"dropout.keep_prob": None})
+    if base.sam.rho is None and "sam.rho" not in varied and _compares_dropout(varied):
+        return _with_fixed_rho(base, stored[0] if stored else None)
     return base
+
+
+def _compares_dropout(varied: Varied) -> bool:
+    """Without `--vary`, the arms are keep probabilities."""
+    fields = (name for name, values in varied.items() if len(values) > 1)
+    return not varied or any(name.startswith(("dropout.", "id.")) for name in fields)
+
+
+def _with_fixed_rho(base: Settings, stored: Settings | None) -> Settings:
+    """An unset rho follows the loss, which dropout raises. A stored sweep goes on as it began."""
+    rho = stored.sam.rho if stored else round(_PUBLISHED_RHO * rho_factor(base), 6)
+    if rho is not None:
+        log.info("sam.rho is unset, so every arm takes %g, and only the dropout differs", rho)
+    return with_overrides(base, {"sam.rho": rho})
 
 
 def settle_base(folder: Path, asked: Base, varied: tuple[str, ...]) -> Base:

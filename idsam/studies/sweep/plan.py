@@ -26,6 +26,7 @@ class Plan:
     left_out: tuple[str, ...]  # Arms that cannot run, each with its reason.
     files_fingerprint: str | None = None
     varied: tuple[str, ...] = ()  # The fields of `--vary`.
+    caveats: tuple[str, ...] = ()  # Those that no single run knows of.
 
     @property
     def scenarios(self) -> list[str]:
@@ -37,14 +38,18 @@ class Plan:
         return [(arm, seed) for seed in self.seeds for arm in self.arms]
 
     def joined(self, other: "Plan") -> "Plan":
+        # A plan with `--vary` has examined the earlier arms of its scenarios again.
+        renewed = {(arm.scenario, arm.name) for arm in other.arms if other.varied}
+        kept = tuple(arm for arm in self.arms if (arm.scenario, arm.name) not in renewed)
         return Plan(
             self.data_fingerprint,
             tuple(dict.fromkeys(self.dimensions + other.dimensions)),
-            merge_arms(self.arms + other.arms),
+            merge_arms(other.arms + kept if other.varied else kept + other.arms),
             tuple(sorted({*self.seeds, *other.seeds})),
             tuple(dict.fromkeys(self.left_out + other.left_out)),
             other.files_fingerprint,
             other.varied,
+            tuple(dict.fromkeys(self.caveats + other.caveats)),
         )
 
 
@@ -73,16 +78,19 @@ def read_plan(sweep: Path) -> Plan | None:
         tuple(record["left_out"]),
         record["files_fingerprint"],
         tuple(record.get("varied", ())),
+        tuple(record.get("caveats", ())),
     )
 
 
 def _arm_from(record: dict[str, Any]) -> Arm:
-    """JSON has made lists of the tuples."""
-    overrides = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in record["overrides"].items()
-    }
-    return Arm(record["scenario"], record["name"], overrides, tuple(record["roles"]))
+    return Arm(**_with_tuples(record))
+
+
+def _with_tuples(value: Any) -> Any:
+    """JSON has made lists of them."""
+    if isinstance(value, dict):
+        return {name: _with_tuples(each) for name, each in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
 def _with_named_arms(record: dict[str, Any]) -> dict[str, Any]:

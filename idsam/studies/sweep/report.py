@@ -2,18 +2,23 @@
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from idsam.config.fields import flatten
 from idsam.studies.formatting import percent, points
 from idsam.studies.page import Section, TextTable, write_page
 from idsam.studies.statistics import holm
+from idsam.studies.sweep.baseline import with_baseline
+from idsam.studies.sweep.comparisons import exploratory
 from idsam.studies.sweep.confusion import confusion_of, confusion_table
 from idsam.studies.sweep.figures import featured_arms, scenario_charts
+from idsam.studies.sweep.grid_table import grid_table
 from idsam.studies.sweep.results import Results, read_results
 from idsam.studies.sweep.spreadsheets import write_confusions, write_runs
-from idsam.studies.sweep.verdict import SCENARIO_NAMES, exploratory, verdict
+from idsam.studies.sweep.verdict import SCENARIO_NAMES, verdict
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,21 @@ class Report:
     page: Path
     csv: Path
     confusion: TextTable | None = None  # Of a single run. A sweep's are on the page.
+    comparisons: TextTable | None = None  # With `vary`: each arm and main effect, and its verdict.
 
 
-def report(workdir: str | os.PathLike[str]) -> Report:
-    """Write `report.html`, the CSV files and `figures/` into a sweep's or a run's directory."""
+def report(workdir: str | os.PathLike[str], *, baseline: Mapping[str, Any] | None = None) -> Report:
+    """Write `report.html`, the CSV files and `figures/` into a sweep's or a run's directory.
+
+    Args:
+        workdir: The sweep's or the run's.
+        baseline: The arm to compare with, by its values, such as `{"sam.rho": 0.05}`. A varied
+            field that is left out keeps its first value.
+    """
     folder = Path(workdir).expanduser()
     results = read_results(folder)
+    if baseline:
+        results = with_baseline(results, baseline)
     confusions = {name: _confusion(results, name) for name in results.plan.scenarios}
     made = Report(
         verdict(results),
@@ -36,10 +50,12 @@ def report(workdir: str | os.PathLike[str]) -> Report:
         page=folder / "report.html",
         csv=folder / "report.csv",
         confusion=confusions[results.plan.scenarios[0]] if results.is_single_run else None,
+        comparisons=grid_table(results) if results.plan.varied else None,
     )
     sections = [
+        *([Section("Comparisons", tables=[made.comparisons])] if made.comparisons else []),
         *(_scenario(results, name, confusion) for name, confusion in confusions.items()),
-        Section("Numbers", tables=_with_rows(made.table, _comparisons(results), _missing(results))),
+        Section("Numbers", tables=_with_rows(made.table, _exploratory(results), _missing(results))),
         Section("How it was run", tables=_with_rows(*_settings(results))),
     ]
     kind = "Run" if results.is_single_run else "Sweep" if results.plan.varied else "Dropout"
@@ -102,22 +118,23 @@ def _keep_and_drop(keep_prob: float | None) -> tuple[str, str]:
     return ("-", "-") if keep_prob is None else (f"{keep_prob:.3f}", f"{1 - keep_prob:.3f}")
 
 
-def _comparisons(results: Results) -> TextTable:
-    found = [each for name in results.plan.scenarios for each in exploratory(results, name)]
-    corrected = holm([each.difference.p_value for each in found])
+def _exploratory(results: Results) -> TextTable:
+    asked = (each for name in results.plan.scenarios for each in exploratory(results, name))
+    found = [(each.pairs[0], each.difference) for each in asked if each.difference]
+    corrected = holm([difference.p_value for _, difference in found])
     return TextTable(
         "Exploratory comparisons of test accuracy, paired by seed. The 95% intervals are not "
         "corrected for their number; the p-values are (Holm).",
         ["Scenario", "Arm", "Against", "Seeds", "Difference (points)", "Corrected p"],
         [
             [
-                each.arm.scenario,
-                *(arm.label_with_rate for arm in (each.arm, each.reference)),
-                str(each.difference.count),
-                points(each.difference),
+                pair[0].scenario,
+                *(arm.label_with_rate for arm in pair),
+                str(difference.count),
+                points(difference),
                 "-" if math.isnan(p_value) else f"{p_value:.3f}",
             ]
-            for each, p_value in zip(found, corrected, strict=True)
+            for (pair, difference), p_value in zip(found, corrected, strict=True)
         ],
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from idsam.common.errors import InputError
+from idsam.runs.fingerprints import Fingerprints
 from idsam.studies.sweep.arms import Arm, Dimension
 from idsam.studies.sweep.plan import Plan, read_base, read_plan
 from idsam.workdir import records
@@ -23,6 +24,7 @@ class Outcome:
     status: str  # "finished", "cut short", "diverged", "unfinished" or "not started".
     summary: Summary | None  # Only once finished or cut short.
     history: list[dict[str, float]]
+    data: Fingerprints | None = None  # Of a finished run, in a sweep whose arms may read their own.
 
     @property
     def keep_prob(self) -> float | None:
@@ -60,16 +62,27 @@ class Results:
 
     def differences(self, arm: Arm, reference: Arm) -> list[float]:
         """In test accuracy, over the seeds that both have finished."""
-        ours, theirs = self._test_accuracies(arm), self._test_accuracies(reference)
+        ours, theirs = self.test_accuracies(arm), self.test_accuracies(reference)
         return [ours[seed] - theirs[seed] for seed in sorted(ours.keys() & theirs.keys())]
 
     def resolution(self, arm: Arm) -> float:
         """The accuracy that one test example is worth."""
         return 1 / min(run.num_examples["test"] for run in self.finished(arm).values())
 
-    def _test_accuracies(self, arm: Arm) -> dict[int, float]:
+    def test_accuracies(self, arm: Arm) -> dict[int, float]:
         runs = self.finished(arm).items()
         return {seed: run.test_accuracy for seed, run in runs if run.test_accuracy is not None}
+
+    def has_mixed_data(self, arm: Arm) -> bool:
+        found = [run.data for run in self.outcomes if run.arm == arm and run.data]
+        return not all(each.match(found[0].content, found[0].files) for each in found)
+
+    def cut(self, scenario: str) -> str | None:
+        """Where `max_steps` ended the scenario's runs, if it did."""
+        for run in self.outcomes:
+            if run.summary and run.status == CUT_SHORT and run.arm.scenario == scenario:
+                return f"{run.summary.steps:,} of {run.summary.total_steps:,} steps"
+        return None
 
     def arms(self, scenario: str) -> list[Arm]:
         return [arm for arm in self.plan.arms if arm.scenario == scenario]
@@ -105,7 +118,13 @@ def _outcome(workdir: Path, arm: Arm, seed: int, config: dict[str, Any]) -> Outc
     summary, history = records.read_summary(workdir), read_history(workdir)
     if summary and summary.reached(arm.overrides.get("max_steps", config["max_steps"])):
         status = "finished" if summary.steps == summary.total_steps else CUT_SHORT
-        return Outcome(arm, seed, status, summary, history)
+        return Outcome(arm, seed, status, summary, history, _data_of(workdir, arm))
     if records.read_divergence(workdir) is not None:
         return Outcome(arm, seed, "diverged", None, history)
     return Outcome(arm, seed, "unfinished" if history else "not started", None, history)
+
+
+def _data_of(workdir: Path, arm: Arm) -> Fingerprints | None:
+    if arm.is_a_rate or not (stored := records.read_run(workdir)):
+        return None
+    return Fingerprints(stored.resolved.data_fingerprint, stored.resolved.files_fingerprint)

@@ -19,8 +19,11 @@ from idsam.config.settings import Settings
 from idsam.config.validation import SCENARIOS, check_has_source, check_seed, validate
 from idsam.runs.run import Ending
 from idsam.runs.train import RunRequest, train_many
+from idsam.runs.whole_data import LastRead
 from idsam.studies.sweep.arms import Arm
+from idsam.studies.sweep.caveats import foreseen
 from idsam.studies.sweep.cost import SweepCost, sweep_cost
+from idsam.studies.sweep.fairness import check_every_field_acts
 from idsam.studies.sweep.joining import base_settings, max_steps_of, settle_base, store_plan
 from idsam.studies.sweep.plan import BASE_CONFIG, Plan
 from idsam.studies.sweep.planning import plan_scenario, plan_varied
@@ -59,7 +62,8 @@ def sweep(
         workdir: Holds the plan, and an ordinary work directory for each run.
         seeds: How many paired seeds, counted from `config.seed`.
         vary: Config fields with their values, such as `{"sam.rho": [0, 0.05]}`. The arms are then
-            every combination of these, and the first values make the baseline.
+            every combination of these, and the first values make the baseline. Equal runs are one
+            arm, and a field that changes no run is refused.
         scenarios: "full", "tenth" or both; by default the config's.
         keep_probs: More arms.
         p_prime_as_drop: Add arms that read each p' as a drop rate.
@@ -89,20 +93,23 @@ def sweep(
     without = [family for family, is_wanted in optional.items() if not is_wanted]
     grid = (*map(float, keep_probs), *_own_keep_prob(given))
 
+    last_read = LastRead()
+
     def plan_for(scenario: str) -> Plan:
         settings = with_overrides(base, {"scenario": scenario})
         if varied:
-            return plan_varied(folder, settings, seeds, varied)
-        return plan_scenario(folder, settings, seeds, grid, without)
+            return plan_varied(folder, (settings, overrides), seeds, varied, last_read)
+        return plan_scenario(folder, settings, seeds, grid, without, last_read)
 
-    parts = map(plan_for, scenarios or [base.scenario])
-    plan = store_plan(folder, (base, overrides), functools.reduce(Plan.joined, parts))
+    plan = functools.reduce(Plan.joined, map(plan_for, scenarios or [base.scenario]))
+    check_every_field_acts(plan)
+    plan = store_plan(folder, (base, overrides), plan)
 
     index, num_shards = shard
     mine = plan.runs[index % num_shards :: num_shards]
     waiting = [(arm, seed) for arm, seed in mine if not _is_over(folder, base, arm, seed)]
     if plan_only or estimate:
-        cost = sweep_cost(_by_arm(folder, base, plan, waiting), estimate)
+        cost = sweep_cost(_by_arm(folder, base, plan, waiting), estimate, last_read)
         _show(plan, len(mine), f", with {cost.steps:,} steps to take")
         for arm, seed in waiting:
             _announce(folder, arm, seed, _run_fields(base, plan, arm, seed))
@@ -123,7 +130,7 @@ def sweep(
             _log_ending(names[workdir], ending)
             bar.update()
 
-        train_many(itertools.starmap(request, waiting), on_end)
+        train_many(itertools.starmap(request, waiting), on_end, last_read)
     return None
 
 
@@ -165,7 +172,7 @@ def _show(plan: Plan, num_mine: int, steps: str = "") -> None:
     for arm in plan.arms:
         rates = f"keep {arm.keep_prob:.3f}  drop {1 - arm.keep_prob:.3f}  " if arm.is_a_rate else ""
         log.info("  %-5s  %s%s", arm.scenario, rates, arm.label)
-    for reason in plan.left_out:
+    for reason in (*plan.left_out, *foreseen(plan)):
         log.warning("%s", reason)
 
 

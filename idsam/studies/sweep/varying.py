@@ -1,5 +1,6 @@
 """Arms made from the values of any config fields."""
 
+import dataclasses
 import hashlib
 import itertools
 import re
@@ -20,14 +21,14 @@ _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 _OWN_OPTIONS = {"seed": "--seeds", "scenario": "--scenarios"}
 
 
-def parse_vary(flags: Iterable[str]) -> dict[str, list[Any]]:
+def parse_vary(flags: Iterable[str], option: str = "--vary") -> dict[str, list[Any]]:
     """From texts such as `sam.rho=0,0.05`. Each value is read as `--config.FIELD=VALUE` is."""
     varied: dict[str, list[Any]] = {}
     for flag in flags:
         name, _, listing = flag.removeprefix("config.").partition("=")
         texts = [text.strip() for text in _COMMA_OUTSIDE_BRACKETS.split(listing)]
         if not all(texts):
-            raise InputError(f"--vary={flag} lacks a value. Write it as --vary=sam.rho=0,0.05.")
+            raise InputError(f"{option}={flag} lacks a value. Write it as {option}=FIELD=VALUE.")
         configs = (with_flags(as_config(Settings()), [f"--config.{name}={text}"]) for text in texts)
         varied.setdefault(name, []).extend(flatten(config)[name] for config in configs)
     return varied
@@ -53,13 +54,14 @@ def checked_values(vary: Mapping[str, Sequence[Any]]) -> Varied:
 
 def varied_arms(scenario: str, varied: Varied) -> list[Arm]:
     """Every combination of the values, the baseline first."""
-    arms: list[Arm] = []
-    for values in itertools.product(*varied.values()):
-        overrides = dict(zip(varied, values, strict=True))
-        parts = [f"{name}={as_text(value)}" for name, value in overrides.items()]
-        roles = (" ".join(parts),) if arms else (" ".join(parts), BASELINE)
-        arms.append(Arm(scenario, _folder_name(",".join(sorted(parts))), overrides, roles))
-    return arms
+    cells = (dict(zip(varied, each, strict=True)) for each in itertools.product(*varied.values()))
+    first, *others = (arm_at(scenario, cell) for cell in cells)
+    return [dataclasses.replace(first, roles=(*first.roles, BASELINE)), *others]
+
+
+def arm_at(scenario: str, values: Mapping[str, Any]) -> Arm:
+    parts = [f"{name}={as_text(value)}" for name, value in values.items()]
+    return Arm(scenario, _folder_name(",".join(sorted(parts))), values, (" ".join(parts),))
 
 
 def _folder_name(text: str) -> str:
