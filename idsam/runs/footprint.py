@@ -47,7 +47,7 @@ def footprint(settings: Settings, data: RunData, resolved: Resolved, scaling: Sc
     return digest(
         program,
         *itertools.compress(numbers, is_used),
-        min(settings.max_steps or total_steps, total_steps),
+        (min(settings.max_steps or total_steps, total_steps), total_steps),
         *((hold_out.steps, hold_out.rest) if hold_out else ()),
         settings.augment.random_resized_crop and len(shape) > 1,
         resolved.pretrained,

@@ -24,7 +24,8 @@ Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they h
 
 def idle_settings(settings: Settings, data: RunData) -> dict[str, str]:
     """Each such field, with its circumstance."""
-    changed, idle = changed_fields(Settings(), settings), {}
+    changed = changed_fields(Settings(), settings)
+    idle: dict[str, str] = {}
     for fields, reason in (
         *_of_data(settings, data),
         *_of_rule(settings),

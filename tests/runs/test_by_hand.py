@@ -155,7 +155,8 @@ class Perfect(nn.Module):
 
     @nn.compact
     def __call__(self, x, *, train, keep_prob):
-        return jnp.log(x + 1e-12) + 0 * self.param("unused", nn.initializers.zeros, ())
+        unused = self.param("unused", nn.initializers.zeros, ())
+        return jnp.log(x + 1e-12) + 0 * Dropout()(unused, keep_prob)
 
 
 def test_a_rule_is_not_given_the_loss_that_mixing_makes_unavoidable():

@@ -27,7 +27,6 @@ from idsam.runs.whole_data import LastRead
 from idsam.studies.sweep.arms import Arm
 from idsam.studies.sweep.grid import idle_values
 from idsam.studies.sweep.plan import Base, Plan
-from idsam.workdir import records
 
 
 class Examined(NamedTuple):
@@ -93,7 +92,7 @@ def check_data_of_begun_runs(folder: Path, arms: Iterable[Arm], data: RunData) -
     """Refuse data that differs from that of the arms' first begun run. False if none has begun."""
     for arm in arms:
         for workdir in sorted(arm.workdir(folder, 0).parent.glob("seed=*")):
-            if begun := records.read_run(workdir) or search.read_search(workdir):
+            if begun := search.read_search(workdir):  # Or the record of any other run.
                 check_same_data(workdir.parent, begun.resolved, data)
                 return True
     return False

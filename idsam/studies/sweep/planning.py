@@ -43,7 +43,8 @@ def plan_scenario(
 
     known = stored.dimensions if stored else ()
     dimensions = tuple(each for each in known if each.scenario == settings.scenario)
-    unmeasured, caveats = [], []
+    unmeasured: list[str] = []
+    caveats: list[str] = []
     try:
         if not dimensions:
             dimensions, caveats = dimensions_of(settings, data)
