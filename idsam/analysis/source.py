@@ -13,8 +13,8 @@ from idsam.common.arrays import Rows
 from idsam.common.errors import InputError
 from idsam.common.storage import replacing
 from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.named_columns import by_column_name, column_names
 from idsam.data.preprocessing.columns import Columns, chosen_scale
-from idsam.data.preprocessing.pixels import without_far_outliers
 from idsam.data.preprocessing.survey import NumberSurvey, survey_numbers
 from idsam.data.readers import sources
 from idsam.data.tables.table import is_table
@@ -44,6 +44,7 @@ def read_source(name: str, reference: str | None, options: ReadOptions) -> Sourc
     if len(shape) == 4:  # Its pictures are brought to the size of the data's.
         options = dataclasses.replace(options, picture_shape=(shape[1], shape[2], shape[3]))
     others = sources.read(reference, options).train.examples
+    others = by_column_name(others, column_names(source.dataset.train.examples), reference)
     return source._replace(reference=others, reference_name=reference)
 
 
@@ -91,6 +92,8 @@ def as_numbers(source: Source, options: ReadOptions, scale: str | None) -> Sourc
     if len(examples.shape) == 2:
         notes |= {"scale": scale, "dominant_columns": warn_of_dominant_columns(examples, None)}
     if len(examples.shape) == 4 and source.reference is None:  # As in training, for the same p'.
+        from idsam.data.preprocessing.pixels import without_far_outliers  # It imports the codecs.
+
         source = source.with_examples(without_far_outliers(examples, source.name))
     return source._replace(preparation=notes)
 

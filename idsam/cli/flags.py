@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 SOURCE_HELP = (
-    "a table (CSV, Parquet, Excel), an array (.npz, .npy, .safetensors, IDX), a folder of "
-    "pictures, a TFDS name, or mnist5k"
+    "a table (CSV, Parquet, Excel), an array (.npz, .npy, .safetensors, .mat, .mtx, .h5, .h5ad, "
+    "IDX), a folder of pictures, a TFDS name, or mnist5k"
 )
 MODEL_HELP = "a work directory, an exported file, or a pretrained model's name or folder"
 READING = ("key", "layout", "data_dir", "encoding", "decimal", "identifier")  # `reading_flags`.
@@ -62,6 +62,7 @@ def reading_flags(add: Callable[..., Any]) -> None:
     add(
         "--layout",
         help="channels_last, channels_first, grey or features, if an array's shape is unclear; "
+        "examples_last, if each column is an example; "
         "tokens or pooled, for a sequence model's states; "
         "classes, if a folder's subfolders only look like splits",
     )

@@ -22,6 +22,7 @@ class LazyRows:
     read: Callable[[np.ndarray], np.ndarray]
     shape: tuple[int, ...]
     dtype: np.dtype
+    names: tuple[str, ...] | None = None  # Of the columns, if the source gives them any.
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -32,7 +33,7 @@ class LazyRows:
 
 def as_array(x: Any) -> Rows:
     """An array, a tensor or a sparse matrix. Missing values, however marked, become NaN."""
-    if hasattr(x, "tocsr"):
+    if is_sparse(x):
         matrix = x.reshape(checked(x).shape[0], -1).tocsr()
         return LazyRows(lambda rows: matrix[rows].toarray(), matrix.shape, matrix.dtype)
     if hasattr(x, "detach") and getattr(x, "layout", None) and "sparse" in str(x.layout):
@@ -56,6 +57,11 @@ def to_numpy(x: Any) -> np.ndarray:
     except ValueError as error:
         raise InputError("The data's rows differ in length. Give them all the same.") from error
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
+def is_sparse(x: Any) -> bool:
+    """Whether `x` is a matrix of SciPy's, which is slow to import."""
+    return hasattr(x, "tocsr")
 
 
 def is_frame(x: Any) -> bool:

@@ -22,6 +22,7 @@ class Modality(enum.Enum):
 @dataclass(frozen=True)
 class ReadOptions:
     key: str | None = None  # The array or the sheet that holds the examples.
+    trained_key: str | None = None  # A stored model's `key`, which a file need not have.
     labels: str | None = None  # A column, an array of the file, or a file of its own.
     layout: str | None = None  # Settles an ambiguous shape.
     may_be_tokens: bool = False  # Then an array that looks like token states needs a layout.

@@ -1,6 +1,7 @@
 """The points that a library call measures: as they are given, with nothing scaled or filled."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,6 +9,7 @@ from idsam.common.arrays import Rows, row_size
 from idsam.common.errors import InputError
 from idsam.data.array_likes import as_array, checked, is_frame
 from idsam.data.dataset import ReadOptions
+from idsam.data.named_columns import by_column_name, column_names
 from idsam.data.tables.table import is_table
 
 if TYPE_CHECKING:
@@ -27,7 +29,9 @@ class Reference:
 
     def matching(self, x: Any) -> Rows:
         """Other rows, with the same features. Two tables are matched by name, all else by place."""
-        rows, _ = _read(x, self.columns)
+        rows, columns = _read(x, self.columns)
+        wanted = _names(self.rows, self.columns)
+        rows = by_column_name(rows, wanted, "The data", _names(rows, columns))
         ours, theirs = self.rows.shape[1:], rows.shape[1:]
         # Pictures of one size but two shapes would be compared pixel by wrong pixel.
         is_flat = min(len(ours), len(theirs)) <= 1
@@ -70,6 +74,11 @@ def _read(x: Any, columns: "Columns | None" = None) -> tuple[Rows, "Columns | No
         return checked(examples), None
     columns = columns or measured_columns(examples)
     return checked(measured_rows(examples, columns)), columns
+
+
+def _names(rows: Rows, columns: "Columns | None") -> Sequence[str] | None:
+    """Those of the features, if each is a column of the source."""
+    return columns.numbers if columns and not columns.categories else column_names(rows)
 
 
 def _long_sides(shape: tuple[int, ...]) -> list[int]:

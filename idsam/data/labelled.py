@@ -14,8 +14,10 @@ from idsam.common.phrases import counted, listed
 from idsam.data import classes
 from idsam.data.batches import Examples
 from idsam.data.dataset import Dataset, Modality, ReadOptions, Split
+from idsam.data.named_columns import by_column_name, column_names
 from idsam.data.readers import sources
-from idsam.data.readers.array_files import side_file, with_groups
+from idsam.data.readers.array_files import with_groups
+from idsam.data.readers.containers import side_file
 from idsam.data.tables.table import is_table
 
 log = logging.getLogger(__name__)
@@ -111,7 +113,7 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
         )
     if training.test:
         log.info("data.test_source takes the place of the data's own test split")
-    return split
+    return replace(split, examples=by_column_name(split.examples, column_names(examples), source))
 
 
 def _check_test(training: Dataset, test: Split) -> None:

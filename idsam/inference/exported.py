@@ -35,7 +35,7 @@ _FORMAT = "idsam"
 _ZEROS = 64  # Bytes. Trained weights do not end in so many.
 # The config fields that a prediction depends on. The rest, such as paths, stays private.
 _ARCHITECTURE = ("model.", "precision", "dropout.position", "eval.batch_size")
-_READING = ("data.layout", "data.ignore", "augment.random_resized_crop")
+_READING = ("data.key", "data.layout", "data.ignore", "augment.random_resized_crop")
 _ERRORS_OF_ODD_METADATA = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 

@@ -13,6 +13,7 @@ from idsam.data.images.stored import Shape
 from idsam.data.preprocessing.columns import Columns
 from idsam.data.preprocessing.protocol import Preprocessor
 from idsam.data.readers import sources
+from idsam.data.readers.axes import EXAMPLES_LAST
 from idsam.data.readers.single import as_pictures, as_table
 from idsam.models.protocol import Model
 from idsam.runs.whole_data import EVALUATION_CROP
@@ -43,7 +44,7 @@ class Intake:
         allow_other_range: bool = False,
     ) -> Split:
         """`given` is what the caller says of this source. By default, a test split is taken."""
-        options = replace(given, classes=self.class_names)
+        options = replace(given, classes=self.class_names, trained_key=self.settings.data.key)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The data"
         if self.modality is Modality.PICTURES:
             chosen = self._read_pictures(source, options, split)
@@ -55,9 +56,11 @@ class Intake:
 
     def _read_rows(self, source: Any, given: ReadOptions, split: str | None) -> Split:
         columns, trained = cast(Columns, self.preprocessor), self.settings.data
+        # MATLAB's files have their examples last, but the arrays of its users' Python do not.
+        is_for_files = trained.layout == EXAMPLES_LAST and not isinstance(source, str | os.PathLike)
         options = replace(
             columns.read_options(given),
-            layout=given.layout or trained.layout,
+            layout=given.layout or (None if is_for_files else trained.layout),
             labels=given.labels or trained.labels,
             ignore=trained.ignore,
         )

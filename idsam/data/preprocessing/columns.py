@@ -14,6 +14,7 @@ from idsam.common.errors import InputError, ask, check_choice
 from idsam.common.phrases import counted, quoted
 from idsam.data.array_likes import LazyRows
 from idsam.data.dataset import ReadOptions
+from idsam.data.named_columns import by_column_name, column_names
 from idsam.data.preprocessing.categories import choose_levels, with_categories
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.data.preprocessing.ranges import Ranges
@@ -80,6 +81,8 @@ class Columns:
             other_kinds = f" If it holds no numbers, see {option('categories')} and --ignore."
             doubts = [*table.doubts, *(cell + other_kinds for cell in table.faulty_cells(names))]
             examples = table.numbers(names)
+        elif names := list(column_names(examples) or ()):
+            decisions = {"numbers": names}
         survey = survey or survey_numbers(examples, rows, missing, names)
         ask(source, doubts + survey.doubts)
         low, high, _ = survey.ranges
@@ -197,6 +200,7 @@ class Columns:
             ask(table.source, list(table.faulty_cells(names)))
             return table.numbers(names)
         _check_flat(examples, name)
+        examples = by_column_name(examples, self.numbers, name)
         if self.categories or examples.shape[1] != len(self.fill):
             names = [*(self.numbers or ()), *(column for column, *_ in self.categories)]
             wanted = f"a table with the columns {quoted(names)}" if names else len(self.fill)
@@ -204,6 +208,8 @@ class Columns:
             message = f"{name} has {found}, and the model takes {wanted}."
             if examples.shape == (len(self.fill), 1) and not self.categories:
                 message += f" If it is one example, give it the shape (1, {len(self.fill)})."
+            elif len(examples) == len(self.fill) and not self.categories:
+                message += " If its columns are the examples, set --layout=examples_last."
             raise InputError(message)
         return examples
 

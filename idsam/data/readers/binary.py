@@ -17,10 +17,11 @@ from numpy.lib import format as npy
 from safetensors import SafetensorError, safe_open
 from tqdm.utils import CallbackIOWrapper
 
-from idsam.common.arrays import Rows, scratch_file
+from idsam.common.arrays import scratch_file
 from idsam.common.errors import InputError
 from idsam.common.progress import progress
-from idsam.data.array_likes import as_array
+from idsam.common.sizes import format_bytes
+from idsam.data.tables.limits import max_table_bytes
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _TENSOR_TYPES = {
@@ -29,9 +30,12 @@ _TENSOR_TYPES = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "UI" for size in (1, 2, 4, 8)},
     **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
-_FORMAT_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, SafetensorError)
-_MAX_UNPACKED_IN_MEMORY = 2**27
-_MAX_DEFLATE_RATIO = 1032
+_READING_ERRORS: tuple[type[Exception], ...] = (
+    *(OSError, EOFError, ValueError, OverflowError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, SafetensorError),
+)
+MAX_UNPACKED_IN_MEMORY = 2**27
+MAX_DEFLATE_RATIO = 1032
 
 
 class _Header(NamedTuple):
@@ -53,20 +57,20 @@ def read_array(path: Path) -> np.ndarray:
     """The one array of an .npy file, or of a plain or gzipped IDX file."""
     is_packed = path.suffix.lower() == ".gz"
     stream: Any
-    with _naming(path), (gzip.open if is_packed else open)(path, "rb") as stream:
+    with naming(path), (gzip.open if is_packed else open)(path, "rb") as stream:
         header = _npy_header(stream) if path.suffix.lower() == ".npy" else _idx_header(stream)
         if is_packed:
-            return _unpack(stream, header, path.stat().st_size * _MAX_DEFLATE_RATIO)
+            return _unpack(stream, header, path.stat().st_size * MAX_DEFLATE_RATIO)
         return _map(path, stream.tell(), header, path.stat().st_size - stream.tell())
 
 
 def npz_keys(path: Path) -> list[str]:
-    with _naming(path), zipfile.ZipFile(path) as archive:
+    with naming(path), zipfile.ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
 def read_npz_array(path: Path, key: str) -> np.ndarray:
-    with _naming(f"{path} (array {key})"), zipfile.ZipFile(path) as archive:
+    with naming(f"{path} (array {key})"), zipfile.ZipFile(path) as archive:
         member = archive.getinfo(f"{key}.npy")
         with archive.open(member) as stream:
             header = _npy_header(stream)
@@ -77,21 +81,14 @@ def read_npz_array(path: Path, key: str) -> np.ndarray:
             return _map(path, _data_offset(path, member) + stream.tell(), header, available)
 
 
-def read_sparse(path: Path) -> Rows:
-    import scipy.sparse  # Slow to import.
-
-    with _naming(path):
-        return as_array(scipy.sparse.load_npz(path))
-
-
 def safetensors_keys(path: Path) -> list[str]:
-    with _naming(path), safe_open(path, "numpy") as file:
+    with naming(path), safe_open(path, "numpy") as file:
         return file.keys()
 
 
 def read_tensor(path: Path, key: str) -> np.ndarray:
     """One of `safetensors_keys`. The library would copy it into memory, so it is mapped here."""
-    with _naming(f"{path} (array {key})"), safe_open(path, "numpy") as file:
+    with naming(f"{path} (array {key})"), safe_open(path, "numpy") as file:
         names = file.offset_keys()
         tensor, *_ = rest = [file.get_slice(name) for name in names[names.index(key) :]]
         if (kind := tensor.get_dtype()) not in _TENSOR_TYPES:
@@ -110,16 +107,26 @@ def _bits(tensor_type: str) -> int:
 
 
 @contextmanager
-def _naming(source: Path | str) -> Iterator[None]:
-    """Give every failure the file's name."""
+def naming(source: object, *errors: type[Exception]) -> Iterator[None]:
+    """Give every failure the file's name. `errors` are what else a library raises on damage."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-    except (OSError, EOFError, ValueError, *_FORMAT_ERRORS) as error:
+    except _READING_ERRORS + errors as error:
         raise InputError(
             f"{source} cannot be read ({error}). If it is cut short or damaged, copy it again."
         ) from error
+
+
+def check_fits_in_memory(described: str, num_bytes: int) -> None:
+    """For a format that cannot be mapped."""
+    if num_bytes > max_table_bytes():
+        raise InputError(
+            f"It has {described}, which take {format_bytes(num_bytes)} of memory. The limit is "
+            f"three quarters of the RAM, here {format_bytes(max_table_bytes())}. Take a sample, or "
+            "save a dense array as HDF5 or .npy, which need not fit in memory."
+        )
 
 
 def _npy_header(stream: IO[bytes]) -> _Header:
@@ -159,7 +166,7 @@ def _map(file: Any, offset: int, header: _Header, available: int) -> np.ndarray:
 
 def _unpack(stream: IO[bytes], header: _Header, available: int) -> np.ndarray:
     _check_holds(header, available)
-    if header.num_bytes <= _MAX_UNPACKED_IN_MEMORY:
+    if header.num_bytes <= MAX_UNPACKED_IN_MEMORY:
         data = stream.read(header.num_bytes)
         _check_holds(header, len(data))
         return np.frombuffer(data, header.dtype).reshape(header.shape, order=header.order)

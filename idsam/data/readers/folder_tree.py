@@ -12,7 +12,7 @@ from idsam.data.readers.folder_names import (
     Name,
 )
 
-SUFFIXES = frozenset(
+PICTURE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png"}
     | {".jp2", ".jpe", ".pbm", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 )
@@ -45,7 +45,7 @@ class Folder:
 
     @cached_property
     def loose_pictures(self) -> list[Path]:
-        return [file for file in self.files if file.suffix.lower() in SUFFIXES]
+        return [file for file in self.files if file.suffix.lower() in PICTURE_SUFFIXES]
 
     @cached_property
     def children(self) -> list["Folder"]:

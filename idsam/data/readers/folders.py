@@ -15,7 +15,7 @@ from idsam.data.readers.folder_layout import (
     Listing,
     find_splits,
 )
-from idsam.data.readers.folder_tree import SUFFIXES, Folder, spelling
+from idsam.data.readers.folder_tree import PICTURE_SUFFIXES, Folder, spelling
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,13 @@ def read_pictures(paths: Sequence[Path], names: Sequence[str], options: ReadOpti
     return Dataset(Split(pictures, names=tuple(map(spelling, names))))
 
 
-def read_folder(path: Path, options: ReadOptions) -> Dataset:
+def read_folder(root: Folder, options: ReadOptions) -> Dataset:
     if options.layout not in (None, "classes"):
         log.warning("The layout %r is for arrays, and does nothing for a folder", options.layout)
-    root = Folder(path)
+    path = root.path
     if not root.pictures:
-        raise InputError(f"{path} holds no pictures. idsam reads: {' '.join(sorted(SUFFIXES))}.")
+        suffixes = " ".join(sorted(PICTURE_SUFFIXES))
+        raise InputError(f"{path} holds no pictures and no Parquet files. idsam reads: {suffixes}.")
     listings = find_splits(root, options)
     for folder, _, labels in listings:
         if options.with_labels and labels is None and folder.subfolders:
@@ -58,8 +59,10 @@ def _announce(root: Folder, listings: list[Listing]) -> None:
             log.info("The subfolders within each of these are no classes: %s", listed(merged))
     used = {path for listing in listings for path in listing.paths}
     files = [file for folder in root.walk() for file in folder.files if file not in used]
-    if unused := Counter(file.parent for file in files if file.suffix.lower() in SUFFIXES):
+    if unused := Counter(file.parent for file in files if file.suffix.lower() in PICTURE_SUFFIXES):
         log.info("Left out: %s", listed(f"{n} of the pictures in {at}" for at, n in unused.items()))
     suffixes = Counter(file.suffix.lower() or "no suffix" for file in files)
-    if others := [f"{each} ({n})" for each, n in sorted(suffixes.items()) if each not in SUFFIXES]:
+    if others := [
+        f"{each} ({n})" for each, n in sorted(suffixes.items()) if each not in PICTURE_SUFFIXES
+    ]:
         log.info("Ignoring other files in %s: %s", root.path, ", ".join(others))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from idsam.common.errors import InputError
-from idsam.data.array_likes import as_array, is_frame, to_numpy
+from idsam.data.array_likes import as_array, checked, is_frame, is_sparse, to_numpy
 from idsam.data.classes import flatten_labels
 from idsam.data.dataset import Dataset, ReadOptions, Split
-from idsam.data.readers.array_files import array_split
+from idsam.data.readers.axes import array_split
 
 _ARRAY = "The array"
 
@@ -22,8 +22,8 @@ def from_memory(x: Any, y: Any, options: ReadOptions) -> Dataset:
         return Dataset(_from_frame(x, y, options))
     if isinstance(y, str):
         raise InputError(f"The array has no column {y!r}. Give the labels, one for each row.")
-    rows = as_array(x)
-    labels = None if y is None else _array_labels(y, len(rows))
+    rows = checked(x) if is_sparse(x) else as_array(x)
+    labels = None if y is None else _array_labels(y)
     return Dataset(array_split(rows, labels, _ARRAY, options))
 
 
@@ -46,9 +46,9 @@ def _from_frame(frame: Any, y: Any, options: ReadOptions) -> Split:
     return reading.as_split(table, options, frames.column_of(labels.ravel(), "labels"))
 
 
-def _array_labels(y: Any, count: int) -> np.ndarray:
+def _array_labels(y: Any) -> np.ndarray:
     labels = to_numpy(y)
-    if labels.dtype.kind in "OT" and labels.size == count:
+    if labels.dtype.kind in "OT" and labels.size in labels.shape:
         from idsam.data.tables.frames import column_of
         from idsam.data.tables.labels import read_labels
 

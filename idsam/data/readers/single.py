@@ -13,7 +13,7 @@ from idsam.data.array_likes import is_frame, to_numpy
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.images.decoding import as_shown
 from idsam.data.images.pictures import Pictures, check_channels
-from idsam.data.readers.array_files import arrange
+from idsam.data.readers.axes import arrange
 from idsam.data.readers.folders import read_pictures
 
 

@@ -1,33 +1,13 @@
-"""Tables whose cells have types: data frames and Parquet files."""
+"""Tables whose cells have types: those of pandas, Polars and Arrow."""
 
 import contextlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from idsam.common.errors import InputError
 from idsam.data.tables.column import Column, by_name, cells_of
-from idsam.data.tables.limits import check_size
 from idsam.data.tables.table import Table
-
-
-def read_parquet(path: Path) -> Table:
-    import pyarrow.parquet  # Slow to import.
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            # Counted in values, since one column may hold a long vector in each row.
-            count, positions = file.metadata.num_rows, range(file.metadata.num_columns)
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            num_values = sum(group.column(at).num_values for group in groups for at in positions)
-            check_size(path, count, num_values // max(1, count), 8 * num_values)
-            return from_frame(file.read(), str(path))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"{path} cannot be read as Parquet ({error}). If it is cut short, copy it again."
-        ) from error
 
 
 def from_frame(frame: Any, source: str = "The data frame") -> Table:
@@ -37,9 +17,14 @@ def from_frame(frame: Any, source: str = "The data frame") -> Table:
         columns = _index_of(frame, {column.name for column in columns}) + columns
     else:
         frame = pa.table(frame)
-        index = (frame.schema.pandas_metadata or {}).get("index_columns", [])
+        notes = frame.schema.pandas_metadata or {}
+        index, described = notes.get("index_columns", []), notes.get("columns", [])
+        # Parquet keeps only categories of text as such.
+        coded = {
+            each.get("field_name") for each in described if each["pandas_type"] == "categorical"
+        }
         named = zip(frame.column_names, frame.columns, strict=True)
-        columns = [_column(name, cells, name in index) for name, cells in named]
+        columns = [_column(name, cells, name in index, name in coded) for name, cells in named]
     return Table(source, by_name(columns), np.arange(len(frame)))
 
 
@@ -69,9 +54,9 @@ def _name(name: Any) -> str:
     return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
-def _column(name: str, cells: pa.ChunkedArray, is_index: bool) -> Column:
+def _column(name: str, cells: pa.ChunkedArray, is_index: bool, is_coded: bool = False) -> Column:
     if not pa.types.is_dictionary(cells.type):
-        return Column(name, _simple(cells), is_index)
+        return Column(name, _simple(cells), is_index, is_coded)
     coded = cells.combine_chunks()
     return Column(
         name, _simple(pa.chunked_array([coded.dictionary])).take(coded.indices), is_index, True

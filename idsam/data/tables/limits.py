@@ -1,18 +1,40 @@
 """Which files hold tables, and how large they may be. A table is held in memory."""
 
+from pathlib import Path
+
 from idsam.common.errors import InputError
 from idsam.common.sizes import format_bytes, memory_budget_bytes
+from idsam.data.tables.names import natural_order
 
-TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".train", ".test", ".vec")
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".train", ".test", ".vec", ".xvg", ".out")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-SUFFIXES = (*TEXT, *(f"{suffix}.gz" for suffix in TEXT), *WORKBOOKS, *PARQUET)
 
 MAX_COLUMNS = 1_000_000
 # A cell's place among the others, and its number.
 _BYTES_PER_CELL = 12
 _BYTES_PER_COLUMN = 10_000
 _AS_ARRAY = "Take a sample, or save the numbers as an .npy file, which need not fit in memory."
+
+
+def is_table_name(name: str) -> bool:
+    """Simulations write text under names such as COLVAR and COLVAR.2."""
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    is_text = not suffix or suffix in TEXT or suffix[1:].isdigit()
+    return is_text or name.lower().endswith(WORKBOOKS + PARQUET)
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a data set that is a folder. Spark and Delta put _ before those of their own."""
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in PARQUET)
+    return sorted(
+        (file for file in files if file.is_file() and not _is_hidden(file.relative_to(folder))),
+        key=lambda file: natural_order(file.as_posix()),
+    )
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith((".", "_")) for part in path.parts)
 
 
 def max_table_bytes() -> int:

@@ -9,7 +9,8 @@ LABEL_NAMES = ("label", "labels", "class", "target")
 INDEX_NAME = re.compile(r"(?i)unnamed: ?0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
 _NUMBERED = r"[\W_]*(id|#|no\.?|nr\.?|num|number|code|code number|name)"
 PERSON_NAME = re.compile(
-    rf"(?i)(patient|mrn|u?subj(ect)?|participant|speaker|person|customer|user|animal)({_NUMBERED})?"
+    r"(?i)(patient|mrn|u?subj(ect)?|participant|speaker|person|customer|user|animal|donor)"
+    rf"({_NUMBERED})?"
 )
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|identifier)|id[\W_][a-z]+"

@@ -12,7 +12,6 @@ from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions, Split
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
-from idsam.data.tables.frames import read_parquet
 from idsam.data.tables.kinds import kind_of, may_be_dates
 from idsam.data.tables.labels import read_labels
 from idsam.data.tables.leaks import giveaways, with_groups
@@ -38,14 +37,20 @@ _KIND_OF_SETTING = {
 
 
 def read_table(path: Path, options: ReadOptions) -> Split:
-    if path.suffix.lower() in PARQUET:
+    if path.is_dir() or path.suffix.lower() in PARQUET:
+        from idsam.data.tables.parquet import read_parquet  # Slow to import.
+
         return as_split(read_parquet(path), options)
     read = read_workbook if path.suffix.lower() in WORKBOOKS else read_text
     return as_split(read(path, options), options, is_sheet=True)
 
 
 def as_split(
-    table: Table, options: ReadOptions, label_column: Column | None = None, is_sheet: bool = False
+    table: Table,
+    options: ReadOptions,
+    label_column: Column | None = None,
+    is_sheet: bool = False,
+    has_features: bool = True,
 ) -> Split:
     """`label_column` stands in for one of the table's. Only a sheet may end in totals."""
     table = _with_notation(table, options)
@@ -70,6 +75,9 @@ def as_split(
         table = table.without(rows).doubting(doubts)
 
     given = {name: kind for setting, kind in _KIND_OF_SETTING.items() for name in named[setting]}
+    if not has_features:
+        notes = (name for name, column in table.columns.items() if not column.is_index)
+        given = dict.fromkeys(notes, kinds.IGNORED) | given
     table = _with_kinds(table, given, options.kinds, named["identifier"])
     if labels is not None and options.kinds is None:
         classes = np.unique(labels, return_inverse=True)[1]
