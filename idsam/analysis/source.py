@@ -35,7 +35,8 @@ class Source(NamedTuple):
 
 
 def read_source(name: str, reference: str | None, options: ReadOptions) -> Source:
-    options = dataclasses.replace(options, may_be_tokens=True)
+    # Nothing is split, so groups raise no question.
+    options = dataclasses.replace(options, may_be_tokens=True, groups="none")
     source = Source(name, sources.read(name, options), is_tokens=options.layout in TOKEN_LAYOUTS)
     if reference is None:
         return source

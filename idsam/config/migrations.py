@@ -71,6 +71,11 @@ def _preprocessor_of_reading(preprocessor: Record, reading: int | None) -> Recor
     return preprocessor
 
 
+def _config_from_version_3(record: Record) -> Record:
+    """Stored work goes on as it began: with its whole test split, and with no new question."""
+    return record | {"data": {"test_groups": "all", "questions": "skip", **record.get("data", {})}}
+
+
 def _study_from_version_1(record: Record) -> Record:
     return record | {"config": _config_from_version_1(record["config"]), "files_fingerprint": None}
 
@@ -78,6 +83,11 @@ def _study_from_version_1(record: Record) -> Record:
 def _study_from_version_2(record: Record) -> Record:
     config = record["config"] | {"data": _data_from_version_2(record["config"])}
     return record | {"overrides": _overrides_of(record["config"]), "config": config}
+
+
+def _study_from_version_3(record: Record) -> Record:
+    config = _config_from_version_3(record["config"])
+    return record | {"config": config | {"data": {"blank_groups": None, **config["data"]}}}
 
 
 def _export_from_version_1(record: Record) -> Record:
@@ -90,6 +100,14 @@ def _export_from_version_1(record: Record) -> Record:
 
 
 # A run's `config.json`, its copy in a checkpoint, and a sweep's `base_config.json`.
-CONFIG_MIGRATIONS: Migrations = {1: _config_from_version_1, 2: _config_from_version_2}
-STUDY_MIGRATIONS: Migrations = {1: _study_from_version_1, 2: _study_from_version_2}
+CONFIG_MIGRATIONS: Migrations = {
+    1: _config_from_version_1,
+    2: _config_from_version_2,
+    3: _config_from_version_3,
+}
+STUDY_MIGRATIONS: Migrations = {
+    1: _study_from_version_1,
+    2: _study_from_version_2,
+    3: _study_from_version_3,
+}
 EXPORT_MIGRATIONS: Migrations = {1: _export_from_version_1}

@@ -20,6 +20,9 @@ class DataSettings:
     test_labels: str | None = None
     unlabelled: tuple[str, ...] = ()
     groups: str | None = None
+    blank_groups: str | None = None
+    test_groups: str | None = None
+    questions: str = "ask"
     layout: str | None = None
     dir: str | None = None
     extra_split: str | None = None

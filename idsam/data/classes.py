@@ -60,11 +60,6 @@ def labelled_rows(
     is_open = not marks and "-1" not in known
     if is_open and "-1" not in present[0]:
         marks = ["-1"]
-    elif is_open and present[0] != {"-1", "1"}:
-        log.warning(
-            "The label -1 counts as a class. If it marks rows that have no label, set "
-            "--config.data.unlabelled=-1"
-        )
     elif unused := set(marks).difference(*present):
         log.warning("data.unlabelled names %s, which is no row's label", listed(sorted(unused)))
     kept = []
@@ -76,6 +71,22 @@ def labelled_rows(
             log.info("%d %s rows are left out as unlabelled (%s)", is_marked.sum(), name, found)
         kept.append(np.flatnonzero(~is_marked))
     return kept
+
+
+def doubts_of_minus_one(names: Collection[str], options: ReadOptions) -> list[str]:
+    """-1 is evidently a class beside -2, or beside just one other."""
+    is_alone = [name for name in names if name.startswith("-")] == ["-1"]
+    if not is_alone or len(names) < 3 or "-1" in options.classes or _are_called_classes(options):
+        return []
+    return [
+        "some training rows have the label -1. If that means they have no label, set "
+        "data.unlabelled=-1. If it is a class, set data.categories=labels."
+    ]
+
+
+def _are_called_classes(options: ReadOptions) -> bool:
+    called = ("labels", loose(options.labels)) if options.labels else LABEL_NAMES
+    return any(loose(name) in called for name in options.categories)
 
 
 def number_classes(
@@ -90,8 +101,7 @@ def number_classes(
 
 def check_not_quantity(names: Sequence[str], counts: np.ndarray, options: ReadOptions) -> None:
     """Many different numbers measure something, unless they count even classes from 0 or 1."""
-    called = ("labels", loose(options.labels)) if options.labels else LABEL_NAMES
-    if len(names) <= _FEW_CLASSES or any(loose(name) in called for name in options.categories):
+    if len(names) <= _FEW_CLASSES or _are_called_classes(options):
         return
     is_counted = any(set(names) == set(map(str, range(n, n + len(names)))) for n in (0, 1))
     # Drawing the rows at random would already give the counts a variance of their mean.
@@ -128,7 +138,7 @@ def _plain(name: str) -> str:
 
 
 def log_counts(class_names: Sequence[str], labels: dict[str, np.ndarray]) -> None:
-    """Each split's size and classes. `labels` has class numbers by split, "train" among them."""
+    """Each split's size and classes. `labels` has class numbers by split."""
     counts = {name: np.bincount(each, minlength=len(class_names)) for name, each in labels.items()}
     for name, by_class in counts.items():
         present = [f"{class_names[c]}: {by_class[c]:,}" for c in np.flatnonzero(by_class).tolist()]
@@ -136,10 +146,13 @@ def log_counts(class_names: Sequence[str], labels: dict[str, np.ndarray]) -> Non
             "%s split: %s examples of %d classes (%s)",
             *(name.capitalize(), f"{by_class.sum():,}", len(present), listed(present, _MAX_LISTED)),
         )
-    unseen = (sum(counts.values()) > 0) & (counts["train"] == 0)
-    if unseen.any():
-        log.warning(
-            "The training split has no example of %s, so those will count as mistakes. If a label "
-            "means 'no label', name it in data.unlabelled",
-            quoted(class_names[c] for c in np.flatnonzero(unseen).tolist()),
-        )
+
+
+def untrained_classes(class_names: Sequence[str], labels: dict[str, np.ndarray]) -> tuple[str, ...]:
+    """A caveat, if a class is scored that was never trained on."""
+    unseen = np.setdiff1d(np.concatenate(list(labels.values())), labels["train"]).tolist()
+    caveat = (
+        f"The training split has no example of {quoted(class_names[c] for c in unseen)}, so those "
+        "count as mistakes. If a label means 'no label', name it in data.unlabelled."
+    )
+    return (caveat,) if unseen else ()

@@ -34,6 +34,8 @@ class ReadOptions:
     with_labels: bool = True
     test_labels: str | None = None  # As `labels`, for the test split of an array file.
     groups: str | None = None  # As `labels`, for the group that each example belongs to.
+    blank_groups: str | None = None  # "above" or "own": the group of a row that names none.
+    questions: str = "ask"  # "skip" goes on in spite of doubts about the labels and the columns.
     classes: tuple[str, ...] = ()  # A stored model's. They are classes, whatever their names.
     # For tables. The tuples hold column names.
     ignore: tuple[str, ...] = ()
@@ -60,6 +62,7 @@ class Split:
     names_header: str | None = None  # The column that the identifiers come from.
     groups: np.ndarray | None = None  # An integer for each row. A negative one means no group.
     group_names: np.ndarray | None = None  # What the source calls each of those integers.
+    groups_header: str | None = None  # The column that the groups come from.
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from idsam.common.errors import InputError
-from idsam.common.phrases import counted, listed
+from idsam.common.errors import InputError, ask
+from idsam.common.phrases import listed
 from idsam.data import classes
 from idsam.data.batches import Examples
 from idsam.data.dataset import Dataset, Modality, ReadOptions, Split
+from idsam.data.giveaways import doubts_of_label_columns
+from idsam.data.groups import doubts_of_blanks, group_of_each_row, people_in
 from idsam.data.named_columns import by_column_name, column_names
 from idsam.data.readers import sources
 from idsam.data.readers.array_files import with_groups
@@ -31,6 +33,8 @@ class Labelled:
     class_names: tuple[str, ...]
     modality: Modality
     num_extra: int  # The last rows of the training source, which come from the extra split.
+    # For each test example, whether training has its group. None unless both splits name theirs.
+    is_of_training_group: np.ndarray | None = None
 
 
 def read_labelled(
@@ -63,10 +67,44 @@ def read_labelled(
         raise InputError(f"Every label is {class_names[0]!r}; training needs at least two classes.")
     if dataset.modality is Modality.FEATURES and not is_settled:
         classes.check_not_quantity(class_names, np.bincount(np.concatenate(numbers)), options)
-    if test and len(splits) == 2:
-        _check_test(dataset, test)
-        classes.check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
-    return Labelled(splits, class_names, dataset.modality, dataset.num_extra)
+    labelled = Labelled(splits, class_names, dataset.modality, dataset.num_extra)
+    if not is_settled and options.questions == "ask":
+        _ask_doubts(name, labelled, dataset.train, test, options)
+    if not test or len(splits) == 1:
+        return labelled
+    _check_test(dataset, test)
+    classes.check_test_classes(*([class_names[c] for c in np.unique(s.labels)] for s in splits))
+    return replace(labelled, is_of_training_group=_in_both(dataset.train, test, splits, options))
+
+
+def _ask_doubts(
+    name: object, labelled: Labelled, train: Split, test: Split | None, options: ReadOptions
+) -> None:
+    """Without these, a table's own doubts wait for those about its numbers."""
+    examples = labelled.splits[0]
+    trained = [labelled.class_names[c] for c in np.unique(examples.labels)]
+    doubts = classes.doubts_of_minus_one(trained, options)
+    if options.blank_groups is None:
+        doubts += doubts_of_blanks(train, "the training split")
+        doubts += doubts_of_blanks(test, "the test split") if test else []
+    if is_table(train.examples):
+        doubts = [*train.examples.doubts, *doubts] if doubts else []
+    elif labelled.modality is Modality.FEATURES:
+        doubts += doubts_of_label_columns(examples, options)
+    ask(name, doubts)
+
+
+def _in_both(
+    train: Split, test: Split, labelled: list[Examples], options: ReadOptions
+) -> np.ndarray | None:
+    """Which labelled test examples are of a group, or a person, that training has too."""
+    ours, theirs = (group_of_each_row(split) for split in (train, test))
+    if ours is None and options.groups is None:
+        ours, theirs = (people_in(split.examples) for split in (train, test))
+    if ours is None or theirs is None:
+        return None
+    ours, theirs = ours[labelled[0].rows], theirs[labelled[1].rows]
+    return np.isin(theirs, ours) & (theirs != "")
 
 
 def _read_grouped(source: Any, options: ReadOptions) -> Dataset:
@@ -74,12 +112,13 @@ def _read_grouped(source: Any, options: ReadOptions) -> Dataset:
     name = None if options.groups == "none" else options.groups
     if name and Path(name).expanduser().is_file():
         dataset = sources.read(source, replace(options, groups="none"))
-        return replace(dataset, train=with_groups(dataset.train, side_file(name), name))
+        train = with_groups(dataset.train, side_file(name), name, options)
+        return replace(dataset, train=train)
     dataset = sources.read(source, options)
     if name and dataset.train.groups is None:
         raise InputError(f"data.groups is {name!r}, which is no column, array or .npy file.")
     found = sorted(_group_names(dataset.train))
-    are_unasked = not options.groups and not is_table(dataset.train.examples)
+    are_unasked = not options.groups and dataset.train.groups_header is None
     if are_unasked and 0 < len(found) < _MANY_GROUPS:
         raise InputError(
             f"The array of groups has only the values {listed(found)}. If each must stay in one "
@@ -101,7 +140,7 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
         labels=options.test_labels or options.labels,
         test_labels=None,
         extra_split=None,
-        groups=options.groups if is_table(examples) else "none",
+        groups=options.groups if is_table(examples) else _test_groups(training.train, options),
         picture_shape=examples.shape[1:] if training.modality is Modality.PICTURES else None,
         kinds=examples.kinds if is_table(examples) else None,
     )
@@ -116,19 +155,21 @@ def _read_test(source: str, training: Dataset, options: ReadOptions) -> Split:
     return replace(split, examples=by_column_name(split.examples, column_names(examples), source))
 
 
+def _test_groups(train: Split, options: ReadOptions) -> str | None:
+    """Under what name another array file has its groups. A file of groups is for training alone."""
+    is_file = options.groups and Path(options.groups).expanduser().is_file()
+    if train.groups is None or is_file:
+        return "none"
+    return train.groups_header or options.groups
+
+
 def _check_test(training: Dataset, test: Split) -> None:
     """A table's columns are matched by its preprocessor."""
-    train, ours, theirs = training.train, training.train.examples.shape[1:], test.examples.shape[1:]
+    ours, theirs = training.train.examples.shape[1:], test.examples.shape[1:]
     if ours != theirs and Modality.PICTURES in (training.modality, Modality.of(theirs)):
         raise InputError(
             f"The training examples have shape {ours}, but the test examples {theirs}. Save both "
             "in the same way."
-        )
-    if shared := sorted(_group_names(train) & _group_names(test)):
-        log.warning(
-            "The test split shares %s with the training split, such as %r. It is scored as it was "
-            "given, so the score is not one on new groups",
-            *(counted(len(shared), "group"), shared[0]),
         )
 
 

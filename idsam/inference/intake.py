@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from idsam.common.errors import check_choice
+from idsam.common.errors import InputError, check_choice
 from idsam.config.settings import Settings
 from idsam.data.dataset import Modality, ReadOptions, Split
 from idsam.data.images import pictures
@@ -50,8 +50,9 @@ class Intake:
             chosen = self._read_pictures(source, options, split)
         else:
             chosen = self._read_rows(source, options, split)
-            if not allow_other_range:
-                cast(Columns, self.preprocessor).check_range(chosen.examples, name, _HOW_TO_INSIST)
+        doubt = not allow_other_range and self.preprocessor.doubt_of_range(chosen.examples, name)
+        if doubt:
+            raise InputError(f"{doubt} {_HOW_TO_INSIST}")
         return replace(chosen, examples=self.preprocessor.prepare(chosen.examples, name))
 
     def _read_rows(self, source: Any, given: ReadOptions, split: str | None) -> Split:

@@ -66,7 +66,7 @@ def predict(
         split: "train" or "test"; by default the test split, if the source has one.
         key, layout, identifier, encoding, decimal: As in a config's `data`.
         data_dir: Where TFDS sets lie, as `data.dir`.
-        allow_other_range: Answer even if a whole column lies far from its trained range.
+        allow_other_range: Answer even if a column, or the pictures, seem to be in other units.
     """
     if samples == 1 or not 0 <= samples <= _MAX_MASKS:
         raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.config.settings import DataSettings, Settings
 from idsam.data.batches import Examples
-from idsam.data.classes import log_counts
+from idsam.data.classes import log_counts, untrained_classes
 from idsam.data.copies.links import Links
 from idsam.data.dataset import Modality, ReadOptions
 from idsam.data.images import pictures
@@ -80,7 +80,11 @@ class RunData:
             return dataclasses.replace(split, source=source)
 
         splits: dict[str, Any] = {name: prepare(split) for name, split in self.splits.items()}
-        return dataclasses.replace(self, **splits)
+        caveats = self.caveats
+        if self.test and self.test.source is not self.train.source:
+            doubt = preprocessor.doubt_of_range(self.test.source, "The test split")
+            caveats += (doubt,) if doubt else ()
+        return dataclasses.replace(self, **splits, caveats=caveats)
 
     def as_features(self, frozen_part: Preprocessor) -> "RunData":
         """The same splits, as the table that a model's frozen layers make of them."""
@@ -123,7 +127,7 @@ def load_run_data(
     crops, stored_links = settings.augment.random_resized_crop, stored.links if stored else None
     order = ReadOrder(data, options, framing, crops, bool(stored), stored_links)
     read = last_read.read if last_read else read_whole
-    labelled, whole, fingerprints, links, num_test_copies = read(order, in_memory)
+    labelled, whole, fingerprints, links, num_test_copies, caveats = read(order, in_memory)
     train, test = whole if len(whole) == 2 else (whole[0], None)
     if test is None and data.test_fraction:
         test, train = _hold_out(train, data.test_fraction, [data.split_seed, 0], is_test=True)
@@ -142,8 +146,12 @@ def load_run_data(
     id_rows = id_rows[id_rows < len(train.source) - labelled.num_extra]
     found = labelled.class_names, fingerprints, model, labelled.modality, links, num_test_copies
     run_data = RunData(train, validation, test, id_rows, *found)
-    log_counts(labelled.class_names, {name: s.labels for name, s in run_data.splits.items()})
-    return run_data
+    labels = {name: split.labels for name, split in run_data.splits.items()}
+    log_counts(labelled.class_names, labels)
+    caveats += untrained_classes(labelled.class_names, labels)
+    for caveat in caveats:
+        log.info("%s", caveat)
+    return dataclasses.replace(run_data, caveats=caveats)
 
 
 def _hold_out(

@@ -15,10 +15,15 @@ from idsam.data.dataset import Modality, ReadOptions
 from idsam.data.images import pictures
 from idsam.data.images.framing import Framing
 from idsam.data.labelled import Labelled, read_labelled
+from idsam.data.supplied_test import scored_part
 from idsam.runs.fingerprints import Fingerprints, take_fingerprints
 
 # ImageNet's evaluation crop: the central 224 of a short side scaled to 256.
 EVALUATION_CROP = 224 / 256
+
+_BY_ROWS = "With data.split_by=rows, a test example may have copies or its group in training."
+_NO_GROUPS = "With data.groups=none, a test example may have its group in training."
+_UNKNOWN_GROUPS = "The test split names no groups, so it may share some with the training split."
 
 
 class ReadOrder(NamedTuple):
@@ -38,6 +43,7 @@ class WholeData(NamedTuple):
     fingerprints: Fingerprints
     links: Links | None = None
     num_test_copies: int | None = None
+    caveats: tuple[str, ...] = ()
 
 
 class LastRead:
@@ -66,10 +72,19 @@ def read_whole(order: ReadOrder, in_memory: Any) -> WholeData:
     fingerprints = take_fingerprints(labelled, None if framing else splits)
     if data.split_by == "rows":
         ungrouped = [dataclasses.replace(split, groups=None) for split in splits]
-        return WholeData(labelled, ungrouped, fingerprints)
+        return WholeData(labelled, ungrouped, fingerprints, caveats=(_BY_ROWS,))
     links = _find_links(labelled.splits if framing else splits, labelled.modality, order)
-    num_test_copies = int(links.is_test_copy(len(splits[0])).sum()) if len(splits) == 2 else None
-    return WholeData(labelled, links.grouped(splits), fingerprints, links, num_test_copies)
+    train, *tests = links.grouped(splits)
+    caveats = [_NO_GROUPS] if data.groups == "none" else []
+    if not tests:
+        return WholeData(labelled, [train], fingerprints, links, caveats=tuple(caveats))
+    is_copy, is_seen = links.is_test_copy(len(train)), labelled.is_of_training_group
+    if is_seen is None:
+        is_seen = np.zeros(len(is_copy), bool)
+        caveats += [_UNKNOWN_GROUPS] if labelled.splits[0].groups is not None else []
+    test, more = scored_part(tests[0], is_copy, is_seen, data.test_groups)
+    num_copies = int(is_copy.sum())
+    return WholeData(labelled, [train, test], fingerprints, links, num_copies, (*caveats, *more))
 
 
 def _find_links(splits: list[Examples], modality: Modality, order: ReadOrder) -> Links:

@@ -37,6 +37,13 @@ def examples(config):
     return data.class_names, [array.tobytes() for batch in batches for array in batch]
 
 
+def is_asked(config):
+    try:
+        return not prepared(config)
+    except idsam.InputError:
+        return True
+
+
 def reading(config):
     """For what only a download can show."""
     return read_options(settings_of(config).data)
@@ -106,6 +113,8 @@ def arms(config):
 
 TABLE = {"model.name": "mlp", "model.hidden": (4,), "data.source": "t.csv", "data.labels": "y"}
 ARRAYS = {"data.source": "arrays.npz", "data.key": "a", "data.labels": "y"}
+VISITS = TABLE | {"data.source": "visits.csv", "data.groups": "patient"}
+LATER_VISITS = {"data.test_source": "later.csv", "data.blank_groups": "above"}
 CUBES = ARRAYS | {"data.key": "cube"}
 TWO_FILES = {"data.source": "x.npy", "data.labels": "y.npy", "data.test_source": "a.npy"}
 POINTS = TABLE | {"data.source": "points.csv", "data.scale": "none"}
@@ -160,6 +169,9 @@ FIELDS = {
     "data.test_fraction": (examples, 0.5, ARRAYS),
     "data.validation_fraction": (examples, 0.25, {}),
     "data.split_by": (examples, "rows", ARRAYS | {"data.groups": "g"}),
+    "data.blank_groups": (examples, "above", VISITS | {"data.blank_groups": "own"}),
+    "data.test_groups": (examples, "all", VISITS | LATER_VISITS),
+    "data.questions": (is_asked, "skip", VISITS),
     "data.split_seed": (examples, 1, ARRAYS),
     "data.device_memory": (first_batch, "0", {}),
     "augment.random_resized_crop": (first_batch, True, {"data.device_memory": "0"}),
@@ -244,6 +256,9 @@ def files(tmp_path_factory):
     pd.DataFrame(columns).to_csv(root / "t.csv", index=False)
     points = pd.DataFrame({"a": rng.uniform(1, 9, 80), "y": labels})
     points.to_csv(root / "points.csv", index=False, sep=";", float_format="%.3f")
+    visits = pd.DataFrame({"patient": np.where(np.arange(80) % 4, np.nan, g), "a": columns["a"]})
+    visits.assign(y=labels)[:60].to_csv(root / "visits.csv", index=False)
+    visits.assign(y=labels, a=-columns["a"])[52:].to_csv(root / "later.csv", index=False)
     write_resnet(root / "trunk")
     return root
 

@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 
-from idsam.common.errors import InputError
 from idsam.common.phrases import counted
 from idsam.data.batches import Examples
 from idsam.data.copies.pictures import find_picture_copies
@@ -19,9 +18,6 @@ from idsam.data.dataset import Modality
 from idsam.data.splits import NO_PAIRS, first_equal, link
 
 log = logging.getLogger(__name__)
-
-# Up to this share of copies, a supplied test split is scored whole, as benchmarks are.
-MAX_COPIED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,29 +51,12 @@ class Links:
         return cls(*(np.arange(steps_back.shape[1]) - steps_back))
 
     def grouped(self, splits: Sequence[Examples]) -> list[Examples]:
-        """The splits with their groups. A test split loses its copies if they are too many."""
-        train, *tests = (
-            dataclasses.replace(split, groups=groups)
-            for split, groups in zip(splits, np.split(self.groups, [len(splits[0])]), strict=False)
-        )
-        if copies := (self.originals[: len(train)] != np.arange(len(train))).sum():
+        """The splits with their groups."""
+        num_train = len(splits[0])
+        if copies := (self.originals[:num_train] != np.arange(num_train)).sum():
             log.info("Copies stay in the split of their original (%s)", counted(copies, "example"))
-        return [train, *(_new_part(test, self.is_test_copy(len(train))) for test in tests)]
+        pairs = zip(splits, np.split(self.groups, [num_train]), strict=False)
+        return [dataclasses.replace(split, groups=groups) for split, groups in pairs]
 
     def is_test_copy(self, num_train: int) -> np.ndarray:
         return self.originals[num_train:] < num_train
-
-
-def _new_part(test: Examples, is_copy: np.ndarray) -> Examples:
-    if is_copy.all():
-        raise InputError(
-            f"All {len(test):,} test examples are copies of training examples, so a score would "
-            "say nothing. Give new examples, or none, so that a part of the data is held out."
-        )
-    found = f"{is_copy.sum():,} of the {len(test):,} test examples are copies of training examples"
-    if is_copy.mean() > MAX_COPIED_SHARE:
-        log.warning("%s. The score is on the others", found)
-        return test.subset(np.flatnonzero(~is_copy))
-    if is_copy.any():
-        log.info("%s. They are few, so the test split is scored whole", found)
-    return test

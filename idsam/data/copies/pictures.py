@@ -1,4 +1,4 @@
-"""Pictures that are copies, even if they were resized or saved again."""
+"""Pictures that are copies, even if they were resized, mirrored, turned or saved again."""
 
 import dataclasses
 import hashlib
@@ -16,7 +16,7 @@ from idsam.data.copies.rows import row_keys
 from idsam.data.identity import fingerprint
 from idsam.data.images.pictures import LUMA, Pictures
 from idsam.data.images.value_range import BYTE, settle_range
-from idsam.data.splits import first_equal, link
+from idsam.data.splits import NO_PAIRS, first_equal, link
 
 _DECODED_SIDE, _THUMBNAIL_SIDE = 64, 16
 _COPY_RATIO = 0.2  # MNIST has no pair as near as this, and a JPEG saved again is far nearer.
@@ -25,7 +25,7 @@ _COPY_RATIO = 0.2  # MNIST has no pair as near as this, and a JPEG saved again i
 def find_picture_copies(splits: Sequence[Examples]) -> np.ndarray:
     """For each picture of the training split and any test split, the first one that it copies."""
     identities = [_identity(split) for split in splits]
-    name = hashlib.sha256(repr([VERSION, identities]).encode()).hexdigest()
+    name = hashlib.sha256(repr([VERSION, "mirrored too", identities]).encode()).hexdigest()
     file = cache_directory() / f"copies-v{CACHE_VERSION}" / f"{name}.npz"
     if stored := recall(file, "originals"):
         return stored[0]
@@ -52,13 +52,36 @@ def _search(splits: Sequence[Examples]) -> np.ndarray:
     if len(distinct) == 1:  # Blank pictures, as in a dry run, have nothing to give away.
         return np.arange(len(keys))
     pairs, _ = near_pairs(thumbnails[distinct], _COPY_RATIO)
-    originals = link(exact, distinct[pairs])
-    # Where a whole class looks the same, that is just what the class looks like.
     labels = np.concatenate([split.labels for split in splits])
+    mirrored = distinct[_mirrored_pairs(thumbnails[distinct], splits[0].source.shape[3])]
+    # With another label, a mirror image is another thing, as b is beside d.
+    mirrored = mirrored[labels[mirrored[:, 0]] == labels[mirrored[:, 1]]]
+    originals = link(exact, np.r_[distinct[pairs], mirrored])
+    # Where a whole class looks the same, that is just what the class looks like.
     for label in np.flatnonzero(np.bincount(labels[distinct]) > 2):
         if not np.ptp(originals[labels == label]):
             originals = np.where(labels == label, exact, originals)
     return originals
+
+
+def _mirrored_pairs(thumbnails: np.ndarray, channels: int) -> np.ndarray:
+    """Pairs that are near once one of them is mirrored, or turned by right angles."""
+    if thumbnails.shape[1] != _THUMBNAIL_SIDE**2 + channels:  # Too few pixels to tell.
+        return NO_PAIRS
+    grid, colour = np.split(np.arange(thumbnails.shape[1]), [_THUMBNAIL_SIDE**2])
+    grid = grid.reshape(_THUMBNAIL_SIDE, -1)
+    turns = [np.rot90(each, quarters) for each in (grid, grid.T) for quarters in range(4)]
+    orders = np.array([np.r_[turn.ravel(), colour] for turn in turns])
+
+    def true_gaps(pairs: np.ndarray) -> np.ndarray:
+        first, second = thumbnails[pairs[:, 0]], thumbnails[pairs[:, 1]]
+        return np.min([np.linalg.norm(first[:, order] - second, axis=1) for order in orders], 0)
+
+    # The pixels that change places are sorted, which gives all eight versions the same numbers.
+    orbits, folded = orders.min(axis=0), thumbnails.copy()
+    for members in (np.flatnonzero(orbits == orbit) for orbit in np.unique(orbits)):
+        folded[:, members] = np.sort(thumbnails[:, members], axis=1)
+    return near_pairs(folded, _COPY_RATIO, true_gaps)[0]
 
 
 def _describe(split: Examples) -> tuple[np.ndarray, np.ndarray]:

@@ -50,17 +50,17 @@ class RangeMatch:
             return None
         return self._narrower_range()
 
-    def warn_of_other_contrast(self, ratio: float) -> None:
+    def other_contrast(self, ratio: float) -> str | None:
         """A range such as 0..100 hides within a conventional one, and shows only in the contrast.
 
         `ratio` is the prepared pictures' deviation over that of the training pictures.
         """
-        if self.extent.is_of_many and min(ratio, 1 / ratio) < 1 - _TOLERANCE:
-            log.warning(
-                "%s. These pictures have %.2g times the contrast of the training pictures; if they "
-                "were scaled in another way, scale them alike",
-                *(self, ratio),
-            )
+        if not self.extent.is_of_many or min(ratio, 1 / ratio) >= 1 - _TOLERANCE:
+            return None
+        return (
+            f"{self}. These pictures have {ratio:.2g} times the contrast of the training pictures; "
+            "if they were scaled in another way, scale them alike."
+        )
 
     def _wider_range(self, own: ValueRange | None, target: ValueRange | None) -> ValueRange:
         """For pictures of which most reach well past the trained range."""

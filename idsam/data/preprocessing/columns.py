@@ -21,7 +21,7 @@ from idsam.data.preprocessing.ranges import Ranges
 from idsam.data.preprocessing.survey import NumberSurvey, survey_numbers
 from idsam.data.tables.limits import max_table_bytes
 from idsam.data.tables.names import match, natural_order, option
-from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, WITH_UNITS, Table, is_table
+from idsam.data.tables.table import CATEGORY, IGNORED, LABELS, NUMBER, Table, is_table
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +121,8 @@ class Columns:
         missing = tuple(self.missing) or options.missing
         return dataclasses.replace(options, kinds=kinds or None, missing=missing)
 
-    def check_range(self, examples: Rows, name: str, remedy: str) -> None:
-        """Refuse new rows with a whole column in other units, as far as its values show."""
+    def doubt_of_range(self, examples: Rows, name: str) -> str | None:
+        """For new rows with a whole column in other units, as far as its values show."""
         ranges, specks = self._ranges()
         found = ranges.misfits(self.numbers_of(examples, name), specks)
         problems = [
@@ -130,9 +130,8 @@ class Columns:
             f"{ranges.low[at]:.4g} to {ranges.high[at]:.4g}"
             for at, (least, most) in found.items()
         ]
-        if problems:
-            more = f" (and {counted(len(found) - 3, 'more column')})" if len(found) > 3 else ""
-            raise InputError(f"{name}: {'; '.join(problems[:3])}{more}. Check the units. {remedy}")
+        more = f" (and {counted(len(found) - 3, 'more column')})" if len(found) > 3 else ""
+        return f"{name}: {'; '.join(problems[:3])}{more}. Check the units." if problems else None
 
     def prepare(self, examples: Rows, name: str) -> Rows:
         return self.features(examples, name).rows
@@ -262,7 +261,7 @@ def _decisions(table: Table, rows: np.ndarray) -> dict[str, Any]:
         if names:
             log.info("%s (%s): %s", title, counted(len(names), "column"), quoted(names, 12))
     if left_out:
-        log.log(logging.WARNING if table.of_kind(WITH_UNITS) else logging.INFO, "%s", note)
+        log.info("%s", note)
     levels = [[n, *choose_levels(n, table.columns[n].texts.counts(rows))] for n in categories]
     notation = {name: getattr(table, name) for name in ("identifier", "separator", "decimal")}
     return {"numbers": numbers, "categories": levels, "left_out": left_out, **notation}

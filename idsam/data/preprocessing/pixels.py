@@ -65,17 +65,33 @@ class Pixels:
 
     def prepare(self, examples: Rows, name: str) -> Rows:
         """The examples in the trained range, with far outliers clipped. Nothing is copied."""
-        extent = measure_extent(examples, np.arange(len(examples)))
-        mean, std = np.mean(self.mean) / self.gain + self.black, np.mean(self.std) / self.gain
-        match = RangeMatch(name, extent, self.value_range, mean, std)
+        match = self._match(examples, name)
         given, target = match.range_to_convert(examples.dtype), match.target
         prepared = _clipped(examples, given or self.value_range, name)
         if given and target:
             log.info("%s: values in %s are converted to the trained range, %s", name, given, target)
             prepared = _adjusted(prepared, lambda x: given.convert(x, target), np.dtype(np.float32))
-        found = self.in_range(prepared, extent.sample, self.value_range)
-        match.warn_of_other_contrast(sum(found.std) / sum(self.std))
+        if doubt := self._other_contrast(prepared, match, self.value_range):
+            log.warning("%s", doubt)
         return prepared
+
+    def doubt_of_range(self, examples: Rows, name: str) -> str | None:
+        """Bytes leave no doubt about their range, however faint the pictures are."""
+        if examples.dtype == np.uint8:
+            return None
+        if not (match := self._match(examples, name)).extent.is_of_many:
+            return None
+        given = match.range_to_convert(examples.dtype)
+        return self._other_contrast(examples, match, given or self.value_range)
+
+    def _match(self, examples: Rows, name: str) -> RangeMatch:
+        extent = measure_extent(examples, np.arange(len(examples)))
+        mean, std = np.mean(self.mean) / self.gain + self.black, np.mean(self.std) / self.gain
+        return RangeMatch(name, extent, self.value_range, mean, std)
+
+    def _other_contrast(self, examples: Rows, match: RangeMatch, own: ValueRange) -> str | None:
+        found = self.in_range(examples, match.extent.sample, own)
+        return match.other_contrast(sum(found.std) / sum(self.std))
 
 
 @dataclass(frozen=True)
@@ -103,6 +119,9 @@ class PublishedPixels:
             return examples
         return self.pixels.prepare(examples, name)
 
+    def doubt_of_range(self, examples: Rows, name: str) -> str | None:
+        return self.pixels.doubt_of_range(examples, name)
+
 
 @dataclass(frozen=True)
 class BytePixels(Pixels):
@@ -114,6 +133,10 @@ class BytePixels(Pixels):
                 examples, picture=lambda row: _as_bytes(paths[row]), dtype=np.dtype(np.uint8)
             )
         return super().prepare(examples, name)
+
+    def doubt_of_range(self, examples: Rows, name: str) -> str | None:
+        are_cut_to_bytes = isinstance(examples, Pictures) and examples.paths
+        return None if are_cut_to_bytes else super().doubt_of_range(examples, name)
 
 
 def _as_bytes(path: Path) -> Picture:

@@ -27,5 +27,8 @@ class Preprocessor(Protocol):
     def prepare(self, examples: Rows, name: str) -> Rows:
         """Any examples in the training rows' form, on the host. Messages call them `name`."""
 
+    def doubt_of_range(self, examples: Rows, name: str) -> str | None:
+        """Sentences that say why new examples seem to be in other units, if they do."""
+
     @property
     def scaling(self) -> Scaling: ...

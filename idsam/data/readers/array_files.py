@@ -11,6 +11,7 @@ import numpy as np
 from idsam.common.errors import InputError
 from idsam.common.phrases import counted, listed
 from idsam.data.dataset import Dataset, ReadOptions, Split
+from idsam.data.groups import number_groups
 from idsam.data.readers.axes import (
     EXAMPLES_LAST,
     array_split,
@@ -52,6 +53,14 @@ def read_arrays(path: Path, options: ReadOptions) -> Dataset:
         labels = beside(labels_key) if labels_key and options.with_labels else None
         return array_split(rows, labels, source, options)
 
+    def grouped(split: Split, key: str | None, is_named: bool = False) -> Split:
+        if key not in arrays or not options.with_labels:
+            return split
+        groups = beside(str(key))
+        if not is_named and groups.size != len(split):
+            return split
+        return with_groups(split, groups, f"{path} (array {key})", options)
+
     usual = first((_TRAIN_KEYS | _TEST_KEYS).get(name.lower(), []))
     rows, labels_key = arrays[key](), options.labels or usual
     if may_be_swapped and options.layout is None:
@@ -60,10 +69,7 @@ def read_arrays(path: Path, options: ReadOptions) -> Dataset:
         options = dataclasses.replace(options, layout=_orientation(path, rows.shape, counts))
     train = split(rows, labels_key)
     groups_key = options.groups or first(_GROUP_KEYS)
-    if groups_key in arrays and options.with_labels:
-        groups = beside(groups_key)
-        if options.groups or groups.size == len(train):
-            train = with_groups(train, groups, f"{path} (array {groups_key})")
+    train = grouped(train, groups_key, is_named=bool(options.groups))
     test_key = first(_TEST_KEYS) if name.lower() in _TRAIN_KEYS else None
     if test_key is None:
         return Dataset(train)
@@ -82,6 +88,8 @@ def read_arrays(path: Path, options: ReadOptions) -> Dataset:
                 f"{test_labels} may be of other classes. Name the test labels that go with them "
                 "with data.test_labels."
             )
+    if train.groups is not None:
+        test = grouped(test, first(_test_names(_last_part(str(groups_key)))))
     return Dataset(train, test)
 
 
@@ -128,7 +136,7 @@ def _orientation(path: Path, shape: tuple[int, ...], counts: Collection[int | No
 
 
 def _test_names(name: str) -> list[str]:
-    """What the test labels that go with these training labels may be called."""
+    """What the test labels or groups that go with those of training may be called."""
     if "train" in name:
         return [name.replace("train", "test")]
     words = name.split("_")
@@ -141,11 +149,16 @@ def _same_classes(train: np.ndarray, test: np.ndarray) -> bool:
     return not tested or (tested <= known and 2 * len(tested) > min(len(known), len(test) / 4))
 
 
-def with_groups(split: Split, groups: np.ndarray, name: str) -> Split:
+def with_groups(split: Split, groups: np.ndarray, name: str, options: ReadOptions) -> Split:
     if groups.size != len(split):
         raise InputError(
             f"{name} has {groups.size:,} groups for {len(split):,} examples. Give one for each."
         )
-    names, numbers = np.unique(groups.ravel(), return_inverse=True, equal_nan=False)
-    log.info("%s puts the examples into %s", name, counted(len(names), "group"))
-    return dataclasses.replace(split, groups=numbers, group_names=names.astype(str))
+    values, codes = np.unique(groups.ravel(), return_inverse=True)
+    texts = np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values.astype(str)
+    # MATLAB's numbers are all floats, and pandas writes a missing text as nan.
+    names = np.array([text.strip().removesuffix(".0") for text in texts.tolist()])
+    names[np.isin(names, ["nan", "<NA>"])] = ""
+    log.info("%s puts the examples into %s", name, counted(len(set(names) - {""}), "group"))
+    numbers = number_groups(codes, names[codes] != "", options.blank_groups)
+    return dataclasses.replace(split, groups=numbers, group_names=names)

@@ -55,8 +55,10 @@ def _from_notes(
     notes: dict[str, Any], cells: np.ndarray, source: str, options: ReadOptions
 ) -> Split:
     """The notes are read as any table is, for the labels and the groups. None is a feature."""
+    # What a stored run decided is about the matrix's columns, so the notes are judged afresh.
+    options = dataclasses.replace(options, kinds=None)
     table = from_frame(pd.DataFrame(notes, pd.Index(cells, name="obs_names")), source)
-    split = as_split(table, dataclasses.replace(options, kinds=None), has_features=False)
+    split = as_split(table, options, has_features=False)
     assert is_table(split.examples)
     ask(source, split.examples.doubts)
     return split

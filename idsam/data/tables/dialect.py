@@ -23,9 +23,9 @@ def find_dialect(lines: list[str]) -> tuple[str, Callable[[str], str] | None]:
         agreement[separator] = count if width > 1 else 0
     best = max(agreement, key=agreement.__getitem__)
     if not agreement[best]:
-        width, count = usual_width(list(map(_between_spaces, lines)), SPACES)
+        width, count = usual_width(list(map(between_spaces, lines)), SPACES)
         if width > 1 and count >= 0.8 * len(filled) - 1:
-            return SPACES, _between_spaces
+            return SPACES, between_spaces
     before_quote = re.compile(f'(?<=[{best}]) +(?="[^"])')
     if any(map(before_quote.search, (line for line in lines if ' "' in line))):
         return best, lambda line: before_quote.sub("", line)
@@ -36,7 +36,7 @@ def _unwrapped(line: str) -> str:
     return line.strip()[1:-1].replace('""', '"') + "\n"
 
 
-def _between_spaces(line: str) -> str:
+def between_spaces(line: str) -> str:
     """Only a whole field stands in quotes. Among word vectors, a quote is a word like any other."""
     if '"' in line:
         fields = [word or text.replace('""', '"') for text, word in _BETWEEN_SPACES.findall(line)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
-from idsam.data.tables.names import ID_NAME, INDEX_NAME, PERSON_NAME
+from idsam.data.tables.names import ID_NAME, INDEX_NAME, PERSON_NAME, option
 
 _COUNTER_NAME = re.compile(r"(?i)index|idx|key|#|no\.?|nr\.?|row|serial")
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(?<!to.)(date|datum|fecha|timestamp))|.*[a-z](?<!To)Date")
@@ -20,7 +20,7 @@ _DATE = re.compile(rf"({_DAY})([ t]{_TIME})?|{_TIME}", re.IGNORECASE)
 # About 2000 to 2040: as a spreadsheet counts days, as eight digits, and in seconds since 1970.
 _DAYS = ((36_526, 51_136), (19_000_101, 21_000_101), (9e8, 2.2e9))
 _WITH_UNIT = re.compile(r"[<>~]? ?[-+]?\d+([.,]\d+)? ?(\D{1,10})")
-_FEW_ROWS, _FEW_LEVELS, _SAMPLE_ROWS = 8, 30, 1000
+_FEW_ROWS, _FEW_LEVELS, _FEW_COLUMNS, _SAMPLE_ROWS = 8, 30, 100, 1000
 
 
 def kind_of(column: Column) -> str:
@@ -36,6 +36,24 @@ def kind_of(column: Column) -> str:
     if column.numbers.is_stray.any():
         return kinds.NUMBER if _has_slips(column) and not is_named_id(column) else _of_words(column)
     return _of_numbers(column)
+
+
+def doubts_of_kind(column: Column, kind: str, num_columns: int) -> list[str]:
+    """What the content leaves open. In a wide table, some column lies among the dates by chance."""
+    name, ignore = column.name, option("ignore")
+    if kind == kinds.WITH_UNITS:
+        example = next(filter(None, _sample(column).texts.values))
+        return [
+            f"{name!r} holds numbers with units or other text, such as {example!r}. To use it, "
+            f"move the units to the header; to leave it out, name it in {ignore}."
+        ]
+    is_doubted = kind == kinds.NUMBER and num_columns <= _FEW_COLUMNS and _may_be_dates(column)
+    if is_doubted and column.num_distinct >= _FEW_ROWS:
+        return [
+            f"the numbers in {name!r} may be dates. If they are, name it in {ignore}; if they are "
+            "measurements, in --numbers."
+        ]
+    return []
 
 
 def is_named_id(column: Column) -> bool:
@@ -77,7 +95,7 @@ def whole_numbers(column: Column) -> np.ndarray | None:
     return values if len(values) and (values == np.rint(values)).all() else None
 
 
-def may_be_dates(column: Column) -> bool:
+def _may_be_dates(column: Column) -> bool:
     if (values := whole_numbers(column)) is None:
         return False
     return any(low <= values.min() and values.max() <= high for low, high in _DAYS)
@@ -90,11 +108,14 @@ def _sample(column: Column) -> Column:
 def _of_numbers(column: Column) -> str:
     if (values := whole_numbers(column)) is None:
         is_empty = np.isnan(column.numbers.values).all() and not column.numbers.is_unclear.any()
-        return kinds.EMPTY if is_empty else kinds.NUMBER
-    if _DATE_NAME.fullmatch(column.name) and may_be_dates(column):
+        if is_empty:
+            return kinds.EMPTY
+        return kinds.IDENTIFIER if _goes_evenly(column.numbers.values) else kinds.NUMBER
+    if _DATE_NAME.fullmatch(column.name) and _may_be_dates(column):
         return kinds.DATES
     is_rising = _COUNTER_NAME.fullmatch(column.name) and (np.diff(values) > 0).all()
-    if is_named_id(column) or _numbers_the_rows(values) or (is_rising and len(values) >= _FEW_ROWS):
+    is_counter = _numbers_the_rows(values) or _goes_evenly(column.numbers.values)
+    if is_named_id(column) or is_counter or (is_rising and len(values) >= _FEW_ROWS):
         return kinds.IDENTIFIER
     is_few = column.is_text and column.num_distinct <= min(kinds.MAX_CATEGORIES, len(values) / 2)
     return kinds.CATEGORY if is_few and column.has_leading_zeros() else kinds.NUMBER
@@ -105,6 +126,16 @@ def _numbers_the_rows(values: np.ndarray) -> bool:
     steps = np.diff(np.sort(values))
     is_even = len(values) >= _FEW_ROWS and steps[0] > 0 and (steps == steps[0]).all()
     return bool(is_even or (steps == 1).sum() >= 30 * (1 + (steps == 0).sum()))
+
+
+def _goes_evenly(values: np.ndarray) -> bool:
+    """As time does. Printing rounds its steps, and a restart or a lost row changes a few."""
+    with np.errstate(all="ignore"):
+        head = np.diff(values[:_FEW_ROWS])  # Saves a full pass.
+        if len(values) < _FEW_ROWS or not ((head >= 0).all() or (head <= 0).all()):
+            return False
+        steps = np.diff(values) / np.median(np.diff(values))
+    return bool((steps >= 0).all() and (np.abs(steps - 1) <= 0.1).mean() >= 0.9)
 
 
 def _of_words(column: Column) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from idsam.common.phrases import counted
 from idsam.data.tables.column import Column
 from idsam.data.tables.kinds import are_codes, is_named_id, whole_numbers
 from idsam.data.tables.names import ID_NAME, PERSON_NAME, option
 from idsam.data.tables.table import CATEGORY, FREE_TEXT, GROUPS, IDENTIFIER, IGNORED, NUMBER, Table
 
 _MANY = 20  # Of rows, or of values. Among fewer, a pattern may be chance.
+_SOME_BLANKS = 0.05
 
 
 def giveaways(table: Table, classes: np.ndarray, settled: Collection[str]) -> Iterator[str]:
@@ -58,6 +60,30 @@ def with_groups(table: Table, classes: np.ndarray, settled: Collection[str]) -> 
                     f"or thing, set data.groups={name}, and otherwise data.groups=none."
                 )
     return dataclasses.replace(table, kinds=kinds, doubts=tuple(doubts))
+
+
+def sparse_identifiers(
+    table: Table, classes: np.ndarray, blank_groups: str | None
+) -> Iterator[str]:
+    """A question for a column that may name each group in the first of its rows alone."""
+    if table.of_kind(GROUPS) or blank_groups == "own":
+        return
+    for name in table.of_kind(IDENTIFIER, FREE_TEXT, IGNORED):
+        column = table.columns[name]
+        if column.cells.null_count < _SOME_BLANKS * len(table) or column.num_distinct < 5:
+            continue
+        is_filled, changes = column.texts.is_filled, np.diff(classes) != 0
+        # The labels may show it too, by changing only where a new value stands.
+        by_chance = is_filled.mean() ** changes.sum()
+        is_telling = by_chance < 1e-4 and is_filled[1:][changes].all()
+        if is_filled[0] and (is_telling or name == table.identifier or is_named_id(column)):
+            yield (
+                f"{name!r} is blank in {counted(int((~is_filled).sum()), 'row')}. If a blank "
+                f"stands for the value above it, set data.groups={name} and "
+                "data.blank_groups=above, so that those rows stay in one split. If not, set "
+                "data.blank_groups=own."
+            )
+            return
 
 
 def _repeated_identifiers(table: Table) -> list[Column]:

@@ -10,11 +10,12 @@ from idsam.common.errors import InputError, check_choice
 from idsam.common.phrases import counted, quoted
 from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions, Split
+from idsam.data.groups import number_groups
 from idsam.data.tables import table as kinds
 from idsam.data.tables.column import Column
-from idsam.data.tables.kinds import kind_of, may_be_dates
+from idsam.data.tables.kinds import doubts_of_kind, kind_of
 from idsam.data.tables.labels import read_labels
-from idsam.data.tables.leaks import giveaways, with_groups
+from idsam.data.tables.leaks import giveaways, sparse_identifiers, with_groups
 from idsam.data.tables.limits import PARQUET, WORKBOOKS
 from idsam.data.tables.names import INDEX_NAME, LABEL_NAMES, loose, match, option, tidy
 from idsam.data.tables.numbers import MISSING, evident_decimal, is_number
@@ -65,7 +66,7 @@ def as_split(
     if label_column is None:
         named["labels"] = named["labels"] or _usual_label(table, options, named)
         label_column = table.columns[named["labels"][0]] if named["labels"] else None
-    labels = None
+    labels, whole, is_labelled = None, table, np.ones(len(table), bool)
     if options.with_labels and label_column:
         is_settled = label_column.name in named["categories"] or "labels" in options.categories
         labels, is_labelled, doubts = read_labels(label_column, table.source, is_settled)
@@ -82,13 +83,20 @@ def as_split(
     if labels is not None and options.kinds is None:
         classes = np.unique(labels, return_inverse=True)[1]
         table = table.doubting(giveaways(table, classes, given))
-        table = with_groups(table, classes, given) if options.groups is None else table
+        if options.groups is None:
+            table = with_groups(table, classes, given)
+            table = table.doubting(sparse_identifiers(table, classes, options.blank_groups))
+    if options.questions == "skip":
+        for doubt in table.doubts:
+            log.warning("%s: %s", table.source, doubt)
+        table = dataclasses.replace(table, doubts=())
     names = tuple(table.columns[table.identifier].as_written()) if table.identifier else None
     split = Split(table, labels, names, table.identifier)
     for name in named["groups"] or table.of_kind(kinds.GROUPS):
-        texts = table.columns[name].texts
-        groups = np.where(texts.is_filled, texts.codes, -1)
-        return dataclasses.replace(split, groups=groups, group_names=np.array(texts.values))
+        texts = whole.columns[name].texts  # A row without a label may name the rows below it.
+        groups = number_groups(texts.codes, texts.is_filled, options.blank_groups)[is_labelled]
+        values = np.array(texts.values)
+        return dataclasses.replace(split, groups=groups, group_names=values, groups_header=name)
     return split
 
 
@@ -151,16 +159,17 @@ def _with_kinds(
     present = list(table.columns)
     pairs = zip((earlier or {}).values(), match(list(earlier or ()), present), strict=True)
     known = {present[at]: kind for kind, at in pairs if at is not None}
-    decided = {}
+    decided, doubts = {}, list(table.doubts)
     for name, column in progress(table.columns.items(), "Reading columns", unit="column"):
         kind = known.get(name) or given.get(name) or kind_of(column)
         if kind in (kinds.NUMBER, kinds.CATEGORY) and earlier is not None and name not in known:
             kind = kinds.IGNORED
-        if kind == kinds.NUMBER and earlier is None and name not in given and may_be_dates(column):
-            log.warning("The numbers in %r may be dates. If so, see %s", name, option("ignore"))
+        if earlier is None and name not in given:
+            doubts += doubts_of_kind(column, kind, len(present))
         decided[name] = kinds.OPAQUE if column.is_opaque else kind
     if decided[present[0]] == kinds.FREE_TEXT:
         decided[present[0]] = kinds.IDENTIFIER
     by_merit = sorted(present, key=lambda name: bool(INDEX_NAME.fullmatch(name)))
     naming = [n for n in (*known, *by_merit) if decided[n] in (kinds.IDENTIFIER, kinds.GROUPS)]
-    return dataclasses.replace(table, kinds=decided, identifier=[*identifier, *naming, None][0])
+    first = [*identifier, *naming, None][0]
+    return dataclasses.replace(table, kinds=decided, identifier=first, doubts=tuple(doubts))

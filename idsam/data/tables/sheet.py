@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from idsam.common.phrases import counted, quoted
 from idsam.data.dataset import ReadOptions
 from idsam.data.tables.column import Column, by_name, cells_of
 from idsam.data.tables.header import find_header
+from idsam.data.tables.merged import Merge, filled_in
 from idsam.data.tables.numbers import is_number, is_word
 from idsam.data.tables.table import Table
 
@@ -25,6 +27,7 @@ def from_sheet(
     lines: np.ndarray,
     options: ReadOptions,
     separator: str | None = None,
+    merges: Sequence[Merge] = (),
 ) -> Table:
     """`sheet` holds the columns from top to bottom, and `lines` numbers their rows."""
 
@@ -42,12 +45,15 @@ def from_sheet(
     expected = filter(None, (*given, *options.ignore, *options.numbers, *options.categories))
     header, first, doubts = find_header([*rows.values()], [*expected], options.is_for_prediction)
     start = positions[first - 1] + 1 if first else 0
+    if merges:  # Only now, since a name or a title that is filled in would look like data.
+        sheet = filled_in(sheet, merges, start)
     names = [""] * len(sheet)
     if header is None:
         log.warning("%s has no header row, so its columns are column1, column2 and so on", source)
     else:
         row = slice(positions[header], positions[header] + 1)
         names = [Column("", part(at, row)).text_at(0) for at in range(len(sheet))]
+        names[0] = names[0].removeprefix("# ") if separator == " " else names[0]
     if skipped := [" ".join(rows[positions[at]]).strip() for at in range(first) if at != header]:
         log.info("%s: skipped %s above the data", source, quoted(skipped, 3))
 

@@ -21,8 +21,10 @@ from idsam.common.errors import InputError
 from idsam.common.phrases import counted, quoted
 from idsam.common.progress import progress
 from idsam.data.dataset import ReadOptions
+from idsam.data.tables.comments import header_among, is_comment, leading_comments
 from idsam.data.tables.dialect import (
     SPACES,
+    between_spaces,
     fields_of,
     find_dialect,
     usual_width,
@@ -62,12 +64,21 @@ def _read(path: Path, options: ReadOptions) -> Table:
     chunks = _chunks(path, options.encoding or "utf-8")
     start, share = next(chunks, ("", 1))
     head = list(io.StringIO(start))
+    comments = leading_comments(head)
+    head = head[len(comments) :]
     if not any(map(str.strip, head[:_HEAD_LINES])):
         raise InputError(f"{path} is empty. Save or export it again.")
     separator, rewrite = find_dialect(head[:_HEAD_LINES])
+    if comments and separator == SPACES:  # A simulation writes them again at each restart.
+        rewrite = _without_comments
     head = list(map(rewrite or str, head))
     width, _ = usual_width(head[:_HEAD_LINES], separator)
-    _align_header(head, separator, width, path)
+    # A model that learnt from nameless columns takes them by their places.
+    is_by_place = options.kinds and all(re.fullmatch(r"column\d+", name) for name in options.kinds)
+    header = [] if is_by_place else list(filter(None, [header_among(comments, separator, width)]))
+    head, num_skipped = header + head, len(comments) - len(header)
+    _align_header(head, separator, width, path, num_skipped)
+    head[:0] = ["\n"] * num_skipped
     if rewrite:
         chunks = (("".join(map(rewrite, io.StringIO(text))), share) for text, share in chunks)
 
@@ -113,10 +124,12 @@ def _chunks(path: Path, encoding: str) -> Iterator[tuple[str, float]]:
             yield text, raw.tell() / path.stat().st_size
 
 
-def _align_header(head: list[str], separator: str, width: int, path: Path) -> None:
+def _without_comments(line: str) -> str:
+    return "\n" if is_comment(line) else between_spaces(line)
+
+
+def _align_header(head: list[str], separator: str, width: int, path: Path, offset: int) -> None:
     """Give the header as many fields as the rows, where a program writes one more or less."""
-    comments = list(itertools.takewhile(re.compile(f"#[ #!\n{SPACES}]").match, head))
-    head[: max(0, len(comments) - 1)] = ["\n"] * (len(comments) - 1)  # NumPy's header is last.
     rows = [(at, fields_of(line, separator)) for at, line in enumerate(head[:_HEAD_LINES])]
     rows = [(at, [field.strip() for field in row]) for at, row in rows if head[at].strip()]
     first = next((number for number, (_, row) in enumerate(rows) if len(row) == width), 0)
@@ -126,8 +139,6 @@ def _align_header(head: list[str], separator: str, width: int, path: Path) -> No
     line, has_numbers = head[at].rstrip("\n"), any(map(is_number, names))
     if len(names) > width and not any(names[width:]):
         head[at] = line.rsplit(separator, len(names) - width)[0] + "\n"
-    elif len(names) == width + 1 and names[0] == "#":
-        head[at] = line.replace(separator, " ", 1) + "\n"
     elif line.startswith("#") or len(names) < max(2, width / 2) or names[1:] == [str(width - 1)]:
         return  # A comment, a title, or the sizes above word vectors.
     elif len(names) == width - 1 and not any(row[-1] for _, row in rows[first:]):
@@ -135,7 +146,7 @@ def _align_header(head: list[str], separator: str, width: int, path: Path) -> No
     elif len(names) == width - 1 and not has_numbers:  # R has no field above the rows' names.
         head[at] = f"{separator}{line}\n"
     else:
-        raise _ragged(path, at + 1, len(names), width)
+        raise _ragged(path, offset + at + 1, len(names), width)
 
 
 def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.InvalidRow]]:

@@ -1,6 +1,8 @@
 """Tables in Excel's and LibreOffice's workbooks."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +26,12 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     """The sheet called `options.key`, or else the largest one."""
     try:
         with calamine.CalamineWorkbook.from_path(path) as workbook:
-            sheet = _choose_sheet(workbook, options.key, path)
+            has_merges = path.suffix.lower() != ".ods"  # calamine cannot tell those of this format.
+            read = partial(workbook.get_sheet_by_name, load_merged_cells=has_merges)
+            sheet = _choose_sheet(workbook, read, options.key, path)
             num_bytes = sheet.height * sheet.width * _BYTES_PER_CELL
             check_size(path, sheet.height, sheet.width, num_bytes)
-            rows = sheet.to_python()
+            rows, merges = sheet.to_python(), sheet.merged_cell_ranges if has_merges else []
     except calamine.CalamineError as error:
         if "Cell limit" in str(error):
             raise InputError(
@@ -38,12 +42,17 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
             f"{path} cannot be read as a workbook ({error}). If it is damaged or has a password, "
             "save it again; if it is text, give it the suffix .csv."
         ) from error
-    lines = (sheet.start or (0, 0))[0] + 1 + np.arange(len(rows))
-    return from_sheet(str(path), list(zip(*rows, strict=True)), lines, options)
+    top, left = sheet.start or (0, 0)
+    merges = [((a - top, b - left), (c - top, d - left)) for (a, b), (c, d) in merges]
+    lines = top + 1 + np.arange(len(rows))
+    return from_sheet(str(path), list(zip(*rows, strict=True)), lines, options, merges=merges)
 
 
 def _choose_sheet(
-    workbook: calamine.CalamineWorkbook, key: str | None, path: Path
+    workbook: calamine.CalamineWorkbook,
+    read: Callable[[str], calamine.CalamineSheet],
+    key: str | None,
+    path: Path,
 ) -> calamine.CalamineSheet:
     names = workbook.sheet_names
     if key is not None:
@@ -51,14 +60,14 @@ def _choose_sheet(
             raise InputError(
                 f"{path} has no sheet {key!r}. Set {option('key')} to one of: {quoted(names, 40)}."
             )
-        return workbook.get_sheet_by_index(position)
+        return read(names[position])
     shown = [
         each.name
         for each in workbook.sheets_metadata
         if each.visible == calamine.SheetVisibleEnum.Visible
         and each.typ == calamine.SheetTypeEnum.WorkSheet
     ]
-    sheets = map(workbook.get_sheet_by_name, shown or names)
+    sheets = map(read, shown or names)
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if len(names) > 1:
         log.info("Reading the largest sheet, %r; %s chooses another", largest.name, option("key"))

@@ -50,6 +50,9 @@ class FrozenTrunk:
         weights = self.weights or self.backbone.weights()
         return np.concatenate(list(self.extract(weights, examples, np.arange(len(examples)))))
 
+    def doubt_of_range(self, examples: Rows, name: str) -> None:
+        """The pictures were checked before they came here."""
+
     def extract(self, weights: Any, pictures: Rows, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Two batches are under way at once, so that the cores have work while one is read."""
         # A few pictures' activations stay in a CPU's cache, and an accelerator wants many.

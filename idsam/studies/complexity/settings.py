@@ -31,6 +31,9 @@ class StudyData:
     image_size: int | None
     dir: str | None
     groups: str | None
+    blank_groups: str | None
+    test_groups: str | None
+    questions: str
     split_by: str
     scale: str | None
     ignore: tuple[str, ...]

@@ -88,7 +88,7 @@ def test_a_missing_column_is_named():
 
 
 def test_new_rows_are_read_as_the_training_table_was():
-    rows = [[n * 700.5, ["01", "02"][n % 2]] for n in range(10)]
+    rows = [[n * n * 700.5, ["01", "02"][n % 2]] for n in range(10)]
     columns = fit(read(save(as_csv([["price", "code"], *rows], german, delimiter=";"))))
     assert prepared(columns, save("price;code\n1.234;2\n")).tolist() == [[1234, 0, 1]]
 

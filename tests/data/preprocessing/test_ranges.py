@@ -109,11 +109,10 @@ def test_a_column_in_other_units_is_refused_with_both_ranges(name, factor):
     training, new = drawn(0, COUNT), drawn(1, 10)
     columns = fitted(training)
     new[name] *= factor
-    with pytest.raises(InputError) as refusal:
-        columns.check_range(read(new).examples, "new.csv", "Insist.")
+    doubt = columns.doubt_of_range(read(new).examples, "new.csv")
     for values in (new[name], training[name]):
-        assert f"from {values.min():.4g} to {values.max():.4g}" in str(refusal.value)
-    columns.check_range(read(new[:9]).examples, "new.csv", "")
+        assert f"from {values.min():.4g} to {values.max():.4g}" in doubt
+    assert not columns.doubt_of_range(read(new[:9]).examples, "new.csv")
 
 
 def test_rows_like_the_training_rows_are_not_refused():
@@ -122,4 +121,4 @@ def test_rows_like_the_training_rows_are_not_refused():
         new = drawn(seed + 1, 10)
         new.iloc[3] *= 1000
         for rows in (new, new.iloc[[1] * 10], new.assign(dose=0, income=np.nan)):
-            columns.check_range(read(rows).examples, "new.csv", "")
+            assert not columns.doubt_of_range(read(rows).examples, "new.csv")

@@ -52,7 +52,7 @@ def test_arrays_as_people_save_them(save, stored, expected):
 
 
 def test_a_large_packed_array_is_unpacked_to_disk(monkeypatch):
-    monkeypatch.setattr(binary, "_MAX_UNPACKED_IN_MEMORY", 100)
+    monkeypatch.setattr(binary, "MAX_UNPACKED_IN_MEMORY", 100)
     np.savez_compressed("x.npz", X)
     split = opened("x.npz").train
     assert isinstance(split.examples, np.memmap)

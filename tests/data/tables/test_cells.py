@@ -67,7 +67,6 @@ def test_other_columns_settle_an_unclear_mark():
         ("x", ["2024-01-05 10:00", "2024-02-05 11:30"], "dates or times"),
         ("x", ["5 Jan 2024", "6 Feb 2024"], "dates or times"),
         ("visit_date", [44_000, 45_100], "dates or times"),
-        ("x", [f"{n} kg" for n in SHUFFLED], "numbers with units or other text"),
         ("x", [3, 5, "unknown"], "number"),
         ("x", ["", "NA"], "empty"),
         ("x", ["same"], "the same text in every row"),
@@ -152,10 +151,9 @@ def test_a_frames_types_are_understood():
 
 
 @pytest.mark.parametrize("first", [45_000, 20_240_101, 1_700_000_000])
-def test_numbers_that_may_be_dates_get_a_warning_until_the_user_decides(first, caplog):
+def test_numbers_that_may_be_dates_are_a_question(first):
     days = (first + SHUFFLED**2 % 29).tolist()
     assert "seen" in fit(with_column("seen", days, numbers=("seen",))).numbers
     assert "seen" in fit(with_column("seen", [day + first for day in days])).numbers
-    assert "WARNING" not in caplog.text
-    assert "seen" in fit(with_column("seen", days)).numbers
-    assert "'seen' may be dates" in caplog.text
+    with pytest.raises(InputError, match="'seen' may be dates"):
+        fit(with_column("seen", days))

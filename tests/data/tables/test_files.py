@@ -153,9 +153,9 @@ def test_a_workbook_under_the_name_of_a_text_file_is_named():
 
 
 def test_the_row_names_of_r_are_no_feature():
-    text = '"a"\t"b"\n' + "".join(f'"{n + 1}"\t{n}.5\t{n % 3}\n' for n in range(20))
+    text = '"a"\t"b"\n' + "".join(f'"{n + 1}"\t{n * n}.5\t{n % 3}\n' for n in range(20))
     split = read(save(text, "r.tsv"))
-    assert features(split).tolist() == [[n + 0.5, n % 3] for n in range(20)]
+    assert features(split).tolist() == [[n * n + 0.5, n % 3] for n in range(20)]
     assert split.names[:2] == ("1", "2")
 
 

@@ -172,7 +172,7 @@ def test_an_ordinary_file_raises_no_question(make, labels, left_out, caplog):
     assert (len(split), split.groups, list(columns.left_out)) == (len(frame), None, left_out)
     assert "WARNING" not in caplog.text
     for start in range(0, 200, 10):
-        columns.check_range(read(frame[start : start + 10]).examples, "Ten rows", "")
+        assert not columns.doubt_of_range(read(frame[start : start + 10]).examples, "Ten rows")
 
 
 def test_the_test_file_of_adult_has_a_remark_and_no_header():

@@ -111,10 +111,12 @@ def test_a_closing_line_is_no_example(line, padding):
     assert len(read(save(FRAME.to_csv(index=False) + line + padding + "\n"))) == 200
 
 
-def test_numbers_with_a_unit_are_left_out_and_few_levels_are_categories():
+def test_numbers_with_a_unit_are_a_question_and_few_levels_are_categories():
     weights = [f"{n} kg" for n in np.random.default_rng(0).integers(50, 97, 200)]
-    columns = fit(read(FRAME.assign(weight=weights, term=["36 months", "60 months"] * 100)))
-    assert columns.left_out["weight"] == "numbers with units or other text"
+    frame = FRAME.assign(weight=weights, term=["36 months", "60 months"] * 100)
+    with pytest.raises(InputError, match=r"'weight' holds numbers with units.*'50 kg'"):
+        fit(read(frame))
+    columns = fit(read(frame, ignore=("weight",)))
     assert [name for name, *_ in columns.categories] == ["term"]
 
 
