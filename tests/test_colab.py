@@ -4,14 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 
 from tests.helpers import ROOT, flags
-
-pytestmark = pytest.mark.slow
 
 SMALL = {"model.depth": 10, "model.width": 1, "batch_size": 8, "num_epochs": 2, "id.value": 1.0}
 
@@ -42,9 +42,25 @@ def colab():
     return run
 
 
+@pytest.mark.parametrize("is_uploaded", [False, True])
+def test_the_set_up_finds_the_project_or_asks_for_it(is_uploaded, monkeypatch):
+    wheel, commands = Path("idsam-1-py3-none-any.whl"), []
+    if is_uploaded:
+        wheel.touch()
+    files = SimpleNamespace(upload=lambda: {} if is_uploaded else {wheel.name: b""})
+    monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace(files=files))
+    monkeypatch.setattr("importlib.metadata.distributions", list)
+    monkeypatch.setattr(subprocess, "run", lambda command, check: commands.append(command))
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        settings, set_up, *_ = (c for c in nbformat.read(path, 4).cells if c.cell_type == "code")
+        exec(f"{settings.source}\n{set_up.source}", {})
+    assert {command[-1] for command in commands} == {f"idsam @ {wheel.resolve().as_uri()}"}
+
+
+@pytest.mark.slow
 def test_a_tfds_set_is_prepared_trained_on_and_resumed(colab):
     [cell] = {set_up_cell(path) for path in ROOT.glob("notebooks/*.ipynb")}
-    colab("-c", f"SOURCE = {str(ROOT)!r}\n{cell}")
+    colab("-c", f"SOURCE, EXTRAS = {str(ROOT)!r}, '[prepare]'\n{cell}")
 
     # Every interpreter loads this file, so the child process that prepares the set knows it too.
     shutil.copy(ROOT / "tests" / "tfds_stripes.py", "hook/sitecustomize.py")
