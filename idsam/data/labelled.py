@@ -80,7 +80,7 @@ def read_labelled(
 def _ask_doubts(
     name: object, labelled: Labelled, train: Split, test: Split | None, options: ReadOptions
 ) -> None:
-    """Without these, a table's own doubts wait for those about its numbers."""
+    """A table's own doubts join these. If there are none, they are asked with its numbers'."""
     examples = labelled.splits[0]
     trained = [labelled.class_names[c] for c in np.unique(examples.labels)]
     doubts = classes.doubts_of_minus_one(trained, options)

@@ -16,7 +16,7 @@ from idsam.training.optimizers import find_optimizer
 log = logging.getLogger(__name__)
 
 _FIELD_OF_KEYWORD = {"dtype": "precision", "dropout_position": "dropout.position"}
-_COLUMN_FIELDS = ("ignore", "numbers", "categories", "identifier", "encoding", "decimal")
+_COLUMN_FIELDS = ("ignore", "encoding", "decimal")  # The others answer questions on arrays too.
 _SEARCH_FIELDS = ("id.scope", "id.max_samples", "id.repeats", "id.memory_budget")
 
 Idle = tuple[Iterable[str], str]  # Fields, and the circumstance in which they have no effect.

@@ -1,5 +1,6 @@
 """Data sets in array files: which array is which."""
 
+import contextlib
 import dataclasses
 import logging
 from collections.abc import Collection, Iterable
@@ -12,10 +13,7 @@ from idsam.common.errors import InputError
 from idsam.common.phrases import counted, listed
 from idsam.data.dataset import Dataset, ReadOptions, Split
 from idsam.data.groups import number_groups
-from idsam.data.readers.axes import (
-    EXAMPLES_LAST,
-    array_split,
-)
+from idsam.data.readers.axes import EXAMPLES_LAST, array_split
 from idsam.data.readers.containers import Arrays, dense, open_arrays, side_file
 from idsam.data.readers.sparse import count_barcodes
 from idsam.data.tables.names import option
@@ -64,8 +62,11 @@ def read_arrays(path: Path, options: ReadOptions) -> Dataset:
     usual = first((_TRAIN_KEYS | _TEST_KEYS).get(name.lower(), []))
     rows, labels_key = arrays[key](), options.labels or usual
     if may_be_swapped and options.layout is None:
-        is_there = labels_key in arrays or (labels_key and options.with_labels)
-        counts = beside(str(labels_key)).shape if is_there else (count_barcodes(path),)
+        counts = [count_barcodes(path)]
+        # Labels show the examples' axis even if they are not needed, unless they are a model's.
+        if labels_key and (labels_key in arrays or not options.is_for_prediction):
+            with contextlib.suppress(InputError):
+                counts += beside(labels_key).shape
         options = dataclasses.replace(options, layout=_orientation(path, rows.shape, counts))
     train = split(rows, labels_key)
     groups_key = options.groups or first(_GROUP_KEYS)

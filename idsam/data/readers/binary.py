@@ -123,7 +123,7 @@ def check_fits_in_memory(described: str, num_bytes: int) -> None:
     """For a format that cannot be mapped."""
     if num_bytes > max_table_bytes():
         raise InputError(
-            f"It has {described}, which take {format_bytes(num_bytes)} of memory. The limit is "
+            f"It has {described} that take {format_bytes(num_bytes)} of memory. The limit is "
             f"three quarters of the RAM, here {format_bytes(max_table_bytes())}. Take a sample, or "
             "save a dense array as HDF5 or .npy, which need not fit in memory."
         )

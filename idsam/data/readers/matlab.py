@@ -1,6 +1,7 @@
 """The variables of a MATLAB file, in the shapes that MATLAB shows. A struct's field is `s/x`."""
 
 import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,29 +27,30 @@ def arrays_in(path: Path) -> dict[str, Callable[[], Any]]:
     """By name, what reads each variable."""
     if h5py.is_hdf5(path):  # Version 7.3.
         return hdf5.arrays_in(path, _from_hdf5, lambda group: "MATLAB_sparse" in group.attrs)
-    with naming(path, *_ERRORS):
+    # SciPy calls every object None, and warns if there are two.
+    with naming(path, *_ERRORS), warnings.catch_warnings(action="ignore"):
+        check_fits_in_memory("variables", _size_of_variables(path))
+        variables = scipy.io.loadmat(path)
+    values = {}
+    for name, value in variables.items():
+        if isinstance(value, scipy.io.matlab.MatlabOpaque):
+            values[np.asarray(value.flat[0][0]).astype(str).item()] = value
+        elif isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
+            values |= {f"{name}/{field}": value.flat[0][field] for field in value.dtype.names}
+        elif hasattr(value, "shape") and not name.startswith("__"):
+            values[name] = value
+    return {name: partial(_plain, each, f"{path} (array {name})") for name, each in values.items()}
+
+
+def _size_of_variables(path: Path) -> int:
+    """By their headers, which take no time to read."""
+    try:
         variables = scipy.io.whosmat(path)
-    arrays: dict[str, Callable[[], Any]] = {}
-    for name, shape, kind in variables:
-        if kind == "struct" and shape == (1, 1):
-            struct = _load(path, name, shape, kind)
-            for field in struct.dtype.names or ():
-                arrays[f"{name}/{field}"] = partial(_plain, struct[0, 0][field], path)
-        elif not name.startswith("__"):
-            arrays[name] = partial(_read, path, name, shape, kind)
-    return arrays
-
-
-def _read(path: Path, name: str, shape: tuple[int, ...], kind: str) -> Any:
-    return _plain(_load(path, name, shape, kind), f"{path} (array {name})")
-
-
-def _load(path: Path, name: str, shape: tuple[int, ...], kind: str) -> Any:
-    with naming(f"{path} (array {name})", *_ERRORS):
-        if kind not in ("sparse", "logical"):  # A logical may be sparse too.
-            itemsize = np.dtype(kind).itemsize if kind in np.sctypeDict else 8
-            check_fits_in_memory(f"shape {shape}", math.prod(shape) * itemsize)
-        return scipy.io.loadmat(path, variable_names=[name])[name]
+    except TypeError:  # SciPy cannot list an object.
+        variables = []
+    numeric = (each for each in variables if each[2] in np.sctypeDict)
+    sizes = (math.prod(shape) * np.dtype(kind).itemsize for _, shape, kind in numeric)
+    return max(sum(sizes), path.stat().st_size)
 
 
 def _plain(value: Any, source: object) -> Any:
@@ -58,7 +60,7 @@ def _plain(value: Any, source: object) -> Any:
             return checked_sparse(value)
         if value.dtype.names:
             raise InputError(_NO_ARRAY)
-        if value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
+        if value.dtype == object and all(getattr(cell, "size", 2) <= 1 for cell in value.flat):
             value = np.array([cell.item() if cell.size else "" for cell in value.flat])
         return np.strings.rstrip(value) if value.dtype.kind == "U" else value
 

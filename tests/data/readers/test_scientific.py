@@ -1,14 +1,17 @@
 """MATLAB, Matrix Market, HDF5 and .h5ad files give the rows that were saved, or a refusal."""
 
 import gzip
+import struct
 import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import scipy.io
 import scipy.sparse
@@ -150,6 +153,7 @@ def test_the_log_says_which_axis_holds_the_examples(caplog):
     assert len(read(name, with_labels=False)) == 7
     assert "its 7 rows are taken as the examples" in caplog.text
     np.testing.assert_array_equal(values(read(name, with_labels=False, layout="examples_last")), X)
+    assert len(read(name, with_labels=False, **BESIDE)) == 60
     Path("barcodes.tsv.gz").write_bytes(gzip.compress(b"ACGT-1\n" * 60))
     np.testing.assert_array_equal(values(read(name, with_labels=False)), X)
 
@@ -238,6 +242,32 @@ def test_a_matlab_object_is_refused_with_a_remedy():
         file["Y"].attrs["MATLAB_object_decode"] = 3
     with pytest.raises(InputError, match="cellstr"):
         read("x.mat")
+    assert len(read("x.mat", with_labels=False)) == 60
+
+
+def test_an_object_hides_no_other_variable_before_version_7_3():
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def array(matlab_class, *parts):
+        return element(14, element(6, struct.pack("<II", matlab_class, 0)) + b"".join(parts))
+
+    one_by_one = element(5, struct.pack("<ii", 1, 1))
+    handle = array(13, one_by_one, element(1, b""), element(6, bytes(4)))
+    string = array(17, *(element(1, word) for word in (b"y", b"MCOS", b"string")), handle)
+    with Path(mat(X=X)).open("ab") as file:
+        file.write(string)
+    np.testing.assert_array_equal(values(read("x.mat", with_labels=False)), X)
+    with pytest.raises(InputError, match="cellstr"):
+        read("x.mat")
+
+
+def test_a_matlab_file_that_would_not_fit_is_refused_unread(monkeypatch):
+    name = mat(X=np.zeros((1000, 1000)))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=4_000_000))
+    monkeypatch.delattr(scipy.io, "loadmat")
+    with pytest.raises(InputError, match=r"take 8\.0 MB of memory"):
+        read(name)
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
