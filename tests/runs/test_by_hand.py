@@ -164,6 +164,7 @@ def test_a_rule_is_not_given_the_loss_that_mixing_makes_unavoidable():
     fields = {"model.name": "tests.runs.test_by_hand:Perfect", "augment.mixup": 1.0}
     fields |= {"dropout.rule": "tests.own:Listening", "dropout.keep_prob": None, "sam.rho": 0}
     fields |= {"data.split_by": "rows", "data.scale": "none", "num_epochs": 20}
+    fields["data.numbers"] = ("column1",)  # The features are meant to be the labels.
     idsam.train(linear(fields), "run", data=(np.eye(3, dtype=np.float32)[y], y))
     lines = [line for line in read_history(Path("run")) if "loss" in line]
     # Two in three partners are of another class, and a uniform share has an entropy of 1/2.

@@ -120,7 +120,8 @@ class PublishedPixels:
         return self.pixels.prepare(examples, name)
 
     def doubt_of_range(self, examples: Rows, name: str) -> str | None:
-        return self.pixels.doubt_of_range(examples, name)
+        """Training bytes were not measured, so their contrast is unknown."""
+        return None if self.pixels.std == self.std else self.pixels.doubt_of_range(examples, name)
 
 
 @dataclass(frozen=True)
