@@ -132,9 +132,12 @@ def _goes_evenly(values: np.ndarray) -> bool:
     """As time does. Printing rounds its steps, and a restart or a lost row changes a few."""
     with np.errstate(all="ignore"):
         head = np.diff(values[:_FEW_ROWS])  # Saves a full pass.
-        if len(values) < _FEW_ROWS or not ((head >= 0).all() or (head <= 0).all()):
+        if (head > 0).any() and (head < 0).any():
             return False
-        steps = np.diff(values) / np.median(np.diff(values))
+        steps = np.diff(values[~np.isnan(values)])
+        if len(steps) + 1 < max(_FEW_ROWS, len(values) / 2):
+            return False
+        steps /= np.median(steps)
     return bool((steps >= 0).all() and (np.abs(steps - 1) <= 0.1).mean() >= 0.9)
 
 

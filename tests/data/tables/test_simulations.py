@@ -62,6 +62,7 @@ RNG = np.random.default_rng(0)
         ((1000 * STEPS / 30).round(), IDENTIFIER),
         (np.float32(1000 + 0.1 * STEPS), IDENTIFIER),
         (0.2 * np.r_[STEPS[:100], STEPS[99:150], STEPS[151:]], IDENTIFIER),
+        (np.where(STEPS == 1, np.nan, 0.2 * STEPS), IDENTIFIER),
         (np.sort(RNG.random(200)), NUMBER),
         (np.sort(RNG.integers(0, 150, 200)) / 10, NUMBER),
         (0.2 * (STEPS % 25), NUMBER),
