@@ -24,10 +24,11 @@ from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch, Examples
 from idsam.data.preprocessing.protocol import Scaling
 from idsam.neighbours.device import proof, ring, shards
+from idsam.neighbours.device.points import Points, choose_encoding
 from idsam.neighbours.device.screen import choose_screen
 from idsam.neighbours.device.search import enable_x64
-from idsam.neighbours.points import Points, choose_encoding
-from idsam.neighbours.spaces import Selection, Space
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import Space
 from idsam.rules.auto import AutoDropout
 from idsam.runs.assembly import build_trainer, choose_model, hyperparameters
 from idsam.training.accumulation import plan_accumulation

@@ -24,7 +24,9 @@ from .inference.exported import load_model as load_model
 from .inference.prediction import Predictions as Predictions
 from .inference.prediction import predict as predict
 from .inference.trained import TrainedModel as TrainedModel
+from .neighbours.index import Index as Index
 from .neighbours.knn import knn as knn
+from .neighbours.sklearn_api import KNeighborsTransformer as KNeighborsTransformer
 from .rules.auto import AutoDropout as AutoDropout
 from .rules.protocol import Rule as Rule
 from .rules.protocol import RuleContext as RuleContext

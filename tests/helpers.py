@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -56,6 +57,11 @@ def brute_force(x, k):
     np.fill_diagonal(squared, np.inf)
     indices = np.argsort(squared, axis=1, kind="stable")[:, :k]
     return np.sqrt(np.take_along_axis(squared, indices, axis=1)), indices
+
+
+def measured_pairs(caplog):
+    """By the search's kernel, from its log."""
+    return sum(map(int, re.findall(r"Measured (\d+) pairs", caplog.text)))
 
 
 def stripes(count, seed=0, side=8):

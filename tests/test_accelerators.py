@@ -18,11 +18,11 @@ from idsam.config.fields import with_fields
 from idsam.config.loading import load_config, settings_of
 from idsam.data.batches import Batch
 from idsam.data.preprocessing.protocol import Scaling
-from idsam.neighbours.cpu import kernels
 from idsam.neighbours.device import ring, shards
+from idsam.neighbours.device.points import Points, choose_encoding
 from idsam.neighbours.device.screen import choose_screen
-from idsam.neighbours.points import Points, choose_encoding
-from idsam.neighbours.spaces import Selection, Space
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import Space
 from idsam.rules.protocol import RuleState
 from idsam.runs.assembly import build_trainer, choose_model, hyperparameters
 from idsam.training.accumulation import AccumulationPlan
@@ -80,19 +80,6 @@ def test_the_search_on_a_tpu(dtype, form, x64):
     assert screen.converts
     assert products
     assert all(form in product for product in products)
-
-
-@PLATFORMS
-@pytest.mark.parametrize("dtype", [np.int8, np.float32])
-def test_the_tiled_search_that_takes_the_closest_calls(platform, dtype, x64):
-    values, pairs = np.zeros((2, 1024, 2, 40), dtype), np.zeros((2, 3, 8), np.int32)
-    side = kernels.Side(values[0], *np.zeros((3, 1024), np.float32))
-    screen = functools.partial(kernels.screen, seed_rank=6)
-    for text in (
-        lowered(screen, platform, side, side, np.float32(0)),
-        lowered(kernels.pair_distances, platform, pairs, 2, *values),
-    ):
-        assert all("precision = [HIGHEST, HIGHEST]" in product for product in products_in(text))
 
 
 @PLATFORMS

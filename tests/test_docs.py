@@ -132,6 +132,8 @@ def test_every_config_field_and_public_name_is_documented():
     "module",
     [
         "neighbours.knn",
+        "neighbours.index",
+        "neighbours.sklearn_api",
         "dimension.intrinsic",
         "dimension.differentiable",
         "analysis.estimate",

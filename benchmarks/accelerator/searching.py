@@ -16,10 +16,11 @@ import idsam
 from benchmarks.accelerator.figures import Bench, kernel_seconds, noise
 from benchmarks.harness import measure
 from idsam.neighbours.device import screen, shards
+from idsam.neighbours.device.points import Points, choose_encoding
 from idsam.neighbours.device.ring import AXIS
 from idsam.neighbours.device.search import enable_x64
-from idsam.neighbours.points import Points, choose_encoding
-from idsam.neighbours.spaces import Selection, Space
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import Space
 
 K = 20
 _CHECKED = 50  # Queries of a large set that are compared with direct subtraction.

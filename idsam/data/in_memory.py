@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from idsam.common.arrays import Rows, row_size
 from idsam.common.errors import InputError
 from idsam.data.array_likes import as_array, checked, is_frame
@@ -29,7 +31,11 @@ class Reference:
 
     def matching(self, x: Any) -> Rows:
         """Other rows, with the same features. Two tables are matched by name, all else by place."""
+        if self.columns and row_size(self.rows) > 1 and _is_named_row(x):
+            x = x.to_frame().T.infer_objects()
         rows, columns = _read(x, self.columns)
+        if isinstance(rows, np.ndarray) and self._is_one_row(rows):
+            rows = rows[None]
         wanted = _names(self.rows, self.columns)
         rows = by_column_name(rows, wanted, "The data", _names(rows, columns))
         ours, theirs = self.rows.shape[1:], rows.shape[1:]
@@ -42,6 +48,11 @@ class Reference:
                 "Give both the same features."
             )
         return rows
+
+    def _is_one_row(self, rows: np.ndarray) -> bool:
+        """Such as one vector, or one picture, with no axis for the rows."""
+        size = row_size(self.rows)
+        return row_size(rows) != size and rows.shape in (self.rows.shape[1:], (size,))
 
 
 def as_rows(x: Any) -> Rows:
@@ -79,6 +90,11 @@ def _read(x: Any, columns: "Columns | None" = None) -> tuple[Rows, "Columns | No
 def _names(rows: Rows, columns: "Columns | None") -> Sequence[str] | None:
     """Those of the features, if each is a column of the source."""
     return columns.numbers if columns and not columns.categories else column_names(rows)
+
+
+def _is_named_row(x: Any) -> bool:
+    """Such as `frame.loc[7]`."""
+    return hasattr(x, "iloc") and x.ndim == 1 and x.index.inferred_type == "string"
 
 
 def _long_sides(shape: tuple[int, ...]) -> list[int]:

@@ -16,10 +16,11 @@ from idsam.dimension import trust
 from idsam.dimension.estimators import METHODS, check_method, levina_bickel
 from idsam.dimension.estimators.protocol import Fit, Scale
 from idsam.dimension.precomputed import PRECOMPUTED, Tabulated, as_distances, search_matrix
-from idsam.dimension.samples import Searched, SearchOptions, search_sample
+from idsam.dimension.samples import SampleOptions, Searched, search_sample
 from idsam.neighbours.cache import Folder
 from idsam.neighbours.knn import TooFewPointsError, check_feasible
-from idsam.neighbours.spaces import METRICS, Selection
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import METRICS
 
 log = logging.getLogger(__name__)
 
@@ -195,7 +196,7 @@ def find_neighbourhoods(
         sampled_rows = [np.sort(draw.choice(rows, max_samples, replace=False)) for draw in draws]
     elif repeats > 1:
         log.info("All %s rows fit in one sample, so there is nothing to repeat", f"{len(rows):,}")
-    options = SearchOptions(k, metric, anchors, seed, budget, cache_dir, distributed)
+    options = SampleOptions(k, metric, anchors, seed, budget, cache_dir, distributed)
     among = None if others is None else Selection(others, np.arange(len(others)), "the reference")
     samples = [
         search_matrix(sample, options)

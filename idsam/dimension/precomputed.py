@@ -13,9 +13,9 @@ from idsam.data.in_memory import as_rows
 from idsam.dimension import geometry
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
 from idsam.dimension.estimators.protocol import Nearest
-from idsam.dimension.samples import Searched, SearchOptions
+from idsam.dimension.samples import SampleOptions, Searched
 from idsam.neighbours.knn import TooFewPointsError
-from idsam.neighbours.spaces import Selection
+from idsam.neighbours.selection import Selection
 
 PRECOMPUTED = "precomputed"
 _ROUNDING = 2e-3  # Of the largest distance. Float32's products leave that much in place of zero.
@@ -83,7 +83,7 @@ def as_distances(x: Any, reference: Any) -> Rows:
     return matrix
 
 
-def search_matrix(sample: Selection, options: SearchOptions) -> Tabulated:
+def search_matrix(sample: Selection, options: SampleOptions) -> Tabulated:
     """As `search_sample`. Rows at a distance of zero are copies."""
     firsts = _first_copies(sample)
     positions = np.flatnonzero(firsts == np.arange(len(sample)))

@@ -12,8 +12,9 @@ from idsam.dimension.estimators.protocol import Nearest
 from idsam.neighbours.cache import Folder, Neighbours, cache_file, cached, content_name
 from idsam.neighbours.copies import row_digests
 from idsam.neighbours.knn import TooFewPointsError, load, search_rows
-from idsam.neighbours.paths import Effort
-from idsam.neighbours.spaces import Directions, Selection, space_of
+from idsam.neighbours.problem import SearchOptions
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import Directions, space_of
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ _SAME_DIRECTION = 2.0**-23  # Unit vectors this close differ only by rounding to
 
 
 @dataclass(frozen=True)
-class SearchOptions:
+class SampleOptions:
     """How every sample is searched."""
 
     k: int
@@ -53,7 +54,7 @@ class Searched:
     distances: np.ndarray  # Under the cosine metric, the straight ones between unit vectors.
     indices: np.ndarray  # Positions in `parts[0]`.
     parts: tuple[Selection, ...]  # The distinct rows of any reference, then those of the sample.
-    options: SearchOptions
+    options: SampleOptions
 
     @property
     def num_samples(self) -> int:
@@ -91,15 +92,15 @@ class Searched:
 
 
 def search_sample(
-    sample: Selection, reference: Selection | None, options: SearchOptions, *, keeps_rows: bool
+    sample: Selection, reference: Selection | None, options: SampleOptions, *, keeps_rows: bool
 ) -> Searched:
     """Find at least `options.k` neighbours for the distinct rows of a sample.
 
     With `keeps_rows`, rows that had to be decoded stay at hand for the estimators that read them.
     """
     sources = [sample] if reference is None else [reference, sample]
-    effort = Effort(options.budget, is_shared=options.distributed)
-    loaded, effort = load(sources, options.metric, effort)
+    limits = SearchOptions(options.budget, is_shared=options.distributed)
+    loaded, limits = load(sources, options.metric, limits)
     distinct = [_distinct(part, options.metric) for part in loaded]
     firsts = [each.positions for each in distinct]
     parts = tuple(map(Selection.subset, loaded, firsts))
@@ -116,7 +117,7 @@ def search_sample(
     if options.cache_dir is not None:
         contents = [each.content for each in distinct]
         file = cache_file(options.cache_dir, *contents, queries.tobytes(), _variant(parts, options))
-    search = functools.partial(_search, parts, queries, width, options.metric, effort)
+    search = functools.partial(_search, parts, queries, width, options.metric, limits)
     distances, indices = cached(file, width, search, options.distributed)
     kept = parts if keeps_rows else tuple(map(Selection.subset, sources, firsts))
     return Searched(distinct[-1].stand_ins, queries, distances, indices, kept, options)
@@ -132,7 +133,7 @@ def _distinct(part: Selection, metric: str) -> Distinct:
     return Distinct(positions, np.searchsorted(positions, first[group]), content)
 
 
-def _variant(parts: tuple[Selection, ...], options: SearchOptions) -> bytes:
+def _variant(parts: tuple[Selection, ...], options: SampleOptions) -> bytes:
     """What sets a search apart, in the cache, from the plain search of the same rows."""
     is_plain = options.metric == "euclidean" and len(parts) == 1
     return b"" if is_plain else f"{options.metric}, from {_start_of_sample(parts)}".encode()
@@ -143,16 +144,22 @@ def _start_of_sample(parts: tuple[Selection, ...]) -> int:
 
 
 def _search(
-    parts: tuple[Selection, ...], queries: np.ndarray, width: int, metric: str, effort: Effort
+    parts: tuple[Selection, ...],
+    queries: np.ndarray,
+    width: int,
+    metric: str,
+    limits: SearchOptions,
 ) -> Neighbours:
     log.info("Searching for %d neighbours among %s rows", width, f"{len(parts[0]):,}")
     if len(parts) == 1:
         space = space_of(metric, *parts)
-        squared, indices = search_rows(space, queries, len(space), width, effort)
+        _, squared, indices = search_rows(space, queries, len(space), width, limits)
         return np.sqrt(squared, out=squared), indices
     reference, sample = parts
     space, asked = space_of(metric, reference, sample.subset(queries)), np.arange(len(queries))
-    squared, indices = search_rows(space, len(reference) + asked, len(reference), width + 1, effort)
+    _, squared, indices = search_rows(
+        space, len(reference) + asked, len(reference), width + 1, limits
+    )
     # A row's own copy in the reference is no neighbour of it.
     has_copy = squared[:, :1] <= (_SAME_DIRECTION**2 if metric == "cosine" else 0)
     places = asked[:, None], np.arange(width) + has_copy

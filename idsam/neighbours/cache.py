@@ -10,7 +10,6 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.common.cache import recall, remember
-from idsam.common.hosts import on_any_host
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +40,11 @@ def cached(
     if file is None:
         return search()
     found = _recall(file, k)
-    is_needed_elsewhere = is_shared and on_any_host(found is None)[0]
-    if found is None or is_needed_elsewhere:
+    if is_shared:
+        from idsam.common.hosts import on_any_host  # It imports JAX.
+
+        found = None if on_any_host(found is None)[0] else found
+    if found is None:
         found = search()
         remember(file, distances=found[0], indices=found[1].astype(np.int32))
     return found

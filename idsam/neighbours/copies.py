@@ -6,11 +6,11 @@ import hashlib
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks
-from idsam.neighbours.points import spaced_sample
 from idsam.neighbours.problem import Answer, Problem, Solver, joined
+from idsam.neighbours.spaces import spaced_sample
 
 # A sample this large shows any set of copies that is large enough to slow the search.
-_SAMPLE_ROWS = 512
+_SAMPLE_ROWS = 256
 
 
 def row_digests(array: Rows, rows: np.ndarray, rounded_to: type | None = None) -> np.ndarray:
@@ -26,8 +26,7 @@ def row_digests(array: Rows, rows: np.ndarray, rounded_to: type | None = None) -
 
 def solve_without_surplus(problem: Problem, solve: Solver) -> Answer:
     """Search only the first k + 1 copies of a point: ties go by index, so no later one is found."""
-    sample = spaced_sample(problem.space, problem.database, _SAMPLE_ROWS)
-    if len(np.unique(row_digests(problem.space, sample))) == len(sample):
+    if not _shows_copies(problem):
         return solve(problem)
     digests = row_digests(problem.space, problem.database)
     order = np.argsort(digests, kind="stable")
@@ -45,3 +44,8 @@ def solve_without_surplus(problem: Problem, solve: Solver) -> Answer:
         database=np.sort(grouped[~is_surplus]),
     )
     return joined(problem, [settled, solve(rest)] if len(rest.queries) else [settled])
+
+
+def _shows_copies(problem: Problem) -> bool:
+    sample = problem.space[spaced_sample(problem.space, problem.database, _SAMPLE_ROWS)]
+    return len({row.tobytes() for row in sample}) < len(sample)

@@ -1,13 +1,31 @@
 """A question for the search, and its answer."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from idsam.neighbours.points import Encoding
+from idsam.common.errors import InputError, check_choice
 from idsam.neighbours.spaces import Space
+
+PATHS = ("auto", "products", "pruned", "dense", "tree", "device")
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """How a search may spend memory and time."""
+
+    budget: int
+    path: str = "auto"
+    block_size: int | None = None
+    is_shared: bool = False  # Every host asks this same question, so they can split the work.
+
+    def __post_init__(self) -> None:
+        check_choice("path", self.path, PATHS)
+        if self.block_size is not None and self.block_size < 1:
+            raise InputError(f"block_size is {self.block_size}; it must be at least 1.")
 
 
 @dataclass(frozen=True)
@@ -19,7 +37,6 @@ class Problem:
     """
 
     space: Space
-    encoding: Encoding
     queries: np.ndarray
     database: np.ndarray
     k: int
@@ -30,14 +47,36 @@ class Problem:
         is_member[self.queries] = is_member[self.database] = True
         return np.flatnonzero(is_member)
 
+    @functools.cached_property
+    def is_all_pairs(self) -> bool:
+        return np.array_equal(self.queries, self.database)
+
+    @property
+    def held_bytes(self) -> int:
+        return held_bytes(len(self.space), len(self.queries), self.k)
+
+
+def held_bytes(num_points: int, num_queries: int, k: int) -> int:
+    """What any search holds throughout: a few numbers a point, the candidates and the answer."""
+    return 64 * num_points + 32 * num_queries * k
+
 
 class Answer(NamedTuple):
     queries: np.ndarray
     squared: np.ndarray  # (queries, k) squared distances, ascending.
     indices: np.ndarray
 
+    @classmethod
+    def blank(cls, problem: Problem) -> "Answer":
+        shape = (len(problem.queries), problem.k)
+        return cls(problem.queries, np.empty(shape), np.empty(shape, np.int64))
+
     def where(self, is_kept: np.ndarray) -> "Answer":
         return Answer(self.queries[is_kept], self.squared[is_kept], self.indices[is_kept])
+
+    def fill_in(self, part: "Answer") -> None:
+        places = np.searchsorted(self.queries, part.queries)
+        self.squared[places], self.indices[places] = part.squared, part.indices
 
 
 Solver = Callable[[Problem], Answer]
@@ -45,18 +84,7 @@ Solver = Callable[[Problem], Answer]
 
 def joined(problem: Problem, parts: Iterable[Answer]) -> Answer:
     """The whole answer, from answers to some of the queries each."""
-    shape = (len(problem.queries), problem.k)
-    whole = Answer(problem.queries, np.empty(shape), np.empty(shape, np.int64))
+    whole = Answer.blank(problem)
     for part in parts:
-        places = np.searchsorted(problem.queries, part.queries)
-        whole.squared[places], whole.indices[places] = part.squared, part.indices
+        whole.fill_in(part)
     return whole
-
-
-def nearest_listed(problem: Problem, queries: np.ndarray, listed: np.ndarray) -> Answer:
-    """Each query's nearest among the points in its own row of `listed`."""
-    asked = np.repeat(queries, listed.shape[1])
-    squared = problem.space.squared_distances(asked, listed.ravel()).reshape(listed.shape)
-    squared[listed == queries[:, None]] = np.inf
-    order = np.lexsort((listed, squared))[:, : problem.k]
-    return Answer(queries, *(np.take_along_axis(each, order, 1) for each in (squared, listed)))

@@ -11,6 +11,8 @@ from idsam.neighbours.problem import Answer, Problem, Solver
 
 
 def solve_on_every_host(problem: Problem, solve: Solver) -> Answer:
+    if jax.process_count() == 1:
+        return solve(problem)
     size = math.ceil(len(problem.queries) / jax.process_count())
     own = problem.queries[jax.process_index() * size :][:size]
     squared, indices = np.zeros((size, problem.k)), np.zeros((size, problem.k), np.int64)

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.neighbours.cpu import solver
+from idsam.neighbours import dispatch
 from idsam.neighbours.device import proof, ring, shards
-from idsam.neighbours.points import Points
+from idsam.neighbours.device.points import Points
 from tests.helpers import brute_force, child_environment, free_address, python
 
 RNG = np.random.default_rng(0)
@@ -27,7 +27,7 @@ def search(x, k, plan=None, **options):
         mock.patch.object(shards, "plan_shards", planner),
         mock.patch.object(shards, "upload", wraps=shards.upload) as upload,
         mock.patch.object(ring, "top_k", wraps=ring.top_k) as meet,
-        mock.patch.object(solver, "TiledSearch", side_effect=AssertionError("The host searched")),
+        mock.patch.object(dispatch, "prepared", side_effect=AssertionError("The host searched")),
     ):
         distances, indices = idsam.knn(x, k, path="device", **options)
     expected = brute_force(x, k)
@@ -71,7 +71,7 @@ def test_close_calls_get_more_candidates_and_then_go_to_the_host():
 
     assert search(with_equally_far_apart(40), 5)[1] > 1
     x = with_equally_far_apart(100)
-    with mock.patch.object(solver, "TiledSearch", wraps=solver.TiledSearch) as on_host:
+    with mock.patch.object(dispatch, "prepared", wraps=dispatch.prepared) as on_host:
         indices = idsam.knn(x, 5, path="device")[1]
     assert on_host.called
     np.testing.assert_array_equal(indices, brute_force(x, 5)[1])
@@ -105,8 +105,32 @@ def test_the_budget_is_that_of_the_fullest_device():
     def device(in_use):
         return mock.Mock(memory_stats=lambda: {"bytes_limit": 1000, "bytes_in_use": in_use})
 
-    assert shards.free_bytes([device(100), device(500)]) == 300
-    assert shards.free_bytes(jax.devices("cpu")) is None
+    assert shards.free_bytes([device(100), device(500)], 10**12) == 300
+    assert shards.free_bytes(jax.devices("cpu")[:1], 10**12) == 10**12
+    assert shards.free_bytes([mock.Mock(memory_stats=lambda: None)], 10**12) == 2**31
+
+
+@pytest.mark.parametrize("most_rows", [256, 0])
+def test_a_card_with_less_room_than_it_claims_gets_smaller_shards(most_rows, caplog):
+    upload, sizes = shards.upload, []
+
+    def crowded(points, ids, shape, *more):
+        if shape[1] > most_rows:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        sizes.append(shape[1])
+        return upload(points, ids, shape, *more)
+
+    with mock.patch.object(shards, "upload", crowded):
+        indices = idsam.knn(PIXELS, 5, path="device", memory_budget="200MB")[1]
+    np.testing.assert_array_equal(indices, brute_force(PIXELS, 5)[1])
+    assert "ran out of memory" in caplog.text
+    assert bool(sizes) == bool(most_rows)  # With no room at all, the CPU searches.
+
+
+def test_other_errors_of_a_device_are_not_retried():
+    failure = jax.errors.JaxRuntimeError("INTERNAL: The card fell off the bus")
+    with mock.patch.object(shards, "upload", side_effect=failure), pytest.raises(type(failure)):
+        idsam.knn(PIXELS, 5, path="device")
 
 
 def check_as_one_of_two_hosts(address, number):

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 import idsam
-from idsam.neighbours.cpu import kernels
-from tests.helpers import brute_force, python
+from tests.helpers import brute_force, measured_pairs, python
 
-EVERY_PATH = pytest.mark.parametrize("path", ["pruned", "dense", "tree", "device"])
+EVERY_PATH = pytest.mark.parametrize("path", ["products", "pruned", "dense", "tree", "device"])
 N, D = 300, 96
 
 
@@ -74,9 +73,11 @@ def test_known_distances():
     assert indices.tolist() == [[1], [0], [1]]
 
 
-@pytest.mark.parametrize("block_size", [pytest.param(1, marks=pytest.mark.slow), 5, 64, 1024])
-def test_the_block_size_changes_nothing(block_size):
-    assert_exact(np.random.default_rng(0).normal(size=(257, 8)), 6, block_size=block_size)
+@pytest.mark.parametrize("block_size", [1, 5, 64, 1024])
+@pytest.mark.parametrize("path", ["products", "dense"])
+def test_the_block_size_changes_nothing(block_size, path):
+    x = np.random.default_rng(0).normal(size=(257, 8))
+    assert_exact(x, 6, block_size=block_size, path=path)
 
 
 @EVERY_PATH
@@ -101,18 +102,22 @@ def test_jax_arrays():
         np.testing.assert_array_equal(idsam.knn(jnp.asarray(x, dtype), 3)[0], brute_force(x, 3)[0])
 
 
-def test_the_path_follows_the_data_and_the_bound_prunes(caplog, monkeypatch):
-    measured, measure = [], kernels.squared_distances
-    monkeypatch.setattr(
-        kernels, "squared_distances", lambda *a: measured.append(len(a[2])) or measure(*a)
-    )
-    caplog.set_level(logging.DEBUG, "idsam")
+def test_the_path_follows_the_data_and_the_bound_prunes(caplog):
     rng = np.random.default_rng(0)
-    idsam.knn(low_rank(rng, count=1500), 5, block_size=256)
-    assert "Pruned search" in caplog.text
-    assert 1500 * 5 / 2 <= sum(measured) < 1500 * 20
-    idsam.knn(rng.normal(size=(1500, D)), 5, block_size=256)
-    assert "Dense search" in caplog.text
+    idsam.knn(np.eye(3), 1, path="dense")  # Once the kernel is imported, less work repays it.
+    caplog.set_level(logging.DEBUG, "idsam")
+    for x, path in (
+        (low_rank(rng, count=6000, features=400), "Pruned search"),
+        (rng.normal(size=(6000, D)), "Dense search"),
+    ):
+        caplog.clear()
+        idsam.knn(x, 5)
+        assert path in caplog.text
+        assert 6000 * 5 / 2 <= measured_pairs(caplog) < 6000**2 / 2 / 20
+    for shape, path in (((100, 20_000), "Search by products"), ((30_000, 2), "Tree search")):
+        caplog.clear()
+        idsam.knn(rng.normal(size=shape), 5)
+        assert path in caplog.text
 
 
 @pytest.mark.parametrize("budget", ["1GB", "900KB"])
@@ -135,8 +140,8 @@ def test_the_same_neighbours_on_several_devices(devices):
 import jax, numpy as np
 from tests.neighbours.test_knn import DATA, assert_exact
 assert jax.local_device_count() == {devices}
-for kind, path in (("smooth pixels", "pruned"), ("offset", "dense")):
-    assert_exact(DATA[kind](np.random.default_rng(0)), 7, path=path, block_size=100)
+for kind in ("smooth pixels", "offset"):
+    assert_exact(DATA[kind](np.random.default_rng(0)), 7, path="device", block_size=32)
 """
     assert python("-c", code, JAX_NUM_CPU_DEVICES=devices).returncode == 0
 
@@ -147,8 +152,11 @@ for kind, path in (("smooth pixels", "pruned"), ("offset", "dense")):
         (np.eye(5), {"k": 5}, "k=5 .* n=5"),
         (np.eye(5), {"k": 0}, "k is 0"),
         (np.where(np.arange(50)[:, None] == 17, np.nan, np.eye(50)), {}, "Row 17"),
+        (np.eye(30) * 1e150, {}, "span 1e.150"),
+        (np.eye(30) * 1e-150, {}, "span 1e-150"),
+        (np.eye(30, dtype=int) + 2**53, {}, "beyond 2..53"),
         (np.eye(30), {"queries": [30]}, "from 0 to 29"),
-        (np.eye(30), {"path": "fast"}, "auto, pruned, dense"),
+        (np.eye(30), {"path": "fast"}, "auto, products, pruned, dense"),
         (np.eye(30), {"memory_budget": "lots"}, "such as 800MB"),
         (np.eye(30, dtype=complex), {}, "real numbers"),
         (np.empty((0, 3)), {}, r"shape \(0, 3\)"),

@@ -1,4 +1,4 @@
-"""The budget against the process's own peak, which counts XLA's buffers and mapped pages too."""
+"""The budget against the process's own peak, which counts mapped pages too."""
 
 import sys
 from pathlib import Path
@@ -9,13 +9,14 @@ import pytest
 from tests.helpers import python
 
 BUDGET = 70_000_000
-OVERHEAD = 160_000_000  # Whatever the data's size: the compiler, and the blocks being read.
+OVERHEAD = 160_000_000  # Whatever the data's size: the blocks being read.
 SEARCH = """
 import numpy as np, idsam
 from benchmarks.harness import peak_bytes
 
 x = np.load("x.npy", mmap_mode="r")
-idsam.knn(x[:40], 2, path="dense")
+for metric in ("euclidean", "cosine"):
+    idsam.knn(x[:40], 2, path="dense", metric=metric)
 before = peak_bytes()
 _, indices = idsam.knn({arguments}, k=2, memory_budget={budget})
 print(peak_bytes() - before, indices[0].max())
@@ -27,6 +28,8 @@ print(peak_bytes() - before, indices[0].max())
     "arguments",
     [
         "x, queries=range(30)",
+        "x, queries=range(30), path='dense'",
+        pytest.param("x, queries=range(30), path='pruned'", marks=pytest.mark.slow),
         pytest.param("x[:30], reference=x, metric='cosine'", marks=pytest.mark.slow),
     ],
 )

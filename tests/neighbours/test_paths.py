@@ -11,11 +11,14 @@ from scipy.spatial.distance import cdist
 
 import idsam
 from idsam.neighbours import knn
-from idsam.neighbours.cpu import kernels, sketch
+from idsam.neighbours.cpu import sketch
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import Space
+from tests.helpers import measured_pairs
 
-PATHS = ("pruned", "dense", "tree", "device")
+PATHS = ("products", "pruned", "dense", "tree", "device")
 METRICS = ("euclidean", "cosine")
-FEATURES = 12  # One width and one tile size, so that the kernels are compiled only a few times.
+FEATURES = 12  # One width and one tile size, so that the device compiles few programs.
 TILES = {"block_size": 32}
 
 
@@ -93,8 +96,7 @@ def test_equals_the_integer_oracle(kind, metric, path):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_equals_the_integer_oracle_on_random_small_problems(seed, caplog):
-    caplog.set_level(logging.DEBUG, "idsam")
+def test_equals_the_integer_oracle_on_random_small_problems(seed):
     rng = np.random.default_rng(seed)
     features, (count, others) = rng.integers(2, 20), rng.integers(2, 60, 2)
     x, reference = (rng.choice(KINDS)(rng, size, features) for size in (count, others))
@@ -102,7 +104,6 @@ def test_equals_the_integer_oracle_on_random_small_problems(seed, caplog):
     metric, queries = rng.choice(METRICS), rng.integers(count, size=9)
     assert_exact(x, rng.integers(1, count), metric=metric)
     assert_exact(x, rng.integers(others) + 1, metric=metric, reference=reference, queries=queries)
-    assert caplog.text.count("Tree search") == 2
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -173,18 +174,15 @@ def few_levels(x, rng):
 @pytest.mark.parametrize(
     "spoil", [one_huge_cell, fill_values_in_a_column, identical_rows, few_levels]
 )
-def test_awkward_data_is_pruned_as_well_as_clean_data(spoil, monkeypatch):
-    measured, measure = [], kernels.squared_distances
-    monkeypatch.setattr(
-        kernels, "squared_distances", lambda *a: measured.append(len(a[2])) or measure(*a)
-    )
+def test_awkward_data_is_pruned_as_well_as_clean_data(spoil, caplog):
+    caplog.set_level(logging.DEBUG, "idsam")
     rng = np.random.default_rng(0)
     x = rng.normal(size=(800, FEATURES))
-    idsam.knn(x, 3, block_size=256)
-    when_clean = sum(measured)
+    idsam.knn(x, 3, path="dense")
+    when_clean = measured_pairs(caplog)
     spoil(x, rng)
-    distances, _ = idsam.knn(x, 3, block_size=256)
-    assert sum(measured) - when_clean < 1.5 * when_clean
+    distances, _ = idsam.knn(x, 3, path="dense")
+    assert 0 < measured_pairs(caplog) - when_clean < 1.5 * when_clean
     np.testing.assert_allclose(distances, np.sort(cdist(x, x), axis=1)[:, 1:4], rtol=1e-13)
 
 
@@ -213,7 +211,10 @@ def test_the_cache_knows_the_metric_the_reference_and_the_queries(monkeypatch):
         ({"reference": [[0, 0, 0], [0, np.inf, 0]]}, "Row 1 of the reference holds a NaN"),
         ({"reference": np.eye(4)}, r"shape \(3,\), and a row of the reference \(4,\)"),
         ({"reference": [[1, 2, 3]]}, "k=2 needs at least 2 points in the reference"),
-        ({"path": "tree", "memory_budget": "60KB", "reference": np.ones((200, 3))}, "tree"),
+        (
+            {"path": "tree", "memory_budget": "60KB", "reference": np.arange(600).reshape(200, 3)},
+            "tree",
+        ),
     ],
 )
 def test_refusals_name_the_cause(options, message):
@@ -226,5 +227,9 @@ def test_a_sketch_has_its_widest_directions_first():
     spreads = 0.8 ** np.arange(40)
     rotation = np.linalg.qr(rng.normal(size=(40, 40)))[0]
     x = (rng.normal(size=(4000, 40)) * spreads @ rotation).astype(np.float32)
-    coordinates = sketch.project(x, sketch.fit_basis(x, 20))
-    np.testing.assert_allclose(coordinates.std(axis=0)[:10], spreads[:10], rtol=0.05)
+    rows = np.arange(len(x))
+    directions = sketch.principal_directions(
+        sketch.Sample(Space(Selection(x, rows)), rows, np.zeros(40), 1), 20
+    )
+    np.testing.assert_allclose((x @ directions).std(axis=0)[:10], spreads[:10], rtol=0.05)
+    assert 0.999 < np.linalg.norm(sketch.for_codes(2 * directions).astype(float), 2) <= 1

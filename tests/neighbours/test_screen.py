@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist
 
 import idsam
 from idsam.neighbours.device import ring, screen, search, shards
-from idsam.neighbours.points import Points, choose_encoding
-from idsam.neighbours.spaces import Selection, space_of
+from idsam.neighbours.device.points import Points, choose_encoding
+from idsam.neighbours.selection import Selection
+from idsam.neighbours.spaces import space_of
 from tests.neighbours.test_paths import FEATURES, KINDS, TILES, assert_exact
 
 STEP = 2.0**-10  # Between float16's numbers from 1 to 2.

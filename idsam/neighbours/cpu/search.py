@@ -1,144 +1,118 @@
-"""The tiled search: rule pairs out by a bound, and measure the rest exactly.
+"""The search by the fused kernel: every pair of shards meets, and each query's answer is proved.
 
-A pair is dropped only when a bound that covers all rounding puts it beyond both points' k-th
-neighbour so far. So the tiling and the path change the time, never the answer.
+A pair is dropped only when a bound that covers all rounding puts it beyond both points' last
+candidate so far. So the frame, the tiles and the threads change the time, never the answer.
 """
 
-import collections
+import dataclasses
 import functools
-import os
-from concurrent.futures import ThreadPoolExecutor
+import logging
 
 import numpy as np
 
 from idsam.common.progress import progress
-from idsam.neighbours.cpu import costs, kernels
-from idsam.neighbours.cpu.shortlist import Offers, Shortlist
-from idsam.neighbours.cpu.sketch import Sketches
-from idsam.neighbours.cpu.tiles import Tiles
-from idsam.neighbours.cpu.tiling import Tiling, local_tiles, schedule, stages
-from idsam.neighbours.points import Points
+from idsam.common.threads import in_threads, slices
+from idsam.neighbours.cpu.frame import CodeFrame
+from idsam.neighbours.cpu.kernel import EMPTY
+from idsam.neighbours.cpu.measuring import ROUGH_DIRECTIONS, measure_listed, rough_share
+from idsam.neighbours.cpu.meeting import Heaps, meet
+from idsam.neighbours.cpu.shards import CodedShard, Shards
+from idsam.neighbours.problem import Answer, Problem, SearchOptions
+from idsam.neighbours.products import solve_by_products
+from idsam.neighbours.ranking import ranked, tolerance
+from idsam.neighbours.spaces import Space, Stored
 
-_PAIRS_AT_ONCE = 2**17
-_SAMPLED_TILE_PAIRS, _SAMPLED_ROWS = 12, 96
+log = logging.getLogger(__name__)
+
+_CANDIDATES_AT_ONCE, _VALUES_AT_ONCE = 2**15, 2**23
 
 
-class TiledSearch:
-    """One search for the `k` neighbours of `queries` among `database`, as in a `Problem`."""
+class Screened:
+    """A database, ready for any queries."""
 
-    def __init__(
-        self,
-        points: Points,
-        queries: np.ndarray,
-        database: np.ndarray,
-        k: int,
-        tiling: Tiling,
-        sketches: Sketches | None,
-    ) -> None:
-        self._points, self._queries, self._k = points, queries, k
-        self._tiling, self._sketches = tiling, sketches
-        # The queries' tiles come first. The other points only ever answer.
-        others = np.setdiff1d(database, queries, assume_unique=True)
-        self._queries_answer = len(others) < len(database)
-        self._ids = list(local_tiles(queries, sketches, tiling.tile_rows))
-        self._num_query_tiles = len(self._ids)
-        if len(others):
-            self._ids += local_tiles(others, sketches, tiling.tile_rows)
-        self._tiles = Tiles(points, self._ids, sketches, tiling)
-        self._shortlists: dict[int, Shortlist] = {}
-
-    def run(self) -> tuple[np.ndarray, np.ndarray]:
-        openings, rest = schedule(
-            self._ids, self._num_query_tiles, self._queries_answer, self._sketches, self._tiling
+    def __init__(self, problem: Problem, frame: CodeFrame, options: SearchOptions) -> None:
+        self._scale, self._options = frame.scale, options
+        self._database = Shards(problem, frame, options)
+        kind = "Pruned" if frame.is_sketched else "Dense"
+        log.debug(
+            "%s search of width %d, in %d shards", kind, frame.width, len(self._database.parts)
         )
-        # While one thread is busy on the host, another keeps the device busy.
-        threads = min(2, os.cpu_count() or 1) if self._tiling.is_resident else 1
-        pool = ThreadPoolExecutor(threads)
-        try:
-            with progress(None, "Searching", total=len(openings) + len(rest), unit="tile") as bar:
-                for _ in pool.map(self._open, *openings.T.tolist()):
+
+    def __call__(self, problem: Problem) -> Answer:
+        space, database, is_mutual = problem.space, self._database, problem.is_all_pairs
+        parts = database.parts if is_mutual else database.cut(space, problem.queries)
+        # Spare candidates show that no close call has been left out.
+        width, last_index = problem.k + 2 + problem.k // 32, int(problem.database[-1])
+        heaps = [Heaps.empty(len(part), width, last_index) for part in parts]
+        partners = [range(at if is_mutual else 0, len(database.parts)) for at in range(len(parts))]
+        answer, unproved, total = Answer.blank(problem), [], sum(map(len, partners))
+        with progress(None, "Searching", total=total, unit="shard", disable=total == 1) as bar:
+            for at, part in enumerate(parts):
+                asking = (
+                    database.shard(space, at) if is_mutual else database.of_queries(space, part)
+                )
+                for number in partners[at]:
+                    other = asking if is_mutual and number == at else database.shard(space, number)
+                    meet(
+                        asking, heaps[at], other, heaps[number] if is_mutual else None, self._scale
+                    )
                     bar.update()
-                for tile_pairs in stages(rest):
-                    compare = functools.partial(self._compare, width=self._best_width(tile_pairs))
-                    for _ in pool.map(compare, *tile_pairs.T.tolist()):
-                        bar.update()
-            return self._results(pool)
-        finally:
-            pool.shutdown(cancel_futures=True)
-            self._tiles.release()
+                unproved += self._settle(problem, asking, heaps[at], answer)
+        if len(rest := np.sort(np.concatenate(unproved))):
+            log.debug("%d queries have too many close calls for the kernel", len(rest))
+            left_over = dataclasses.replace(problem, queries=rest)
+            answer.fill_in(solve_by_products(left_over, self._options))
+        return answer
 
-    def _open(self, a: int, b: int) -> None:
-        """A tile's first pairing, in which no limit is known yet."""
-        ids, is_exact = self._ids[a], self._points.encoding.is_exact
-        lengths = np.zeros(len(ids)) if is_exact else np.sqrt(self._tiles.norms(a)[: len(ids)])
-        self._shortlists[a] = Shortlist(self._points, ids, self._k, lengths)
-        width = self._sketches.width if self._sketches else None
-        seeds = self._marked(a, b, width, seed_rank=self._k + 1)  # One may be the point itself.
-        self._measure(a, b, seeds)
-        if width:  # The sketches' nearest give limits, but need not be the points' nearest.
-            self._measure(a, b, np.setdiff1d(self._screen(a, b, width), seeds, assume_unique=True))
+    def _settle(
+        self, problem: Problem, asking: CodedShard, heaps: Heaps, answer: Answer
+    ) -> list[np.ndarray]:
+        """Puts the candidates in order, and answers. Returns the queries that are not proved."""
+        space, (count, width), unproved = problem.space, heaps.keys.shape, []
+        size = min(_CANDIDATES_AT_ONCE, _VALUES_AT_ONCE // space.shape[1]) // width
+        blocks, farthest = slices(count, max(1, size)), heaps.farthest
+        squared = heaps.squared(np.s_[:])
+        is_exact = space.dtype == np.uint8 and _are_keys_exact(space, heaps, farthest).all()
+        for number in range(0 if is_exact else len(self._database.parts)):
+            ids, stored = self._database.rows(space, number)
+            places = np.full(len(space), -1)
+            places[ids] = np.arange(len(ids))
+            measure = functools.partial(_measure, asking.stored, heaps, stored, places, squared)
+            in_threads(measure, blocks, "Measuring")
 
-    def _compare(self, a: int, b: int, *, width: int | None) -> None:
-        self._measure(a, b, self._screen(a, b, width))
+        def rank(rows: slice) -> None:
+            found = ranked(problem, asking.ids[rows], heaps.indices(rows), squared[rows])
+            answer.fill_in(found)
+            is_proved = _is_beyond(space, farthest[rows], found.squared[:, -1])
+            if not is_proved.all():
+                is_proved |= _are_keys_exact(space, heaps, farthest[rows])
+            unproved.append(found.queries[~is_proved])
 
-    def _screen(self, a: int, b: int, width: int | None) -> np.ndarray:
-        pairs = self._marked(a, b, width)
-        if not width or (self._sketches and self._sketches.are_forced):
-            return pairs
-        dense_cost = self._tiling.tile_rows**2 * self._points.num_features
-        is_cheaper = len(pairs) * costs.lone_pair_cost(self._points) <= dense_cost
-        return pairs if is_cheaper else self._marked(a, b, None)
+        in_threads(rank, blocks, "Ranking")
+        return unproved
 
-    def _best_width(self, tile_pairs: np.ndarray) -> int | None:
-        """The sketches' cheapest width for these tile pairs, or None for the points themselves."""
-        if self._sketches is None:
-            return None
-        rng, total = np.random.default_rng(0), collections.Counter[int | None]()
-        for a, b in rng.choice(tile_pairs, _SAMPLED_TILE_PAIRS).tolist():
-            rows_a, rows_b = (rng.integers(len(self._ids[n]), size=_SAMPLED_ROWS) for n in (a, b))
-            limits_a, limits_b = self._limits(a, True), self._limits(b, self._is_mutual(a, b))
-            limits = np.maximum.outer(limits_a[rows_a], limits_b[rows_b])
-            left, right = self._ids[a][rows_a], self._ids[b][rows_b]
-            sketches = self._sketches.values[left], self._sketches.values[right]
-            total.update(costs.cost_by_width(self._points, *sketches, limits))  # type: ignore[arg-type]
-            if not self._sketches.are_forced:
-                total[None] += self._points.num_features
-        return min(total, key=total.__getitem__)
 
-    def _marked(self, a: int, b: int, width: int | None, seed_rank: int = 0) -> np.ndarray:
-        left, right = (
-            self._tiles.side(tile, width, self._limits(tile, asks))
-            for tile, asks in ((a, True), (b, self._is_mutual(a, b)))
-        )
-        margin = self._sketches.margin if self._sketches and width else 0
-        return kernels.marked_pairs(left, right, margin, seed_rank)
+def _measure(
+    asking: Stored,
+    heaps: Heaps,
+    answering: Stored,
+    places: np.ndarray,
+    squared: np.ndarray,
+    rows: slice,
+) -> None:
+    """In float64, those candidates that have a place in `answering`."""
+    listed = np.where(heaps.keys[rows] == EMPTY, -1, places[heaps.indices(rows)])
+    measure_listed(asking.at(rows), answering, listed, squared[rows])
 
-    def _measure(self, a: int, b: int, pairs: np.ndarray) -> None:
-        if a == b:
-            pairs = pairs[pairs % (self._tiling.tile_rows + 1) > 0]  # Off the diagonal.
-        row_type = np.min_scalar_type(-self._tiling.tile_rows)  # Short integers sort fastest.
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            rows_a, rows_b = np.divmod(
-                pairs[start : start + _PAIRS_AT_ONCE], self._tiling.tile_rows
-            )
-            tiles = self._tiles.full(a), self._tiles.full(b)
-            rough = kernels.squared_distances(*tiles, rows_a, rows_b)
-            self._shortlists[a].offer(Offers(rows_a.astype(row_type), self._ids[b][rows_b], rough))
-            if self._is_mutual(a, b):
-                back = Offers(rows_b.astype(row_type), self._ids[a][rows_a], rough)
-                self._shortlists[b].offer(back)
 
-    def _is_mutual(self, a: int, b: int) -> bool:
-        return a != b and b < self._num_query_tiles
+def _is_beyond(space: Space, farthest: np.ndarray, kth: np.ndarray) -> np.ndarray:
+    """Whether all that was left out, being roughly as far as the last candidate, lies beyond."""
+    floor = np.sqrt(farthest) * (1 - rough_share(space.shape[1]))
+    floor -= ROUGH_DIRECTIONS if space.rounding_error else 0
+    return np.sqrt(kth) + tolerance(space, np.sqrt(kth)) < floor
 
-    def _limits(self, tile: int, asks: bool) -> np.ndarray:
-        return self._shortlists[tile].limits if asks else np.full(len(self._ids[tile]), -np.inf)
 
-    def _results(self, pool: ThreadPoolExecutor) -> tuple[np.ndarray, np.ndarray]:
-        shape, tiles = (len(self._queries), self._k), range(self._num_query_tiles)
-        squared, indices = np.empty(shape), np.empty(shape, np.int64)
-        results = pool.map(lambda tile: self._shortlists.pop(tile).result(), tiles)
-        for tile, result in zip(progress(tiles, "Measuring", unit="tile"), results, strict=True):
-            places = np.searchsorted(self._queries, self._ids[tile])
-            squared[places], indices[places] = result
-        return squared, indices
+def _are_keys_exact(space: Space, heaps: Heaps, farthest: np.ndarray) -> np.ndarray:
+    """Small whole numbers were never rounded, so the keys have put their ties in order."""
+    exact_sums = np.inf if space.dtype == np.uint8 else 2**24
+    return space.is_whole & (farthest < min(exact_sums, 2**53 // (heaps.index_mask + 1)))

@@ -1,60 +1,59 @@
-"""The tiles on the device, whole or as sketches, made when they are first needed."""
+"""Which points share a tile, and in which order the tiles meet.
 
-import functools
+Near points meet first. Each query's reach is then short early, and the screen leaves few pairs.
+"""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from idsam.neighbours import rounding
-from idsam.neighbours.cpu import kernels
-from idsam.neighbours.cpu.sketch import Sketches, shortened
-from idsam.neighbours.cpu.tiling import Tiling
-from idsam.neighbours.points import Points
+_LEAF = 128
+_SAMPLE_ROWS = 128
 
 
-class Tiles:
-    """`ids` lists each tile's points. A short tile is padded."""
+def local_order(coordinates: np.ndarray, tile_rows: int) -> np.ndarray:
+    """The points, split again and again across their widest direction, at the edges of tiles."""
+    order, pending = np.arange(len(coordinates)), [(0, len(coordinates))]
+    while pending:
+        start, stop = pending.pop()
+        if stop - start <= _LEAF:
+            continue
+        points = coordinates.take(order[start:stop], axis=0)
+        order[start:stop] = order[start:stop][np.argsort(points @ _widest_direction(points))]
+        unit = tile_rows if stop - start > tile_rows else _LEAF
+        middle = start + max(1, round((stop - start) / unit / 2)) * unit
+        pending += [(start, middle), (middle, stop)]
+    return order
 
-    def __init__(
-        self, points: Points, ids: list[np.ndarray], sketches: Sketches | None, tiling: Tiling
-    ) -> None:
-        self._points, self._ids, self._sketches = points, ids, sketches
-        self._rows = tiling.tile_rows
-        self.full = functools.lru_cache(None if tiling.is_resident else 2)(self._load_full)
-        self.norms = functools.cache(lambda tile: self._norms(tile, np.asarray(self.full(tile))))
-        # A sketch of a new width takes the place of an old one.
-        self._sketched = functools.lru_cache(len(ids))(self._load_sketched)
 
-    def side(self, tile: int, width: int | None, limits: np.ndarray) -> kernels.Side:
-        """The tile's sketches of that width, or with None the points themselves."""
-        values, norms = (
-            self._sketched(tile, width) if width else (self.full(tile), self.norms(tile))
-        )
-        # High enough to survive rounding to float32.
-        limits = np.minimum(limits * (1 + rounding.ROUNDOFF) + rounding.UNDERFLOW, kernels.NO_LIMIT)
-        tie_breaks = self._points.tie_breaks(self._ids[tile])
-        return kernels.Side(
-            values, norms, self._padded(limits, -np.inf), self._padded(tie_breaks, 0)
-        )
+def _widest_direction(points: np.ndarray) -> np.ndarray:
+    sample = points[:: 1 + len(points) // _SAMPLE_ROWS].astype(np.float64)
+    sample -= sample.sum(axis=0) / len(sample)
+    scatter = sample.T @ sample
+    direction = scatter @ (scatter @ scatter[scatter.diagonal().argmax()])
+    return (direction / (np.abs(direction).max() or 1)).astype(np.float32)
 
-    def release(self) -> None:
-        self.full.cache_clear()
-        self._sketched.cache_clear()
 
-    def _load_full(self, tile: int) -> jax.Array:
-        return jnp.asarray(self._points.tile(self._ids[tile], self._rows))
+def nearest_first(asking: np.ndarray, answering: np.ndarray) -> np.ndarray:
+    """For each of some tiles' centres, the other tiles from the nearest to the farthest."""
+    return np.argsort(np.vecdot(answering, answering) - 2 * asking @ answering.T, kind="stable")
 
-    def _load_sketched(self, tile: int, width: int) -> tuple[jax.Array, np.ndarray]:
-        assert self._sketches is not None
-        values = self._padded(shortened(self._sketches.values[self._ids[tile]], width)[:, None], 0)
-        return jnp.asarray(values), self._norms(tile, values)
 
-    def _norms(self, tile: int, values: np.ndarray) -> np.ndarray:
-        real = values[: len(self._ids[tile])]
-        return self._padded(np.einsum("ncw,ncw->n", real, real, dtype=np.float64), np.inf)
+def turns(ranking: np.ndarray, is_same: bool) -> list[tuple[int, int]]:
+    """Every pair of tiles once, by turns in which no tile comes twice, so that no thread waits.
 
-    def _padded(self, values: np.ndarray, fill: float) -> np.ndarray:
-        padded = np.full((self._rows, *values.shape[1:]), fill, np.float32)
-        padded[: len(values)] = values
-        return padded
+    `ranking` is what `nearest_first` gives. With `is_same`, both sides are the same tiles.
+    """
+    ranks = np.argsort(ranking)
+    if is_same:
+        ranks = np.where(np.eye(len(ranks), dtype=bool), -1, np.minimum(ranks, ranks.T))
+    a, b = np.triu_indices(len(ranks)) if is_same else np.indices(ranks.shape).reshape(2, -1)
+    by_rank = np.argsort(ranks[a, b], kind="stable")
+    pairs = list(zip(a[by_rank].tolist(), b[by_rank].tolist(), strict=True))
+    busy_a = [0] * ranks.shape[0]  # For each tile, a bit for each turn in which it is taken.
+    busy_b = busy_a if is_same else [0] * ranks.shape[1]
+    turn_of = {}
+    for left, right in pairs:
+        taken = busy_a[left] | busy_b[right]
+        turn_of[left, right] = first_free = ~taken & (taken + 1)
+        busy_a[left] |= first_free
+        busy_b[right] |= first_free
+    return sorted(pairs, key=turn_of.__getitem__)

@@ -10,9 +10,9 @@ import numpy as np
 from jax import lax
 
 from idsam.common.progress import progress
+from idsam.neighbours.device.points import Points
 from idsam.neighbours.device.ring import Candidates
 from idsam.neighbours.device.screen import Screen
-from idsam.neighbours.points import Points
 from idsam.neighbours.problem import Answer
 
 _QUERIES_AT_ONCE = 1024
@@ -42,7 +42,7 @@ def settle_on_device(
     points: Points, screen: Screen, k: int, queries: np.ndarray, found: Candidates
 ) -> Answer:
     """The proved queries that have no close call."""
-    slack, floor = (points.num_features + 16) * 2.0**-51, 2 * points.space.blur + _TINY
+    slack, floor = (points.num_features + 16) * 2.0**-51, 2 * points.space.rounding_error + _TINY
     squared, ids, is_clear = map(np.asarray, ranked(k, found, screen.unit**2, slack, floor))
     clear = np.flatnonzero(is_clear.ravel() & (queries >= 0))
     queries, squared, ids = queries[clear], squared.reshape(-1, k)[clear], ids.reshape(-1, k)[clear]
@@ -85,6 +85,6 @@ def settle_on_host(
 
 
 def _whole_distances(found: Candidates) -> Any:
-    """Each is the number nearest its bound that has its residue. A bound is far within 2**31."""
+    """Undoes the int32 wraparound, using the bound, which is off by far less than 2**31."""
     turns = (found.bounds.astype(np.float64) - found.squared) / 2.0**32
     return found.squared + turns.round() * 2.0**32

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from idsam.neighbours import rounding
-from idsam.neighbours.points import Points
+from idsam.neighbours.device import rounding
+from idsam.neighbours.device.points import Points
 
 _LARGEST = 2.0**15  # Near the top of float16's range, so that few values fall below it.
 _ORDINARY = 2.0**60  # On a scale within this factor of 1, flushing subnormals loses nothing.
@@ -39,7 +39,7 @@ class Frame(NamedTuple):
 
     centre: Any
     scale: Any
-    blur: Any  # The part of e(x) that is the same for all points.
+    least_error: Any  # The part of e(x) that is the same for all points.
 
 
 class Screen(NamedTuple):
@@ -66,15 +66,16 @@ def choose_screen(points: Points, platform: str) -> Screen:
     space, encoding, is_tpu = points.space, points.encoding, platform == "tpu"
     wide = np.finfo(np.float32 if is_tpu or space.dtype == np.uint8 else np.float64)
     unit = 1.0 if encoding.is_exact else _LARGEST * 2.0 ** -math.frexp(encoding.spread)[1]
+    factors = space.factors(points.members)
     converts = bool(
         np.can_cast(space.stored_dtype, wide.dtype)
         and np.abs(encoding.centre).max() < 1 / wide.eps
-        and max(unit, space.factors.max()) < _ORDINARY
-        and min(unit, space.factors.min()) > 1 / _ORDINARY
+        and max(unit, factors.max()) < _ORDINARY
+        and min(unit, factors.min()) > 1 / _ORDINARY
     )
-    blur = max(space.blur, 4 * float(wide.eps)) if space.blur else 0
+    least_error = max(space.rounding_error, 4 * float(wide.eps)) if space.rounding_error else 0
     centre, scale = (encoding.centre, unit) if converts else (0, unit / encoding.scale)
-    frame = centre, scale, blur * unit + _LARGEST * math.sqrt(rounding.UNDERFLOW)
+    frame = centre, scale, least_error * unit + _LARGEST * math.sqrt(rounding.UNDERFLOW)
     return Screen(
         encoding.dtype if encoding.is_exact or is_tpu else np.dtype(np.float16),
         Frame(*(np.asarray(each, wide.dtype) for each in frame)),
@@ -101,7 +102,7 @@ def rounded(piece: Shard, frame: Frame, dtype: Any) -> Shard:
     norms, lost = (jnp.square(each).sum(axis=-1) for each in (values, exact - values))
     errors = jnp.sqrt(lost.sum(axis=-1) * np.float32(1 + margin(dtype, chunks, width)))
     of_conversion = np.float32(2 * rounding.ROUNDOFF) * jnp.sqrt(norms.sum(axis=-1))
-    errors += of_conversion + frame.blur.astype(jnp.float32)
+    errors += of_conversion + frame.least_error.astype(jnp.float32)
     return piece._replace(values=values.astype(dtype), norms=norms, errors=errors)
 
 

@@ -10,35 +10,60 @@ import jax.experimental
 import numpy as np
 from jax.sharding import Mesh
 
+from idsam.common.compilation import cached_compilation
 from idsam.common.progress import progress
+from idsam.common.sizes import format_bytes
 from idsam.neighbours.device import proof, ring, shards
+from idsam.neighbours.device.points import Points, choose_encoding
 from idsam.neighbours.device.screen import Screen, Shard, choose_screen
-from idsam.neighbours.points import Points
-from idsam.neighbours.problem import Answer, Problem, Solver, joined
+from idsam.neighbours.problem import Answer, Problem, SearchOptions, Solver, joined
 
 log = logging.getLogger(__name__)
 
 _SECOND_TRY = 4  # A query that is not proved gets so many times the candidates.
+_FEW_QUERIES = 8  # Such as those that lie on no island. An upload would take longer.
 _HOME_OF_X64: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # As in JAX 0.7.
 enable_x64 = _HOME_OF_X64.enable_x64
 
 
-def solve_on_devices(
-    problem: Problem, budget: int, block_size: int | None, by_tiles: Solver
-) -> Answer:
-    """`by_tiles` takes the queries that have too many close calls even at the second try."""
-    points = Points(problem.space, problem.members, problem.encoding)
+def solve_on_devices(problem: Problem, options: SearchOptions, on_cpu: Solver) -> Answer:
+    """The CPU takes the queries that have too many close calls, and all if no device has room."""
+    if len(problem.queries) <= _FEW_QUERIES and options.path != "device":
+        return on_cpu(problem)
+    members = problem.members
+    points = Points(problem.space, members, choose_encoding(problem.space, members))
     mesh = Mesh(np.array(jax.local_devices()), (ring.AXIS,))
     screen = choose_screen(points, jax.default_backend())
-    is_one_set = np.array_equal(problem.queries, problem.database)
     sizes = len(problem.queries), len(problem.database), screen.row_bytes(points)
-    shapes = shards.Shapes(*sizes, problem.k, is_one_set)
-    device_bytes = shards.free_bytes(jax.local_devices()) or budget // mesh.size
-    plan = shards.plan_shards(shapes, mesh.size, device_bytes, budget, block_size)
-    if plan is None:
-        return by_tiles(problem)
-    log.debug("Search on %d devices in %s, %s", mesh.size, screen.dtype, plan)
-    with enable_x64(screen.has_float64):
+    shapes = shards.Shapes(*sizes, problem.k, problem.is_all_pairs)
+    room = shards.free_bytes(jax.local_devices(), options.budget)
+    settled, rest = list[Answer](), problem.queries
+    while plan := shards.plan_shards(shapes, mesh.size, room, options.budget, options.block_size):
+        log.debug("Search on %d devices in %s, %s", mesh.size, screen.dtype, plan)
+        try:
+            settled, rest = _two_tries(problem, points, screen, mesh, shapes, plan)
+            break
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+        # JAX's statistics do not show what other processes hold on the same card.
+        room //= 2
+        log.warning("The device ran out of memory, so the search tries %s", format_bytes(room))
+    if len(rest):
+        settled.append(on_cpu(dataclasses.replace(problem, queries=rest)))
+    return joined(problem, settled)
+
+
+def _two_tries(
+    problem: Problem,
+    points: Points,
+    screen: Screen,
+    mesh: Mesh,
+    shapes: shards.Shapes,
+    plan: shards.ShardPlan,
+) -> tuple[list[Answer], np.ndarray]:
+    """The answers that the devices prove, and the other queries."""
+    with cached_compilation(), enable_x64(screen.has_float64):
         database = Database(points, problem.database, plan.database, screen, mesh)
         count = shapes.num_candidates
         settled, rest = database.search(problem.queries, plan.queries, problem.k, count)
@@ -48,10 +73,7 @@ def solve_on_devices(
             tiles = min(plan.queries[0], 2 ** (len(rest) // (mesh.size * rows)).bit_length())
             more, rest = database.search(rest, (tiles, rows), problem.k, _SECOND_TRY * count)
             settled += more
-        del database  # The tiled search needs its room.
-    if len(rest):
-        settled.append(by_tiles(dataclasses.replace(problem, queries=rest)))
-    return joined(problem, settled)
+    return settled, rest
 
 
 @dataclasses.dataclass

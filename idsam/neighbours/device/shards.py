@@ -12,11 +12,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from idsam.common.sizes import rounded_up
 from idsam.neighbours.device import ring
+from idsam.neighbours.device.points import Points
 from idsam.neighbours.device.screen import Frame, Screen, Shard, rounded
-from idsam.neighbours.points import Points
 
 USABLE_SHARE = 0.6  # Of a device's free memory. The rest is for what the compiler adds.
 _WORKING_SHARE = 1 / 8  # Of that, for two tiles to meet. Small shards would mean many uploads.
+_UNKNOWN_CARD_BYTES = 2**31  # For a device without statistics. Small cards have twice this.
 _MAX_TILE_ROWS = 16_384
 _SPARE = 8  # Candidates beyond k, at least. They show that no close call has been left out.
 _PIECE_BYTES = 2**23  # Uploaded at once, so that the device converts one piece as the next arrives.
@@ -45,11 +46,13 @@ class ShardPlan:
     database: tuple[int, int]
 
 
-def free_bytes(devices: list[jax.Device]) -> int | None:
-    """What a search may take on each device. A CPU has no memory of its own."""
+def free_bytes(devices: list[jax.Device], host_bytes: int) -> int:
+    """What a search may try to take on each device."""
+    if devices[0].platform == "cpu":  # It has no memory of its own.
+        return host_bytes // len(devices)
     stats = [device.memory_stats() or {} for device in devices]
     if not all("bytes_limit" in each for each in stats):
-        return None
+        return _UNKNOWN_CARD_BYTES
     return int(USABLE_SHARE * min(each["bytes_limit"] - each["bytes_in_use"] for each in stats))
 
 
@@ -141,7 +144,7 @@ def piece_of(points: Points, ids: np.ndarray, screen: Screen, shape: tuple[int, 
 
     members, wide = points.members[ids], screen.frame.centre.dtype
     rows = points.space.stored(members) if screen.converts else points.encoded(ids)
-    factors = points.space.factors[members] if screen.converts else np.ones(len(ids))
+    factors = points.space.factors(members) if screen.converts else np.ones(len(ids))
     return Shard(
         ids=padded(ids.astype(np.int32), ring.NO_POINT),
         tie_breaks=padded(points.tie_breaks(ids).astype(np.float32)),

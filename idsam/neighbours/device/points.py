@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from idsam.common.arrays import blocks
-from idsam.common.errors import InputError
-from idsam.neighbours import rounding
-from idsam.neighbours.spaces import LARGEST_EXACT_INTEGER, Space
+from idsam.neighbours.device import rounding
+from idsam.neighbours.spaces import (
+    LARGEST_EXACT_INTEGER,
+    Space,
+    feature_ranges,
+    middle_of,
+    spaced_sample,
+)
 
-# Beyond these the square of a difference leaves float64.
-_SPREAD_RANGE = (1e-140, 1e140)
-_SAMPLE_VALUES = 2**21
 _BLOCK_BYTES = 2**23
-_BLUR_HEADROOM = 2**57
+_ERROR_HEADROOM = 2**57
 _TIE_BREAK_STEPS = 2**12  # Few enough for float32 to hold each exactly.
 
 
@@ -85,31 +86,15 @@ class Points:
         return out
 
 
-def spaced_sample(space: Space, ids: np.ndarray, max_rows: int) -> np.ndarray:
-    """Evenly spaced ones among `ids`, fewer if the points are wide."""
-    count = np.clip(_SAMPLE_VALUES // space.shape[1], 1, max_rows)
-    return ids[:: math.ceil(len(ids) / count)]
-
-
 def choose_encoding(space: Space, ids: np.ndarray) -> Encoding:
-    """Rounding grows with the norms, so the centre is put where it keeps them small."""
     sample = space[spaced_sample(space, ids, 255)]
     if space.dtype == np.uint8 and np.ptp(sample) >= 128:  # Pictures need no pass over the data.
         return Encoding(np.array(128.0), 1.0, np.dtype(np.int8), 255.0)
-    low, high = np.array(math.inf), np.array(-math.inf)
-    is_whole = bool((sample[0] % 1 == 0).all())
-    for _, block in blocks(space, ids, "Checking"):
-        low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
-        is_whole = is_whole and (block.dtype.kind != "f" or bool((block == np.rint(block)).all()))
+    low, high = feature_ranges(space, ids)
     spread, largest = float((high - low).max()), max(-low.min(), high.max())
-    if space.dtype.kind in "ui" and largest >= LARGEST_EXACT_INTEGER:
-        raise InputError("The data holds integers beyond 2**53. Subtract their common offset.")
-    if is_whole and spread <= 255 and largest < LARGEST_EXACT_INTEGER / 2:
+    if spread <= 255 and largest < LARGEST_EXACT_INTEGER / 2 and space.is_whole:
         return Encoding(np.maximum(low, high - 127), 1.0, np.dtype(np.int8), spread)
-    if spread and not _SPREAD_RANGE[0] < spread < _SPREAD_RANGE[1]:
-        raise InputError(f"The values span {spread:.3g}, outside {_SPREAD_RANGE}. Rescale them.")
     # A power of two scales without rounding, and brings every value within [-1, 1]. On a small
-    # enough scale, the allowance for underflow covers the space's blur too.
-    _, exponent = math.frexp(max(spread, space.blur * _BLUR_HEADROOM))
-    centre = np.median(sample.astype(np.float64), axis=0)
-    return Encoding(centre, 2.0**-exponent, np.dtype(np.float32), spread)
+    # enough scale, the allowance for underflow covers the space's rounding error too.
+    _, exponent = math.frexp(max(spread, space.rounding_error * _ERROR_HEADROOM))
+    return Encoding(middle_of(sample), 2.0**-exponent, np.dtype(np.float32), spread)
