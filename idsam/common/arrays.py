@@ -5,7 +5,7 @@ import mmap
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -48,6 +48,13 @@ def take(rows: Rows, indices: np.ndarray) -> np.ndarray:
     if mapping is None or len(indices) == 0:
         return np.ascontiguousarray(rows[indices], dtype)
     taken = np.empty((len(indices), *rows.shape[1:]), dtype)
+    if 0 <= indices[0] <= len(rows) - len(indices) and (np.diff(indices) == 1).all():  # A slice is copied once, and a list of rows twice.
+        step = max(1, _MAPPED_BYTES // max(1, taken[0].nbytes))
+        run = cast(np.ndarray, rows)[indices[0] : indices[-1] + 1]
+        for start in range(0, len(run), step):
+            taken[start : start + step] = run[start : start + step]
+            release()
+        return taken
     # Go through the file once, one stretch at a time, so little of it is ever resident.
     order = np.argsort(indices)
     stretch = indices[order].astype(np.int64) * row_size(rows) * dtype.itemsize // _MAPPED_BYTES

@@ -140,7 +140,8 @@ class Neighbourhoods:
         if not (noises := [fit.noise for fit in fits if fit.noise is not None]):
             return None
         # Samples that overlap count for no more than the rows they cover together.
-        covered = len(np.unique(np.concatenate(self.sampled_rows))) / len(self.sampled_rows[0])
+        times_drawn = np.bincount(np.concatenate(self.sampled_rows))
+        covered = np.count_nonzero(times_drawn) / len(self.sampled_rows[0])
         error = float(np.mean(noises)) / math.sqrt(covered)
         return trust.interval(value, error) if math.isfinite(value * error) else None
 
