@@ -48,7 +48,8 @@ def take(rows: Rows, indices: np.ndarray) -> np.ndarray:
     if mapping is None or len(indices) == 0:
         return np.ascontiguousarray(rows[indices], dtype)
     taken = np.empty((len(indices), *rows.shape[1:]), dtype)
-    if 0 <= indices[0] <= len(rows) - len(indices) and (np.diff(indices) == 1).all():  # A slice is copied once, and a list of rows twice.
+    # A slice is copied once, and a list of rows twice.
+    if 0 <= indices[0] <= len(rows) - len(indices) and (np.diff(indices) == 1).all():
         step = max(1, _MAPPED_BYTES // max(1, taken[0].nbytes))
         run = cast(np.ndarray, rows)[indices[0] : indices[-1] + 1]
         for start in range(0, len(run), step):
