@@ -40,7 +40,7 @@ class Examples:
 
 
 def for_device(inputs: np.ndarray) -> np.ndarray:
-    return inputs if inputs.dtype == np.uint8 else inputs.astype(np.float32)
+    return inputs if inputs.dtype == np.uint8 else inputs.astype(np.float32, copy=False)
 
 
 def place(tree: Any, sharding: NamedSharding) -> Any:

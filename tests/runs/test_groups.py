@@ -152,3 +152,19 @@ def test_the_labels_among_an_arrays_features_are_a_question(column):
 def test_a_feature_that_only_separates_the_classes_raises_no_question():
     data = split(saved(np.c_[X, 50 * CLASSES + X[:, 0], CLASSES == 0, 0 * CLASSES], CLASSES))
     assert remembered(data.train, data.test) == 1
+
+
+def test_a_run_of_format_3_goes_on_as_it_began():
+    """Today both its shared groups and its label -1 would be questions."""
+    test = {"x_test": X[IS_FIRST], "y_test": CLASSES[IS_FIRST] - 1, "groups_test": np.arange(60)}
+    source = saved(X[~IS_FIRST], CLASSES[~IS_FIRST] - 1, groups=PATIENT[~IS_FIRST], **test)
+    config = with_fields(config_of(source), {"max_steps": 1, "dropout.keep_prob": 1})
+    idsam.train(with_fields(config, {"data.test_groups": "all", "data.questions": "skip"}), "run")
+    record = json.loads(Path("run/config.json").read_text()) | {"format_version": 3}
+    for name in ("blank_groups", "test_groups", "questions"):
+        del record["data"][name]
+    record["overrides"]["fields"] = ["data.source", "max_steps", "dropout.keep_prob"]
+    Path("run/config.json").write_text(json.dumps(record))
+    summary = idsam.train(with_fields(config, {"max_steps": 2}), "run")
+    assert (summary.steps, summary.num_examples["test"]) == (2, 60)
+    assert "not one on new groups" in summary.caveats[0]

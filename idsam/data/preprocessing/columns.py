@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 SCALES = ("standard", "none")
 _MAX_EAGER_BYTES = 2**29
+_BLOCK_VALUES = 2**21
 
 
 class Features(NamedTuple):
@@ -164,18 +165,25 @@ class Columns:
         """The numbers, filled and scaled, and then their marks of missing."""
         fill, centre, spread, limit = np.array([self.fill, self.centre, self.spread, self.limit])
         order, marked = self._order()
+        width = len(order) + len(marked)
 
         def read(indices: np.ndarray) -> np.ndarray:
-            values = ranges.cleaned(take(numbers, indices))
-            is_missing = np.isnan(values)
-            np.copyto(values, fill, where=is_missing)
-            with np.errstate(over="ignore"):
-                values -= centre
-                values /= spread
-            scaled = np.clip(values, -limit, limit, out=values).astype(dtype, copy=False)
-            return np.hstack([scaled.take(order, axis=1), is_missing[:, marked]])
+            """In blocks, since the work takes several copies in float64."""
+            scaled = np.empty((len(indices), width), dtype)
+            step = max(1, _BLOCK_VALUES // max(1, width))
+            for start in range(0, len(indices), step):
+                values = ranges.cleaned(take(numbers, indices[start : start + step]))
+                is_missing = np.isnan(values)
+                np.copyto(values, fill, where=is_missing)
+                with np.errstate(over="ignore"):
+                    values -= centre
+                    values /= spread
+                np.clip(values, -limit, limit, out=values)
+                scaled[start : start + step, : len(order)] = values.take(order, axis=1)
+                scaled[start : start + step, len(order) :] = is_missing[:, marked]
+            return scaled
 
-        return LazyRows(read, (len(numbers), len(order) + len(marked)), dtype)
+        return LazyRows(read, (len(numbers), width), dtype)
 
     def name_at(self, at: int) -> str:
         return self.numbers[at] if self.numbers else f"column{at + 1}"

@@ -21,6 +21,7 @@ from idsam.common.arrays import is_mapped, take
 from idsam.common.errors import InputError
 from idsam.config.fields import with_fields
 from idsam.data.dataset import ReadOptions
+from idsam.data.preprocessing.columns import Columns
 from idsam.data.readers import hdf5, sources
 from tests.helpers import ROOT
 
@@ -209,7 +210,7 @@ def test_a_file_that_is_cut_short_is_refused_by_name(form, share):
     save, options = FORMS[form]
     path = Path(save())
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=path.name):
+    with pytest.raises(InputError, match=f"{path.name}.* (cannot be read|is empty|has no )"):
         values(read(path, **options))
 
 
@@ -287,6 +288,17 @@ def test_a_sparse_file_is_never_made_dense():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 50e6
+
+
+def test_preparing_sparse_rows_takes_little_more_than_the_result():
+    rows = read(mtx("x.mtx", scipy.sparse.eye_array(4000)), with_labels=False).examples
+    prepared = Columns.fit(rows, np.arange(50), "none").prepare(rows, "x")
+    tracemalloc.start()
+    dense = take(prepared, np.arange(4000))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert dense.trace() == dense.sum() == 4000
+    assert peak < 2.5 * dense.nbytes
 
 
 def test_a_table_of_numbers_is_read_without_the_slow_imports():
