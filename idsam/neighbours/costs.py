@@ -79,7 +79,7 @@ def screening(problem: Problem, width: int) -> float:
 def measuring(problem: Problem, survivors: float) -> float:
     """In the kernel, of so many pairs for each query."""
     space = problem.space
-    row_bytes = space.shape[1] * max(space.stored_dtype.itemsize, 3 if space.rounding_error else 1)
+    row_bytes = space.shape[1] * max(space.stored_dtype.itemsize, 3 if space.is_scaled else 1)
     pairs = len(problem.queries) * min(survivors, len(problem.database))
     per_pair = 20 + 4 * math.log2(problem.k + 2) + row_bytes / (25 if row_bytes < 2**14 else 18)
     return pairs * per_pair / (1.5 if problem.is_all_pairs else 1)

@@ -78,9 +78,8 @@ def suits_a_device(problem: Problem, options: SearchOptions) -> bool:
     if on_cpu < _STARTING_A_DEVICE * num_cores() or costs.by_tree(problem) < lowest_cost(problem):
         return False
     # JAX reaches an accelerator through one of these packages.
-    if "jax" not in sys.modules and not any(
-        map(importlib.util.find_spec, ("jax_plugins", "libtpu"))
-    ):
+    has_plugin = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    if "jax" not in sys.modules and not has_plugin:
         return False
     import jax
 

@@ -1,4 +1,4 @@
-"""The search by matrix products, with NumPy alone: for small problems, few queries and wide rows.
+"""The search by matrix products, for small problems, few queries and wide rows.
 
 |x|^2 + |y|^2 - 2 x.y gives every distance, to within a proved margin. Whatever could be a
 neighbour within that margin is a candidate, and is measured by subtraction where the product has
@@ -6,25 +6,23 @@ too few digits.
 """
 
 import logging
-import math
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from idsam.common.threads import even_slices, in_threads, num_cores, slices
 from idsam.neighbours import costs
+from idsam.neighbours.multiplying import Products, fits_float32, in_float32, in_float64
 from idsam.neighbours.problem import Answer, Problem, SearchOptions
 from idsam.neighbours.ranking import ranked
-from idsam.neighbours.spaces import Space, middle_of, spaced_sample
+from idsam.neighbours.spaces import Space
 
 log = logging.getLogger(__name__)
 
-_CHUNK = 1024  # Features in one product, which bounds its rounding.
-_PIECE_VALUES = 2**19  # Of the points that are converted at once.
-_SELECTED_AT_ONCE = 2**18
-_FLOAT32_LENGTHS = (1e-12, 1e15)  # Their products neither underflow nor overflow.
+_SELECTED_AT_ONCE, _SUBTRACTED_AT_ONCE = 2**18, 2**24
+_BLOCK_ROWS = (32, 512)  # With so many, reading the database costs little beside the product.
+_BLOCK_PRODUCTS = 2**36  # A second or two, which is how long Ctrl-C may have to wait.
 _UNDERFLOW = {np.float32: 2.0**-110, np.float64: 2.0**-1000}
 # A float64 product gives the distance, unless the norms are so many times its square.
 _MOST_CANCELLED = 16
@@ -34,24 +32,11 @@ _MOST_CANCELLED = 16
 Measure = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
-class Products(NamedTuple):
-    """Between some queries and the whole database."""
-
-    queries: np.ndarray
-    values: np.ndarray
-    query_norms: np.ndarray  # Squared, in float64.
-    norms: np.ndarray
-    margin: float  # A squared distance is off by at most this share of its two norms.
-
-    def rows(self, part: slice) -> "Products":
-        return Products(self.queries[part], self.values[part], self.query_norms[part], *self[3:])
-
-
 def solve_by_products(problem: Problem, options: SearchOptions) -> Answer:
     answer, is_compiled = Answer.blank(problem), costs.compiled_subtraction_pays(problem)
     measure = _compiled_measure(problem) if is_compiled else _numpy_measure(problem)
     needs_float64 = threading.Event()
-    if not (costs.float32_pays(problem, is_compiled) and _fits_float32(problem.space)):
+    if not (costs.float32_pays(problem, is_compiled) and fits_float32(problem.space)):
         needs_float64.set()
     log.debug("Search by products in float%d", 64 if needs_float64.is_set() else 32)
 
@@ -59,9 +44,8 @@ def solve_by_products(problem: Problem, options: SearchOptions) -> Answer:
         listed = _candidates(problem, products)
         if products.values.dtype == np.float32:
             # Many times k candidates mean an offset, or ties. Float64 then saves subtractions.
-            if not costs.float32_pays(
-                problem, is_compiled, np.mean(listed >= 0) * listed.shape[1] / 2
-            ):
+            per_query = np.count_nonzero(listed >= 0) / len(listed)
+            if not costs.float32_pays(problem, is_compiled, per_query / 2):
                 needs_float64.set()
                 return
             squared, is_rough = np.full(listed.shape, np.inf), listed >= 0
@@ -77,9 +61,9 @@ def solve_by_products(problem: Problem, options: SearchOptions) -> Answer:
 
     def search(block: slice) -> None:
         if not needs_float64.is_set():
-            settle_all(_in_float32(problem, problem.queries[block]))
+            settle_all(in_float32(problem, problem.queries[block]))
         if needs_float64.is_set():  # Perhaps only since this block began.
-            settle_all(_in_float64(problem, problem.queries[block]))
+            settle_all(in_float64(problem, problem.queries[block]))
 
     in_threads(search, _blocks(problem, options), "Searching")
     return answer
@@ -93,15 +77,16 @@ def _blocks(problem: Problem, options: SearchOptions) -> list[slice]:
         return slices(count, options.block_size)
     if count <= fitting and (costs.is_symmetric_product(problem) or costs.is_tiny(problem)):
         return [slice(0, count)]
-    # Reading the database for each block must cost little beside the product.
-    most = max(_SELECTED_AT_ONCE // max(len(problem.database), width), min(512, 4 * width))
-    return even_slices(count, max(1, min(most, fitting // num_cores())))
+    usual = min(4 * width, _BLOCK_ROWS[1], _BLOCK_PRODUCTS // (len(problem.database) * width))
+    size = max(usual, _BLOCK_ROWS[0], _SELECTED_AT_ONCE // max(len(problem.database), width))
+    size = max(1, min(size, fitting // num_cores()))
+    # BLAS's own threads share a lone block.
+    return slices(count, size) if count <= _BLOCK_ROWS[0] else even_slices(count, size)
 
 
 def _rows_settled_at_once(problem: Problem) -> int:
-    return max(
-        1, _SELECTED_AT_ONCE // max(len(problem.database), problem.k * problem.space.shape[1] // 64)
-    )
+    selected = _SELECTED_AT_ONCE // len(problem.database)
+    return max(1, min(selected, _SUBTRACTED_AT_ONCE // (problem.k * problem.space.shape[1])))
 
 
 def _numpy_measure(problem: Problem) -> Measure:
@@ -118,78 +103,6 @@ def _compiled_measure(problem: Problem) -> Measure:
 
     in_memory, database = problem.space.in_memory, problem.space.in_memory(problem.database)
     return lambda queries, *arrays: measure_listed(in_memory(queries), database, *arrays)
-
-
-def _fits_float32(space: Space) -> bool:
-    shortest = space.lengths.min() if space.rounding_error else space.lengths.max()
-    return bool(_FLOAT32_LENGTHS[0] < shortest and space.lengths.max() < _FLOAT32_LENGTHS[1])
-
-
-def _in_float32(problem: Problem, queries: np.ndarray) -> Products:
-    """Of the points as they are, so that float32 rows are not even copied."""
-    space, factors = problem.space, problem.space.factors
-
-    def converted(rows: np.ndarray, ids: np.ndarray, features: slice) -> np.ndarray:
-        if space.rounding_error:
-            return np.multiply(rows, factors(ids)[:, None], dtype=np.float32)
-        return np.asarray(rows, np.float32)
-
-    values = _multiply(problem, queries, np.float32, converted)
-    own, norms = ((space.lengths[ids] * factors(ids)) ** 2 for ids in (queries, problem.database))
-    return Products(queries, values, own, norms, _margin(space, np.float32))
-
-
-def _in_float64(problem: Problem, queries: np.ndarray) -> Products:
-    """Of the points less their middle, so that an offset takes no digits."""
-    space = problem.space
-    centre = middle_of(space.scaled(spaced_sample(space, problem.database, 7)))
-    ids = np.union1d(queries, problem.database)
-    norms = np.zeros((math.ceil(space.shape[1] / _CHUNK), len(ids)))
-
-    def centred(rows: np.ndarray, members: np.ndarray, features: slice) -> np.ndarray:
-        points = space.as_points(rows, members, features)
-        points -= centre[features]
-        norms[features.start // _CHUNK, ids.searchsorted(members)] = np.vecdot(points, points)
-        return points
-
-    values, totals = _multiply(problem, queries, np.float64, centred), norms.sum(axis=0)
-    own, theirs = (totals[ids.searchsorted(each)] for each in (queries, problem.database))
-    return Products(queries, values, own, theirs, _margin(space, np.float64))
-
-
-def _multiply(
-    problem: Problem,
-    queries: np.ndarray,
-    dtype: type,
-    convert: Callable[[np.ndarray, np.ndarray, slice], np.ndarray],
-) -> np.ndarray:
-    """`convert` gets some features of some stored rows, the rows' points, and those features."""
-    space, database, width = problem.space, problem.database, problem.space.shape[1]
-    values: np.ndarray = np.empty((len(queries), len(database)), dtype)
-    asking = space.stored(queries)
-    is_square = np.array_equal(queries, database)  # BLAS then works out only one half.
-    size = len(database) if is_square else _PIECE_VALUES // min(width, _CHUNK)
-    if space.bytes_to_hold(database):  # Whole rows are then read, and no more than the block has.
-        size = min(size, max(len(queries), _PIECE_VALUES // width, 16))
-    for piece in slices(len(database), size):
-        answering = asking if is_square else space.stored(database[piece])
-        for features in slices(width, _CHUNK):
-            left = convert(asking[:, features], queries, features)
-            right = (
-                left if is_square else convert(answering[:, features], database[piece], features)
-            )
-            if features.start:
-                values[:, piece] += left @ right.T
-            else:
-                np.matmul(left, right.T, out=values[:, piece])
-    return values
-
-
-def _margin(space: Space, dtype: type) -> float:
-    """A chunk's sum, the sum of the chunks, the norms, and the few steps before and after."""
-    width = space.shape[1]
-    roundings = min(width, _CHUNK) + math.ceil(width / _CHUNK) + 16
-    return roundings * float(np.finfo(dtype).eps) / 2 + (width + 16) * 2.0**-52
 
 
 def _candidates(problem: Problem, products: Products) -> np.ndarray:

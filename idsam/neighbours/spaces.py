@@ -38,6 +38,7 @@ class Stored(NamedTuple):
 class Space:
     """The rows of one selection, or of two in turn, as flat points. It reads like an array."""
 
+    is_scaled = False  # Whether a point is other than its stored row.
     rounding_error = 0.0  # How far the rounding in making the points can put a distance off.
 
     def __init__(self, *parts: Selection) -> None:
@@ -89,7 +90,7 @@ class Space:
         else:
             rows, places = self.stored(ids), np.arange(len(ids))
         assert rows is not None
-        return Stored(_for_compiled_code(rows), places, self.factors(ids), self.rounding_error > 0)
+        return Stored(_for_compiled_code(rows), places, self.factors(ids), self.is_scaled)
 
     def bytes_to_hold(self, ids: np.ndarray) -> int:
         """For each of these points, in `in_memory`."""
@@ -117,9 +118,11 @@ class Space:
         """Refuse values whose distances float64 cannot hold. Only 64-bit numbers can be such."""
         if self.dtype.itemsize < 8:
             return
-        is_integer, ends = self.dtype.kind in "ui", self.scaled(np.array([0, len(self) - 1]))
+        is_integer = self.dtype.kind in "ui"
+        few = self.scaled(np.array([0, len(self) // 2, len(self) - 1]))
         longest = LARGEST_EXACT_INTEGER / 2 if is_integer else _SPREAD_RANGE[1] / 2
-        if self.lengths.max() < longest and np.ptp(ends, axis=0).max() > _SPREAD_RANGE[0]:
+        # Mostly, the rows' lengths and three of the rows spare a pass over the data.
+        if self.lengths.max() < longest and np.ptp(few, axis=0).max() > _SPREAD_RANGE[0]:
             return
         low, high = feature_ranges(self, np.arange(len(self)))
         if is_integer and max(-low.min(), high.max()) >= LARGEST_EXACT_INTEGER:
@@ -145,6 +148,8 @@ class Space:
 
 class Directions(Space):
     """The rows as unit vectors."""
+
+    is_scaled = True
 
     def __init__(self, *parts: Selection) -> None:
         super().__init__(*parts)

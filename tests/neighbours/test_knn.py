@@ -32,6 +32,8 @@ DATA = {
     "low rank": lambda rng: low_rank(rng).astype(np.float32),
     "tiny": lambda rng: (1e-6 * low_rank(rng)).astype(np.float32),
     "huge": lambda rng: (1e6 * low_rank(rng)).astype(np.float32),
+    "squares that underflow": lambda rng: (1e-23 * low_rank(rng)).astype(np.float32),
+    "squares that overflow": lambda rng: (1e19 * low_rank(rng)).astype(np.float32),
     "beyond float32": lambda rng: 1e100 * low_rank(rng),
     "offset": lambda rng: (rng.normal(size=(N, D)) + 1e4 * np.eye(D)[0]).astype(np.float32),
     "distant clusters": lambda rng: two_clusters(rng, 1e4).astype(np.float32),

@@ -12,7 +12,8 @@ from idsam.neighbours.spaces import middle_of, spaced_sample
 
 _WIDTHS = (16, 32, 64, 128, 192, 256)
 _ORDERING_AXES = 16
-_BASIS_ROWS, _PROBE_ROWS, _PROBE_QUERIES = 2048, 1024, 48
+_ROWS_PER_DIRECTION = 8
+_PROBE_ROWS, _PROBE_QUERIES = 1024, 48
 _CODE_ERROR = 0.015  # The usual rounding error of a code, as a share of its length.
 
 
@@ -56,12 +57,14 @@ def choose_frame(problem: Problem, options: SearchOptions) -> CodeFrame:
     widths = _affordable_widths(problem) if options.path == "auto" else []
     if options.path == "pruned":
         widths = [min(_WIDTHS[3], math.ceil(features / 2))]
+    # A basis takes room several times over while it is fitted.
     widths = [width for width in widths if 32 * features * width <= options.budget] or widths[:1]
     directions = np.empty((features, 0), np.float32)
     is_ordered = costs.ordering_pays(problem) or options.path == "pruned"
     if widths or is_ordered:
         count = max([_ORDERING_AXES, *widths])
-        directions = principal_directions(sample(problem.database, 8 * count), count)
+        fitted_on = sample(problem.database, _ROWS_PER_DIRECTION * count)
+        directions = principal_directions(fitted_on, count)
     widths = sorted({min(width, directions.shape[1]) for width in widths} - {0})
     asking = sample(problem.queries, _PROBE_QUERIES)
     answering = sample(problem.database, min(_PROBE_ROWS, max(64, len(problem.database) // 16)))
@@ -88,7 +91,8 @@ def _affordable_widths(problem: Problem) -> list[int]:
     dense = costs.screening(problem, features)
 
     def cost(width: int) -> float:
-        fitting = 8 * width * features * (3 + 3 * width * costs.FLOAT32_PRODUCT) + 3 * width**3
+        values = _ROWS_PER_DIRECTION * width * features
+        fitting = 3 * (values + values * width * costs.FLOAT32_PRODUCT + width**3)
         projecting = costs.num_coded(problem) * features * width * costs.FLOAT32_PRODUCT
         return 8 * fitting + 2 * projecting + costs.screening(problem, width)
 

@@ -108,7 +108,7 @@ def _measure(
 def _is_beyond(space: Space, farthest: np.ndarray, kth: np.ndarray) -> np.ndarray:
     """Whether all that was left out, being roughly as far as the last candidate, lies beyond."""
     floor = np.sqrt(farthest) * (1 - rough_share(space.shape[1]))
-    floor -= ROUGH_DIRECTIONS if space.rounding_error else 0
+    floor -= ROUGH_DIRECTIONS if space.is_scaled else 0
     return np.sqrt(kth) + tolerance(space, np.sqrt(kth)) < floor
 
 
