@@ -96,12 +96,10 @@ def by_kernel(problem: Problem, width: int, survivors: float) -> float:
     return coding + screening(problem, width) + measuring(problem, survivors) + finishing
 
 
-def ordering_pays(problem: Problem) -> bool:
-    """Whether to put near points in one tile. That spares about half of the measuring."""
+def ordering_pays(problem: Problem, survivors: float) -> bool:
+    """Whether to put near points in one tile. That spares about a third of the measuring."""
     ordering = num_coded(problem) * (1000 * num_cores() + problem.space.shape[1])
-    return (
-        len(problem.database) > 4096 and measuring(problem, nearest_so_far(problem)) > 3 * ordering
-    )
+    return len(problem.database) > 4096 and measuring(problem, survivors) > 3 * ordering
 
 
 def num_coded(problem: Problem) -> int:

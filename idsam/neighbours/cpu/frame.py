@@ -60,8 +60,7 @@ def choose_frame(problem: Problem, options: SearchOptions) -> CodeFrame:
     # A basis takes room several times over while it is fitted.
     widths = [width for width in widths if 32 * features * width <= options.budget] or widths[:1]
     directions = np.empty((features, 0), np.float32)
-    is_ordered = costs.ordering_pays(problem) or options.path == "pruned"
-    if widths or is_ordered:
+    if widths or costs.ordering_pays(problem, 2 * costs.nearest_so_far(problem)):
         count = max([_ORDERING_AXES, *widths])
         fitted_on = sample(problem.database, _ROWS_PER_DIRECTION * count)
         directions = principal_directions(fitted_on, count)
@@ -72,6 +71,7 @@ def choose_frame(problem: Problem, options: SearchOptions) -> CodeFrame:
     by_width = {width: costs.by_kernel(problem, width, left) for width, left in survivors.items()}
     best = min(by_width, key=by_width.__getitem__)
     best = widths[0] if options.path == "pruned" and widths else best
+    is_ordered = costs.ordering_pays(problem, survivors[best]) or options.path == "pruned"
     axes = directions[:, : _ORDERING_AXES if is_ordered else 0]
     basis = np.hstack([axes, for_codes(directions[:, :best])] if best in widths else [axes])
     return CodeFrame(centre, scale, basis, axes.shape[1], by_width[best])
