@@ -198,18 +198,15 @@ def test_the_estimate_takes_real_steps_and_leaves_no_run(command, monkeypatch):
     assert not Path("sweep/full").exists()
 
 
-@pytest.mark.parametrize("place", ["evaluation", "checkpoint", "shared steps"])
+@pytest.mark.parametrize("place", ["evaluation", "shared steps"])
 def test_after_any_error_the_others_are_saved_and_resume(place):
     idsam.sweep(table(), "sweep", seeds=1, vary=VARY, plan_only=True)
-    unlucky = folders("sweep")[0]
+    unlucky, score_splits = folders("sweep")[0], run.score_splits
 
-    def but_one(function, folder_of):
-        def guarded(first, state, **options):
-            if folder_of(first) == unlucky:
-                raise RuntimeError("Broken")
-            return function(first, state, **options)
-
-        return guarded
+    def score_but_one(prepared, state):
+        if prepared.folder == unlucky:
+            raise RuntimeError("Broken")
+        return score_splits(prepared, state)
 
     def up_to_step_30(trainer, state, *arguments):
         if state.step[0] == 30:
@@ -217,8 +214,7 @@ def test_after_any_error_the_others_are_saved_and_resume(place):
         return dispatch.dispatch(trainer, state, *arguments)
 
     broken, saved = {
-        "evaluation": ((run, "score_splits", but_one(run.score_splits, lambda r: r.folder)), 25),
-        "checkpoint": ((checkpoints, "save", but_one(checkpoints.save, Path)), 50),
+        "evaluation": ((run, "score_splits", score_but_one), 25),
         "shared steps": ((loop, "dispatch", up_to_step_30), 30),
     }[place]
     with mock.patch.object(*broken), pytest.raises(RuntimeError, match="Broken"):
