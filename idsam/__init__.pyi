@@ -37,7 +37,8 @@ from .runs.train import train as train
 from .studies.complexity.study import complexity_study as complexity_study
 from .studies.sweep.report import report as report
 from .studies.sweep.runner import sweep as sweep
-from .training.sam import sam as sam
+from .training.optax_sam import sam as sam
+from .training.sam import value_and_sam_grad as value_and_sam_grad
 from .workdir.records import Summary as Summary
 
 __version__: str

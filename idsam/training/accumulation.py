@@ -16,11 +16,12 @@ from idsam.data.batches import Batch
 from idsam.data.dataset import Modality
 from idsam.models.variables import count_parameters, variable_shapes
 from idsam.training.pipeline import Microbatches
+from idsam.training.sam import Ascent, Pass, two_passes, two_passes_in_a_loop
 from idsam.training.sharding import BatchSharding, map_groups
 
 _MAX_GRADIENT_BYTES = 2**24  # Of the microbatches that are taken at once.
 
-Gradient = Callable[[Any, Any], tuple[Any, Any]]  # Gives the gradients, and what else it found.
+Gradient = Callable[[Any, Any], tuple[Any, Any]]  # Gives what it found, and the gradients.
 
 
 class AccumulationPlan(NamedTuple):
@@ -68,18 +69,16 @@ def for_each_group(
 
 
 def both_passes(
-    one_pass: Gradient, params: Any, sharding: BatchSharding, plan: AccumulationPlan
+    one_pass: Pass, ascent: Ascent, params: Any, sharding: BatchSharding, plan: AccumulationPlan
 ) -> tuple[Any, Any]:
-    """`one_pass(uphill, is_ascent)` twice: the second's gradients, and what the first found.
-
-    A first pass that ascends along zeros is the same program as the second.
-    """
-    level = _zeros_by_group(params, sharding) if plan.shares_passes else None
-    if plan.shares_passes and not plan.on_host:
-        grads, found = jax.lax.scan(one_pass, level, np.array([True, False]))
-        return grads, jax.tree.map(lambda by_pass: by_pass[0], found)
-    uphill, found = one_pass(level, np.True_)
-    return one_pass(uphill, np.False_)[0], found
+    """SAM for each group. `one_pass` takes weights by group, or None for `params`."""
+    if not plan.shares_passes:
+        return two_passes(one_pass, ascent, None)
+    by_group = _copies_by_group(params, sharding)
+    if plan.on_host:  # With weights by group, the first pass is the same program as the second.
+        return two_passes(one_pass, ascent, by_group)
+    zeros = jax.lax.with_sharding_constraint(optax.tree.zeros_like(by_group), sharding.by_group())
+    return two_passes_in_a_loop(one_pass, ascent, zeros)
 
 
 def _sum_in_scan(one: Callable[[Any], Any], turns: np.ndarray) -> Any:
@@ -112,10 +111,10 @@ def _take(batch: Microbatches, number: Any, sharding: BatchSharding) -> tuple[Ba
 
 
 @jax.jit
-def _zeros_by_group(params: Any, sharding: BatchSharding) -> Any:
+def _copies_by_group(params: Any, sharding: BatchSharding) -> Any:
     count = sharding.groups_per_microbatch
-    zeros = jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), params)
-    return jax.lax.with_sharding_constraint(zeros, sharding.by_group())
+    copies = jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), params)
+    return jax.lax.with_sharding_constraint(copies, sharding.by_group())
 
 
 @functools.partial(jax.jit, donate_argnames="total")

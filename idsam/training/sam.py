@@ -1,100 +1,102 @@
-"""Sharpness-aware minimisation (Foret et al. 2021) as an Optax transformation."""
+"""Sharpness-aware minimisation (Foret et al. 2021): gradient, ascent, gradient."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax.typing import ArrayLike
-from optax.contrib import SAMState
 
 from idsam.common.errors import InputError
 
 _LEAST_SCALE = 0.01  # ASAM's eta, which lets a weight of zero move.
 
 Result = TypeVar("Result")
+Pass = Callable[[Any, Any], tuple[Any, Any]]  # (weights, is_ascent) -> (value, gradient)
+Ascent = Callable[[Any], Any]  # A gradient -> the weights uphill along it.
 
 
-class _Steps(NamedTuple):
-    """Only a schedule needs them, so a constant rho keeps the state that people have stored."""
+def two_passes(one_pass: Pass, ascent: Ascent, params: Any) -> tuple[Any, Any]:
+    """SAM itself: the value at `params`, and the gradient uphill of them."""
+    value, uphill = one_pass(params, np.True_)
+    _, grads = one_pass(ascent(uphill), np.False_)
+    return value, grads
 
-    steps_taken: jax.Array
+
+def two_passes_in_a_loop(one_pass: Pass, ascent: Ascent, zeros: Any) -> tuple[Any, Any]:
+    """The same, with `one_pass` compiled once. The first pass ascends along `zeros`."""
+
+    def turn(uphill: Any, is_ascent: Any) -> tuple[Any, Any]:
+        value, grads = one_pass(ascent(uphill), is_ascent)
+        return grads, value
+
+    grads, values = jax.lax.scan(turn, zeros, np.array([True, False]))
+    return jax.tree.map(lambda by_pass: by_pass[0], values), grads
 
 
-def sam(
-    optimizer: optax.GradientTransformation,
-    rho: float | optax.Schedule = 0.05,
+def value_and_sam_grad(
+    fun: Callable[..., Any],
+    rho: ArrayLike = 0.05,
+    *,
+    has_aux: bool = False,
     adaptive: bool = False,
-    every: int | None = None,
-) -> optax.GradientTransformationExtraArgs:
-    """Give `optimizer` the gradient at w + rho * g / |g|, where g is the gradient at w.
+    axis_name: Hashable | None = None,
+) -> Callable[..., tuple[Any, Any]]:
+    """As `jax.value_and_grad`, but the gradient is taken at w + rho * g / |g|.
 
-    One `update` is one whole step, and takes `grad_fn(params, i)` as in Optax's opaque mode. That
-    function should use the same batch and dropout key that gave g. A `rho` that is given to
-    `update` holds for that step. Other keyword arguments go on to `optimizer`.
+    The value and any aux are those at w. Both passes get the same arguments, and so the same batch
+    and dropout key. The result is an ordinary gradient, for any optimiser or train state.
 
     Args:
-        optimizer: Takes the step.
-        rho: The length of the ascent, or a schedule of it. With 0, `grad_fn` is not called.
+        fun: The loss. Its first argument is the parameters.
+        rho: The length of the ascent. It may be traced. A plain 0 costs one pass.
+        has_aux: Whether `fun` returns a pair of the loss and anything else.
         adaptive: ASAM (Kwon et al. 2021), which measures the ascent in each weight's own size. It
             wants a rho of about 0.5. Parameters named "bias" are not scaled.
-        every: Ascend only in the first of so many steps. The others take g, and cost one pass.
+        axis_name: Under `pmap`, `shard_map` or `vmap`, each replica ascends on its own examples,
+            and the gradient is their mean. The value and the aux stay each replica's own.
 
-    >>> tx, w = sam(optax.sgd(0.1), rho=0.05), jnp.array(1.0)
-    >>> gradient = jax.grad(lambda w: w**2 / 2)
-    >>> updates, _ = tx.update(gradient(w), tx.init(w), w, grad_fn=lambda w, i: gradient(w))
-    >>> round(float(w + updates), 3)
-    0.895
+    >>> loss, gradient = value_and_sam_grad(lambda w: w**2 / 2, rho=0.5)(1.0)
+    >>> float(loss), float(gradient)
+    (0.5, 1.5)
     """
-    is_known = not callable(rho) and not isinstance(rho, jax.core.Tracer)
-    if is_known and not (math.isfinite(rho) and rho >= 0):  # type: ignore[arg-type,operator]
+    if callable(rho):
+        raise InputError("rho is a function. For a schedule, give its value: rho=schedule(step).")
+    is_off = is_known_zero(rho)
+    value_and_grad = jax.value_and_grad(fun, has_aux=has_aux)
+
+    def value_and_sam_gradient(params: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        if axis_name is not None:
+            params = _own_copy(params, axis_name)
+
+        def one_pass(weights: Any, is_ascent: Any) -> tuple[Any, Any]:
+            return value_and_grad(weights, *args, **kwargs)
+
+        def ascent(uphill: Any) -> Any:
+            return ascend(params, uphill, rho, adaptive)
+
+        value, grads = one_pass(params, False) if is_off else two_passes(one_pass, ascent, params)
+        return value, grads if axis_name is None else jax.lax.pmean(grads, axis_name)
+
+    return value_and_sam_gradient
+
+
+def _own_copy(params: Any, axis_name: Hashable) -> Any:
+    """Under `shard_map`, the gradient of shared weights would already be summed over replicas."""
+    is_replica = jax.lax.axis_index(axis_name) >= 0
+    return jax.tree.map(lambda weight: jnp.where(is_replica, weight, 0), params)
+
+
+def is_known_zero(rho: Any) -> bool:
+    """Whether rho is known to be 0. One that is known to be wrong is refused."""
+    if callable(rho) or isinstance(rho, jax.core.Tracer):
+        return False
+    if not (math.isfinite(rho) and rho >= 0):
         raise InputError(f"rho is {rho}; it must be finite and at least 0.")
-    if isinstance(every, int | float) and (every < 1 or every % 1):
-        raise InputError(f"every is {every}; it must be a whole number from 1 up.")
-    is_off = is_known and rho == 0
-    if isinstance(optimizer, optax.MultiSteps):  # It takes extra arguments without saying so.
-        optimizer = optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)
-    base = optax.with_extra_args_support(optimizer)
-
-    def init(params: optax.Params) -> optax.OptState:
-        if is_off and every is None:
-            return base.init(params)
-        steps = _Steps(jnp.int32(0)) if callable(rho) else optax.EmptyState()
-        return SAMState(jnp.int32(0), base.init(params), steps, cache=None)
-
-    def own_rho(state: Any) -> ArrayLike:
-        return rho(state.adv_state.steps_taken) if callable(rho) else rho
-
-    def update(
-        updates: optax.Updates,
-        state: Any,
-        params: optax.Params | None = None,
-        *,
-        grad_fn: Callable[[Any, int], optax.Updates] | None = None,
-        rho: ArrayLike | None = None,
-        **extra_args: Any,
-    ) -> tuple[optax.Updates, optax.OptState]:
-        if rho is not None or not is_off:
-            if grad_fn is None or params is None:
-                raise InputError("SAM's update needs the params and a grad_fn(params, i).")
-            length = own_rho(state) if rho is None else rho
-            grads = updates
-            updates = if_due(
-                every is None or state.steps_since_sync == 0,
-                lambda: grad_fn(ascend(params, grads, length, adaptive), 0),
-                lambda: grads,
-            )
-        # `inject_hyperparams` may have changed rho from or to 0 since the state was made.
-        if not isinstance(state, SAMState):
-            return base.update(updates, state, params, **extra_args)
-        updates, opt_state = base.update(updates, state.opt_state, params, **extra_args)
-        steps = jax.tree.map(optax.safe_increment, state.adv_state)
-        since_ascent = (state.steps_since_sync + 1) % (1 if every is None else jnp.int32(every))
-        return updates, SAMState(since_ascent, opt_state, steps, cache=None)
-
-    return optax.GradientTransformationExtraArgs(init, update)
+    return bool(rho == 0)
 
 
 def if_due(is_due: Any, due: Callable[[], Result], otherwise: Callable[[], Result]) -> Result:

@@ -38,7 +38,7 @@ def train_step(
     losses = []
     for phase in phases_of(trainer.model):
         gradient = functools.partial(sam_gradient, trainer, phase, state, hyper)
-        grads, aux = accumulate(gradient, batch, trainer.sharding, trainer.accumulation)
+        aux, grads = accumulate(gradient, batch, trainer.sharding, trainer.accumulation)
         state = apply_gradients(trainer, phase, state, grads, aux, hyper)
         losses.append(aux.loss)
     return state, jnp.stack(losses)
@@ -51,21 +51,29 @@ def sam_gradient(
     hyper: Hyperparameters,
     examples: Batch,
     groups: jax.Array,
-) -> tuple[Any, Aux]:
+) -> tuple[Aux, Any]:
     """For each group of `sam.m` examples, the gradient after an ascent of its own."""
     each_group = functools.partial(for_each_group, trainer.sharding, trainer.accumulation)
     examples = each_group(Partial(augmented, trainer, phase, state.step, hyper), examples, groups)
 
-    def one_pass(uphill: Any, is_ascent: Any) -> tuple[Any, Aux]:
+    def one_pass(params: Any, is_ascent: Any) -> tuple[Aux, Any]:
         gradient = Partial(loss_gradient, trainer, phase, state, hyper, is_ascent)
-        return each_group(gradient, examples, groups, uphill)
+        return each_group(gradient, examples, groups, params)
 
-    def two_passes() -> tuple[Any, Aux]:
+    def with_ascent() -> tuple[Aux, Any]:
+        ascent = functools.partial(each_group, Partial(ascended, trainer, phase, state, hyper))
         params = phase.trained(state.variables["params"])
-        return both_passes(one_pass, params, trainer.sharding, trainer.accumulation)
+        return both_passes(one_pass, ascent, params, trainer.sharding, trainer.accumulation)
 
     ascends = trainer.use_sam and (trainer.sam_every == 1 or state.step % trainer.sam_every == 0)
-    return if_due(ascends, two_passes, lambda: one_pass(None, False))
+    return if_due(ascends, with_ascent, lambda: one_pass(None, False))
+
+
+def ascended(
+    trainer: Trainer, phase: Phase, state: TrainState, hyper: Hyperparameters, uphill: Any
+) -> Any:
+    params, rho = phase.trained(state.variables["params"]), trainer.rule.rho(state.dropout)
+    return ascend(params, uphill, hyper.rho if rho is None else rho, trainer.adaptive_sam)
 
 
 def augmented(
@@ -85,9 +93,9 @@ def loss_gradient(
     is_ascent: jax.Array,
     batch: MixedBatch,
     group: jax.Array,
-    uphill: Any,
-) -> tuple[Any, Aux]:
-    """One pass over one group, at the weights that an ascent along `uphill` leads to."""
+    params: Any,
+) -> tuple[Aux, Any]:
+    """One pass over one group, at `params` or else at the state's own weights."""
     # One dropout key gives both passes the same masks. ShakeDrop acts only in the descent.
     _, dropout_key, descent_key = group_keys(hyper.seed, state.step, group, phase)
     which_pass: Any = (
@@ -122,11 +130,10 @@ def loss_gradient(
         penalty = l2_penalty(params, spared=trainer.optimizer.pretrained)
         return losses.sum() + hyper.weight_decay * penalty, aux
 
-    params = phase.trained(state.variables["params"])
-    if uphill is not None:
-        rho = trainer.rule.rho(state.dropout)
-        params = ascend(params, uphill, hyper.rho if rho is None else rho, trainer.adaptive_sam)
-    return jax.grad(loss_fn, has_aux=True)(params)
+    if params is None:
+        params = phase.trained(state.variables["params"])
+    grads, aux = jax.grad(loss_fn, has_aux=True)(params)
+    return aux, grads
 
 
 @functools.partial(jax.jit, donate_argnames="state")

@@ -142,7 +142,7 @@ def test_one_program_takes_the_step_that_the_host_takes_in_parts(at_once):
 def test_the_two_passes_share_one_compilation():
     with compilations() as names:
         take_steps(TinyNet(3), 4, rho=0.1)
-    assert sum("map_groups" in name for name in names) == 2  # The other is the augmentation.
+    assert sum("map_groups" in name for name in names) == 3  # With augmentation and the ascent.
 
     def convolutions(**options):
         trainer, state, hyper = begin(MODEL, 8, plan=IN_SCAN, **options)
@@ -215,7 +215,7 @@ def test_ensnet_trains_its_base_and_then_its_subnets():
     )
     for phase, trained in zip(phases_of(model), [{"trunk", "head"}, {"subnets"}], strict=True):
         before = jax.tree.map(np.array, state.variables)
-        grads, aux = jax.jit(loss_gradient)(
+        aux, grads = jax.jit(loss_gradient)(
             trainer, phase, state, hyper, False, MixedBatch(*BATCH), 0, None
         )
         state = apply_gradients(trainer, phase, state, grads, aux, hyper)
