@@ -140,6 +140,7 @@ def test_every_config_field_and_public_name_is_documented():
         "rules.thesis",
         "rules.auto",
         "training.sam",
+        "training.optax_sam",
     ],
 )
 def test_docstring_examples(module):
