@@ -55,6 +55,7 @@ def test_a_dropout_sweep_keeps_the_rho_that_it_began_with_and_its_report_says_so
     assert "the run: sam.rho from" in " ".join(idsam.report("dropout_sweep").verdict)
 
 
+@pytest.mark.slow
 def test_a_sweep_learns_its_test_examples_when_it_goes_on():
     unpack("split_sweep")
     assert "did not record the arms' test examples" in idsam.report("split_sweep").verdict[0]

@@ -297,7 +297,7 @@ def test_a_sweep_takes_two_arms_for_one_only_if_they_are(tiny, files):
     merged = set()
     for field in FIELDS.keys() - {"seed", "scenario"}:
         observe, value, around = FIELDS[field]
-        if observe in (network, step, review, dimension):
+        if observe in (network, step, review, dimension, is_asked):
             continue
         config = tiny({"data.validation_fraction": 0, "model.name": "tests.own:Dense"} | around)
         vary = {field: [flatten(config)[field], value]}

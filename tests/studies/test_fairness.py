@@ -34,7 +34,8 @@ def config(changes=()):
 
 def planned_arms(vary, changes=(), folder="s"):
     idsam.sweep(config(changes), folder, seeds=1, vary=vary, plan_only=True)
-    return [arm["roles"] for arm in json.loads(Path(folder, "sweep.json").read_text())["arms"]]
+    arms = json.loads(Path(folder, "sweep.json").read_text())["arms"]
+    return [[tuple(cell.values()) for cell in (arm["overrides"], *arm["same_as"])] for arm in arms]
 
 
 @pytest.mark.slow
@@ -99,16 +100,9 @@ def test_the_default_arms_are_refused_for_a_model_that_ignores_them():
 
 def test_equal_arms_are_one_also_when_they_come_later():
     rules = {"dropout.keep_prob": [1, None], "dropout.rule": ["none", "auto"]}
-    first, second = planned_arms(rules)
-    assert first == [
-        "dropout.keep_prob=1.0 dropout.rule=none",
-        "baseline",
-        "dropout.keep_prob=1.0 dropout.rule=auto",
-        "dropout.keep_prob=None dropout.rule=none",
-    ]
-    assert second == ["dropout.keep_prob=None dropout.rule=auto"]
+    assert planned_arms(rules) == [[(1, "none"), (1, "auto"), (None, "none")], [(None, "auto")]]
     later = planned_arms({"dropout.keep_prob": [1, 0.8], "dropout.rule": ["none", "search"]})
-    assert [len(roles) for roles in later] == [5, 1, 2]
+    assert [len(cells) for cells in later] == [4, 1, 2]
 
 
 def test_a_sweep_of_dropout_holds_rho_and_any_other_names_what_moved():

@@ -60,8 +60,7 @@ class Arm:
         return self.overrides, *self.same_as
 
     def standing_for(self, equal: "Arm") -> "Arm":
-        roles, same_as = self.roles + equal.roles, self.same_as + equal.cells
-        return dataclasses.replace(self, roles=roles, same_as=same_as)
+        return dataclasses.replace(self, same_as=self.same_as + equal.cells)
 
     def is_scored_like(self, other: "Arm", split: str) -> bool | None:
         """Whether both have the same examples in that split. Formats 1 to 3 may not tell."""

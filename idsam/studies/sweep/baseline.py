@@ -65,5 +65,5 @@ def _promoted(arm: Arm, wanted: Mapping[str, Any]) -> Arm:
     if arm.is_a_rate:
         return dataclasses.replace(arm, roles=(*arm.roles, BASELINE))
     others = tuple(cell for cell in arm.cells if cell != wanted)
-    roles = tuple(dict.fromkeys((arm_at(arm.scenario, wanted).label, BASELINE, *arm.roles)))
+    roles = arm_at(arm.scenario, wanted).label, BASELINE
     return dataclasses.replace(arm, overrides=wanted, same_as=others, roles=roles)

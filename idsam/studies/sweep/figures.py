@@ -2,13 +2,14 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from idsam.common.figures import COLOURS, GREY, panels
+from idsam.config.fields import as_text
 from idsam.studies.curves import MAGNITUDES, PANEL_SIZE, PERCENTAGES, POINTS, axis_limits, band
 from idsam.studies.page import Chart
 from idsam.studies.statistics import mean_of
@@ -17,7 +18,8 @@ from idsam.studies.sweep.results import Outcome, Results
 
 _MIN_BIN_COUNT = 10
 _LINEAR_POINTS = 5
-_TICK_LETTERS = 45  # As many as fit under a panel.
+_TICK_LETTERS = 60  # As many as fit under a panel.
+_LEGEND_LETTERS = 70
 _SEED_GREY = "#8c8c8c"
 _ROLE_COLOURS = {PRIMARY: COLOURS[1], BASELINE: COLOURS[2], NO_DROPOUT: COLOURS[3]}
 
@@ -147,11 +149,27 @@ def _draw_arms(axes: Any, values: dict[Arm, np.ndarray], label: str, resolution:
         axes.set_xlabel("Keep probability (1 - drop rate)")
         axes.figure.legend(loc="outside upper center", ncols=3)
     else:
-        ticks = [arm.roles[0] for arm in places]
-        is_crowded = sum(map(len, ticks)) > _TICK_LETTERS
-        style = {"rotation": 30, "horizontalalignment": "right"} if is_crowded else {}
-        axes.set_xticks(list(places.values()), ticks, **style)
-        axes.set_xlim(-0.5, len(places) - 0.5)
+        _label_arms(axes, list(values))
+
+
+def _label_arms(axes: Any, arms: list[Arm]) -> None:
+    """Where there is room, each field has a line of values under the axis, headed by its name."""
+    fields = list(arms[0].overrides)
+    columns = [[as_text(arm.overrides[field]) for field in fields] for arm in arms]
+    widest = max(len(text) for column in columns for text in column)
+    if len(arms) * (widest + 1) + max(map(len, fields)) <= _TICK_LETTERS:
+        axes.set_xticks(range(len(arms)), list(map("\n".join, columns)))
+        axes.set_xticks([-0.5], ["\n".join(fields)], minor=True, horizontalalignment="right")
+        axes.tick_params(axis="x", which="minor", length=0, pad=7)
+    else:
+        ticks = list(map(", ".join, columns))
+        axes.set_xticks(range(len(arms)), ticks, rotation=30, horizontalalignment="right")
+        axes.set_xlabel(", ".join(fields))
+    axes.set_xlim(-0.5, len(arms) - 0.5)
+
+
+def _legend_columns(arms: Iterable[Arm]) -> int:
+    return 2 if max(len(arm.label_with_rate) for arm in arms) < _LEGEND_LETTERS / 2 else 1
 
 
 def _keep_probs(run: Outcome) -> dict[float, float]:
@@ -165,9 +183,12 @@ def _paths(runs: list[Outcome]) -> Figure:
         lines = {}
         for run in runs:
             path = _keep_probs(run)
-            [lines[run.arm.label]] = axes.plot(path.keys(), path.values(), color=colours[run.arm])
+            style = {"color": colours[run.arm], "marker": "o" if len(path) == 1 else ""}
+            [lines[run.arm.label]] = axes.plot(path.keys(), path.values(), **style)
         axes.set(xlabel="Step", ylabel="Keep probability", ylim=(0, 1.02))
-        figure.legend(lines.values(), lines.keys(), loc="outside upper center", ncols=2)
+        figure.legend(
+            lines.values(), lines.keys(), loc="outside upper center", ncols=_legend_columns(colours)
+        )
     return figure
 
 
@@ -185,7 +206,7 @@ def _curves(results: Results, arms: dict[Arm, str], field: str, label: str) -> F
         if drawn:
             axes.set_ylim(axis_limits(drawn, possible))
         axes.set(xlabel="Step", ylabel=label)
-        figure.legend(loc="outside upper center", ncols=2)
+        figure.legend(loc="outside upper center", ncols=_legend_columns(arms))
     return figure
 
 
@@ -222,5 +243,5 @@ def _calibration(results: Results, arms: dict[Arm, str]) -> Figure:
             accuracy = [each["accuracy"] for each in shown]
             axes.plot(confidence, accuracy, "o-", color=colour, label=arm.label_with_rate)
         axes.set(xlabel="Confidence", ylabel="Accuracy")
-        figure.legend(loc="outside upper center", ncols=2)
+        figure.legend(loc="outside upper center", ncols=_legend_columns(arms))
     return figure

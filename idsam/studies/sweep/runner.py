@@ -27,7 +27,7 @@ from idsam.studies.sweep.fairness import check_every_field_acts
 from idsam.studies.sweep.joining import base_settings, max_steps_of, settle_base, store_plan
 from idsam.studies.sweep.plan import BASE_CONFIG, Plan
 from idsam.studies.sweep.planning import plan_scenario, plan_varied
-from idsam.studies.sweep.varying import checked_values
+from idsam.studies.sweep.varying import arm_at, checked_values
 from idsam.training.divergence import DivergedError
 from idsam.workdir import records
 from idsam.workdir.folder import BusyError, local_folder
@@ -172,6 +172,8 @@ def _show(plan: Plan, num_mine: int, steps: str = "") -> None:
     for arm in plan.arms:
         rates = f"keep {arm.keep_prob:.3f}  drop {1 - arm.keep_prob:.3f}  " if arm.is_a_rate else ""
         log.info("  %-5s  %s%s", arm.scenario, rates, arm.label)
+        for cell in arm.same_as:
+            log.info("  %-5s    the same run: %s", "", arm_at(arm.scenario, cell).label)
     for reason in (*plan.left_out, *foreseen(plan)):
         log.warning("%s", reason)
 
