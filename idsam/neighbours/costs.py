@@ -110,7 +110,7 @@ def _float32_products(problem: Problem) -> float:
     """For one query, as are the functions below. It includes selecting the candidates."""
     count, share = len(problem.database), 0.55 if is_symmetric_product(problem) else 1
     selecting = 2.5 if count >= 32 * max(problem.k, 8) else 4
-    return count * (share * FLOAT32_PRODUCT * problem.space.shape[1] + selecting)
+    return 500 + count * (share * FLOAT32_PRODUCT * problem.space.shape[1] + selecting)
 
 
 def _float64_extra(problem: Problem) -> float:
