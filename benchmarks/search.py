@@ -5,7 +5,7 @@ python -m benchmarks.search FOLDER [--sets cifar10 ...] [--earlier=CHECKOUT] [--
 The folder holds `cifar10.npz` and `mnist.npz`, and what `benchmarks.search_sets` writes. The peers
 race on a few queries. The winner then takes turns with idsam, and answers a `--share` of the
 queries, whose time is scaled up. Each turn is a fresh process. Imports, loading and the peers'
-conversion to float32 are not timed. idsam's import of Numba is, as is loading its kernel.
+conversion to float32 are not timed, nor is loading idsam's kernel.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from benchmarks.search_peers import Timing, peers_for, time_peer
 
 K = 20
 SETS = ("cifar10", "mnist", "resnet18", "gpt2", "bert", "minilm", "roberta")
-_RACED_SHARE = 0.005
+_RACED_SHARE = 0.01
 
 
 def load(folder: Path, name: str) -> np.ndarray:
@@ -33,13 +33,14 @@ def ours(checkout: Path | None, folder: Path, name: str) -> Callable[[], np.ndar
     from idsam import knn
 
     x = load(folder, name)
+    knn(x[:100], K, path="pruned")
     return lambda: knn(x, K)[0]
 
 
 def theirs(peers: list[str], folder: Path, name: str, share: float) -> Callable[[], list[Timing]]:
     x = load(folder, name).astype(np.float32, copy=False)
-    for peer in {each.split()[0]: each for each in peers}.values():
-        time_peer(peer, x[:300, :384].copy(), K, None, "euclidean", 1)  # Imports it.
+    for library in {"faiss" if "Panorama" in peer else peer for peer in peers}:
+        time_peer(library, x[:300], K, None, "euclidean", 1)  # Imports it.
     return lambda: [time_peer(peer, x, K, None, "euclidean", share) for peer in peers]
 
 
@@ -58,7 +59,7 @@ def compare(folder: Path, name: str, share: float, earlier: Path | None, rounds:
         others += measure(theirs, [peer], folder, name, share).answer
     expected, found = own[0].answer, others[0].distances
     # The peers' float32 loses near distances among the rows' lengths.
-    np.testing.assert_allclose(found, expected[: len(found)], atol=5e-3 * expected.max())
+    np.testing.assert_allclose(found, expected[:: others[0].step], atol=5e-3 * expected.max())
     ratios = [other.seconds / each.seconds for each, other in zip(own, others, strict=True)]
     print(
         f"{name}: idsam {spread([each.seconds for each in own], ' s')},",

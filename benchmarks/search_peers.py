@@ -10,13 +10,14 @@ import numpy as np
 
 Search = Callable[..., np.ndarray]  # From queries and k to Euclidean distances.
 _PCA_ROWS = 10_000
-_LEVELS = (4, 8, 16, 32, 48)
+_LEVELS = (8, 16, 32, 48, 64, 96)
 _MOST_PCA_FEATURES = 4096
 
 
 class Timing(NamedTuple):
     seconds: float
-    distances: np.ndarray  # Of the first queries.
+    distances: np.ndarray
+    step: int  # Every so many of the queries were asked.
 
 
 def flat(reference: np.ndarray) -> Search:
@@ -37,8 +38,10 @@ def panorama(reference: np.ndarray, levels: int) -> Search:
     index.add(turned)
 
     def search(queries: np.ndarray, k: int) -> np.ndarray:
-        is_turned = np.shares_memory(queries, reference)  # They are its first rows.
-        asked = turned[: len(queries)] if is_turned else (queries - mean) @ axes
+        if np.may_share_memory(queries, reference):  # Its own rows have been turned already.
+            asked = turned[:: queries.strides[0] // reference.strides[0]]
+        else:
+            asked = (queries - mean) @ axes
         return np.sqrt(index.search(asked, k)[0].clip(0))
 
     return search
@@ -81,20 +84,18 @@ def peers_for(num_features: int) -> dict[str, Callable[[np.ndarray], Search]]:
 def time_peer(
     name: str, x: np.ndarray, k: int, reference: np.ndarray | None, metric: str, share: float
 ) -> Timing:
-    """A share of the queries is asked, and their time is scaled up. Conversion is not timed."""
+    """Evenly spaced queries are asked, and their time is scaled up. Conversion is not timed."""
     queries = x.astype(np.float32, copy=False)
     rows = queries if reference is None else reference.astype(np.float32, copy=False)
-    count, own = min(len(x), max(256, math.ceil(share * len(x)))), int(reference is None)
+    step, own = max(1, len(x) // max(256, math.ceil(share * len(x)))), int(reference is None)
     start = time.perf_counter()
     rows = _unit(rows) if metric == "cosine" else rows
     search = peers_for(x.shape[1])[name](rows)
     prepared = time.perf_counter()
-    asked = (
-        rows[:count] if own else _unit(queries[:count]) if metric == "cosine" else queries[:count]
-    )
-    distances = search(asked, k + own)[:, own:]
-    seconds = prepared - start + (time.perf_counter() - prepared) * len(x) / count
-    return Timing(seconds, distances**2 / 2 if metric == "cosine" else distances)
+    asked = (rows if own else queries)[::step]
+    distances = search(_unit(asked) if metric == "cosine" and not own else asked, k + own)[:, own:]
+    seconds = prepared - start + (time.perf_counter() - prepared) * len(x) / len(asked)
+    return Timing(seconds, distances**2 / 2 if metric == "cosine" else distances, step)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

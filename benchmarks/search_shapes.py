@@ -70,7 +70,7 @@ def draw_rows(shape: Shape) -> tuple[np.ndarray, np.ndarray | None]:
 
 def our_search(shape: Shape) -> Callable[[], np.ndarray]:
     (x, reference), knn = draw_rows(shape), idsam.knn
-    return lambda: knn(x, shape.k, reference=reference, metric=shape.metric)[0][:256]
+    return lambda: knn(x, shape.k, reference=reference, metric=shape.metric)[0]
 
 
 def best_of(job: Callable[[], float]) -> float:
@@ -93,7 +93,9 @@ def fastest_peer(shape: Shape, share: float, expected: np.ndarray) -> tuple[str,
         timing = time_peer(name, x, shape.k, reference, shape.metric, share)
         # The peers' float32 loses near distances among the rows' lengths.
         reach = 2 if shape.metric == "cosine" else float(np.linalg.norm(x[:256], axis=1).max())
-        np.testing.assert_allclose(timing.distances[:256], expected, rtol=1e-2, atol=1e-2 * reach)
+        np.testing.assert_allclose(
+            timing.distances, expected[:: timing.step], rtol=1e-2, atol=1e-2 * reach
+        )
         return timing.seconds
 
     times: dict[str, float] = {}
