@@ -1,5 +1,6 @@
 """The products of some queries with the whole database, and how far rounding can put them off."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -50,7 +51,7 @@ def in_float64(problem: Problem, queries: np.ndarray) -> Products:
     """Of the points less their middle, so that an offset takes no digits."""
     space = problem.space
     centre = middle_of(space.scaled(spaced_sample(space, problem.database, 7)))
-    ids = np.union1d(queries, problem.database)
+    ids = dataclasses.replace(problem, queries=queries).members
     norms = np.zeros((math.ceil(space.shape[1] / _CHUNK), len(ids)))
 
     def centred(rows: np.ndarray, members: np.ndarray, features: slice) -> np.ndarray:
