@@ -20,7 +20,7 @@ from idsam.rules.thesis import p_prime
 
 DEFAULT_KS = (3, 5, 10, 20)
 # Above so many rows, a sample of queries answers as well: it gives `mle` to about 1%.
-MANY_ROWS, SAMPLED_QUERIES = 100_000, 10_000
+MANY_ROWS, SAMPLED_QUERIES = 100_000, 5_000
 
 Interval = tuple[float, float] | None
 

@@ -14,6 +14,7 @@ from idsam.common.errors import InputError
 from idsam.common.progress import progress
 from idsam.common.sizes import format_bytes
 from idsam.common.storage import cache_directory
+from idsam.common.threads import in_threads, num_cores, slices
 
 _BLOCK_VALUES = 2**21
 _MAPPED_BYTES = 2**26
@@ -50,11 +51,14 @@ def take(rows: Rows, indices: np.ndarray) -> np.ndarray:
     taken = np.empty((len(indices), *rows.shape[1:]), dtype)
     # A slice is copied once, and a list of rows twice.
     if 0 <= indices[0] <= len(rows) - len(indices) and (np.diff(indices) == 1).all():
-        step = max(1, _MAPPED_BYTES // max(1, taken[0].nbytes))
         run = cast(np.ndarray, rows)[indices[0] : indices[-1] + 1]
-        for start in range(0, len(run), step):
-            taken[start : start + step] = run[start : start + step]
+
+        def copy(stretch: slice) -> None:
+            taken[stretch] = run[stretch]
             release()
+
+        step = max(1, _MAPPED_BYTES // num_cores() // max(1, taken[0].nbytes))
+        in_threads(copy, slices(len(run), step), "Reading")
         return taken
     # Go through the file once, one stretch at a time, so little of it is ever resident.
     order = np.argsort(indices)
