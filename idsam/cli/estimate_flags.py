@@ -39,7 +39,7 @@ def declare_estimate(commands: Any) -> None:
         type=number_or_all,
         metavar="N",
         help="ask about this many random rows, against all rows, or about all "
-        "(default: 10,000 of more than 100,000 rows, but all for --local)",
+        "(default: 5,000 of more than 100,000 rows, but all for --local)",
     )
     add("--max-samples", type=int, help="use a random sample of at most this many rows")
     add("--repeats", type=int, default=1, help="average over this many samples")
@@ -53,7 +53,7 @@ def declare_estimate(commands: Any) -> None:
 
 
 def methods_flag(add: Callable[..., Any], summary: str) -> None:
-    add("--methods", "--method", type=list_of(str), metavar="NAME,...", help=summary)
+    add("--methods", "--method", type=list_of(str), default=[], metavar="NAME,...", help=summary)
 
 
 def _column_flags(add: Callable[..., Any]) -> None:

@@ -69,7 +69,7 @@ def test_a_large_set_gets_a_sample_of_queries_unless_all_are_needed(command):
         json.loads(command("estimate", "x.npy", "--json", "--k=20", *flags)[1])
         for flags in ([], ["--local=local.csv"])
     )
-    assert (sampled["num_queries"], sampled["is_sampled"]) == (10_000, True)
+    assert (sampled["num_queries"], sampled["is_sampled"]) == (5_000, True)
     assert (whole["num_queries"], whole["is_sampled"]) == (100_001, False)
     low, high = sampled["estimates"][0]["mle_interval"]
     assert high / 1.02 < low < whole["estimates"][0]["mle"] < high
