@@ -8,18 +8,12 @@ import pytest
 
 import idsam
 from idsam.cli.arguments import parse
-from idsam.config.loading import settings_of
-from idsam.runs.assembly import settle_precision
 from tests.stored import interface
 
 RELEASED = json.loads(Path(interface.__file__).with_suffix(".json").read_text())
-REMOVED = {"data.reading"}  # CHANGELOG.md has the upgrade step of each, and of the next.
-NEW_DEFAULTS = {"sam.rho": None, "dropout.rule": "auto"}
-CHANGED = {"custom": NEW_DEFAULTS, "table": {"sam.rho": 0.1}}
 
 
 def assert_holds(current, released):
-    released = {name: value for name, value in released.items() if name not in REMOVED}
     assert {name: current.get(name, "is gone") for name in released} == released
 
 
@@ -68,16 +62,14 @@ def test_flags_and_their_defaults_stay(line):
 
 def test_config_defaults_stay():
     current = interface.config_fields(idsam.default_config())
-    assert_holds(current, RELEASED["defaults"] | NEW_DEFAULTS)
+    assert_holds(current, RELEASED["defaults"])
 
 
 @pytest.mark.parametrize("name", RELEASED["configs"])
 def test_shipped_configs_keep_their_values(name):
     defaults = {} if name == "gaussian_mlp" else RELEASED["defaults"]
     current = interface.config_fields(idsam.load_config(name))
-    if current.get("precision") == "auto":  # On a CPU, that is what was released.
-        current["precision"] = settle_precision(settings_of(idsam.load_config(name))).precision
-    assert_holds(current, defaults | RELEASED["configs"][name] | CHANGED.get(name, {}))
+    assert_holds(current, defaults | RELEASED["configs"][name])
 
 
 @pytest.mark.parametrize("name", RELEASED["variables"])

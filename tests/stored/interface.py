@@ -40,13 +40,14 @@ COMMAND_LINES = (
     "estimate data --method=twonn --metric=cosine --features=model --save-features=a.npy"
     " --allow-code --encoding=cp1252 --decimal=, --identifier=id --ignore=a,b --numbers=c"
     " --categories=d --scale=none",
-    "estimate data --methods=twonn,mle --reference=other",
+    "estimate data --methods=twonn,mle --reference=other --missing=-1",
     "train --config=custom",
     "train --config custom --workdir=run --distributed --coordinator=localhost:1234"
     " --num-processes=2 --process-id=1 --config.seed=1 --config.sam.rho 0.1",
     "predict run data",
     "predict run data --samples=4 --seed=3 --split=train --key=x --layout=grey --data-dir=sets",
     "predict run data --allow-code --encoding=cp1252 --decimal=, --identifier=id",
+    "predict run data --allow-other-range",
     "export run model.safetensors",
     "layers model data",
     "layers model data --k=5 --json --plot=a.png --max-samples=9 --seed=3 --memory-budget=2GB"
@@ -54,6 +55,7 @@ COMMAND_LINES = (
     " --decimal=, --identifier=id",
     "sweep --config=custom --workdir=sweep",
     "sweep --config=custom --workdir=sweep --vary=sam.rho=0,0.05 --vary=model.width=1,2",
+    "sweep --config=custom --workdir=sweep --estimate",
     "sweep --config=custom --workdir=sweep --seeds=2 --scenarios=full,tenth --keep-probs=0.1,0.9"
     " --p-prime-as-drop --baseline-as-keep --shard=1/4 --plan-only --config.seed=1",
     "report sweep",
