@@ -13,6 +13,7 @@ from .analysis.run_complexity import measure_run as measure_run
 from .common.errors import InputError as InputError
 from .config.loading import default_config as default_config
 from .config.loading import load_config as load_config
+from .dimension.calibration.readings import Reading as Reading
 from .dimension.differentiable import batch_dimension as batch_dimension
 from .dimension.intrinsic import IntrinsicDimension as IntrinsicDimension
 from .dimension.intrinsic import dimension_by_class as dimension_by_class

@@ -2,12 +2,11 @@
 
 python -m experiments.calibration.fit SCRATCH_FOLDER
 
-The simulations take about 15 minutes of one core. They are kept in the folder, so a second call
-carries on. They draw on no benchmark.
+The simulations take about 20 minutes of one core, and the networks about 8. The simulations are
+kept in the folder, so a second call carries on. They draw on no benchmark and no real data.
 """
 
 import argparse
-import itertools
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,34 +16,71 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from experiments.calibration.simulate import FADING, GAPLESS, Truth, simulate
+from experiments.calibration.labels import Labels, labels_of
+from experiments.calibration.simulate import Facts, simulate
 from idsam.common.progress import progress
 from idsam.dimension.calibration import network
-from idsam.dimension.calibration.evidence import CANDIDATES, Evidence, evidence_of
-from idsam.dimension.calibration.network import Weights
+from idsam.dimension.calibration.evidence import CANDIDATES, Evidence, evidence_of, variance_beyond
+from idsam.dimension.calibration.network import Ensemble, Weights
 from idsam.dimension.calibration.scales import NUM_SCALES
 from idsam.dimension.calibration.views import Views
-from idsam.dimension.estimators.calibrated import agreeing_range
 
-# Seeds of batches of simulations.
-FOR_THE_REPORT = (*range(6), FADING, GAPLESS)
-FOR_THE_WEIGHTS = (*range(6, 53), *range(FADING + 1, FADING + 9))
-FOR_THE_WEIGHTS += 2 * tuple(range(GAPLESS + 1, GAPLESS + 4))  # Slow to simulate, so used twice.
-NUM_NETWORKS, WIDTH, LOCAL_WIDTH = 2, 64, 32
-STEPS, BATCH_SIZE = 8000, 32
-RANGES = ((1, 3), (4, 10), (11, 30), (31, 1000))  # Of dimensions, for the report.
-HIDDEN_SHARE = 0.2  # A scale at which the shape has less of the variance is ruled by noise.
+WEIGHTS_VERSION = 3  # Raise it with every fit that is released.
+# Batches of 100 simulations.
+NUM_BATCHES = {
+    "clean": 30,
+    "noisy": 51,
+    "thin": 25,
+    "fading": 12,
+    "gapless": 14,
+    "heavy": 5,
+    "pieces": 15,
+    "clustered": 7,
+    "tracks": 12,
+    "sparse": 15,
+    "counts": 8,
+    "vast": 2,
+}
+FOR_THE_WEIGHTS = {family: range(count) for family, count in NUM_BATCHES.items()}
+NUM_NETWORKS, WIDTH, LOCAL_WIDTH = 3, 64, 32
+STEPS, BATCH_SIZE = 14_000, 32
 VAGUENESS = 0.5  # The deviation of the logarithm, for data that has no one dimension.
 
 
 class Examples(NamedTuple):
-    evidence: Evidence
-    by_scale: np.ndarray  # The probabilities that the networks should give, as is the next.
-    jointly: np.ndarray
+    scores: Evidence  # Standardised, in float16.
+    labels: Labels
+    apparent: np.ndarray  # At each scale, the higher of two first estimates.
+    variance_beyond: np.ndarray
 
 
-def first_weights(evidence: Evidence, seed: int) -> Weights:
-    of_scale, by_candidate, of_whole = (each.shape[-1] for each in evidence)
+def rows_of(record: Any, rows: Any) -> Any:
+    return jax.tree.map(lambda each: each[rows], record)
+
+
+def moments_of(views: Views) -> Evidence:
+    """Each term's mean and deviation."""
+    some = evidence_of(rows_of(views, slice(None, None, 1 + len(views.radii) // 2000)))
+    flat = (each.reshape(-1, each.shape[-1]) for each in some)
+    pairs = ([terms.mean(0, dtype=float), terms.std(0, dtype=float) + 1e-3] for terms in flat)
+    return Evidence(*(np.array(each, np.float32) for each in pairs))
+
+
+def examples_of(views: Views, facts: Facts, moments: Evidence) -> Examples:
+    def scores_from(start: int) -> Evidence:
+        evidence = evidence_of(rows_of(views, slice(start, start + 200)))
+        return Evidence(
+            *(each.astype(np.float16) for each in network.standardised(evidence, moments))
+        )
+
+    blocks = map(scores_from, range(0, len(views.radii), 200))
+    scores = Evidence(*map(np.concatenate, zip(*blocks, strict=True)))
+    apparent = np.maximum(views.by_angles, views.mle).clip(1, CANDIDATES[-1])
+    return Examples(scores, labels_of(views, facts), apparent, variance_beyond(views))
+
+
+def first_weights(scores: Evidence, seed: int) -> Weights:
+    of_scale, by_candidate, of_whole = (each.shape[-1] for each in scores)
     shapes = {
         "scale_1": (of_scale, WIDTH),
         "scale_2": (WIDTH, WIDTH),
@@ -56,7 +92,8 @@ def first_weights(evidence: Evidence, seed: int) -> Weights:
         "joint_1": (2 * LOCAL_WIDTH + NUM_SCALES + of_whole, WIDTH),
         "rivals": (WIDTH, WIDTH),
         "joint_2": (WIDTH, WIDTH),
-        "jointly": (WIDTH, 1),
+        "heads": (WIDTH, 4),
+        "no_dimension": (WIDTH, 1),
     }
     rng = np.random.default_rng(seed)
     return {
@@ -65,105 +102,88 @@ def first_weights(evidence: Evidence, seed: int) -> Weights:
     }
 
 
-def moments(evidence: Evidence) -> Weights:
-    """Each term's mean and deviation."""
-    flat = {
-        name: each[:2000].reshape(-1, each.shape[-1]) for name, each in evidence._asdict().items()
-    }
-    return {
-        name: np.array([terms.mean(0, dtype=float), terms.std(0, dtype=float) + 1e-3], np.float32)
-        for name, terms in flat.items()
-    }
-
-
-def targets(dimensions: np.ndarray, apparent: np.ndarray) -> np.ndarray:
-    """A dimension between two candidates is shared between them.
+def targets(dimensions: Any, apparent: Any) -> jax.Array:
+    """The probabilities to give. A dimension between two candidates is shared between them.
 
     Where there is none, the networks are to give the apparent one, and to be unsure of it.
     """
-    places = np.interp(dimensions, CANDIDATES, np.arange(len(CANDIDATES)))
-    sharp = np.maximum(1 - np.abs(places[..., None] - np.arange(len(CANDIDATES))), 0)
-    scores = np.log(CANDIDATES / apparent[..., None]) / VAGUENESS
-    vague = np.exp(-(scores**2) / 2) * np.gradient(np.log(CANDIDATES))
-    vague /= vague.sum(axis=-1, keepdims=True)
-    return np.where(np.isnan(dimensions)[..., None], vague, sharp).astype(np.float32)
+    places = jnp.interp(jnp.nan_to_num(dimensions), CANDIDATES, np.arange(len(CANDIDATES)))
+    sharp = jnp.maximum(1 - jnp.abs(places[..., None] - np.arange(len(CANDIDATES))), 0)
+    scores = jnp.log(CANDIDATES / apparent[..., None]) / VAGUENESS
+    vague = jax.nn.softmax(np.log(np.gradient(np.log(CANDIDATES))) - scores**2 / 2)
+    return jnp.where(jnp.isnan(dimensions)[..., None], vague, sharp)
 
 
-def examples_of(views: Views, truth: Truth) -> Examples:
-    """Where noise rules, a scale is to say so by giving the noise's dimension."""
-    true, apparent = truth.dimension[:, None], np.maximum(views.by_angles, views.mle)
-    of_noise = np.maximum(truth.noise_dimension[:, None], true)
-    by_scale = targets(np.where(truth.shape_shares < HIDDEN_SHARE, of_noise, true), apparent)
-    return Examples(evidence_of(views), by_scale, targets(truth.dimension, apparent[:, 0]))
-
-
-def score(logits: jax.Array, wanted: np.ndarray) -> jax.Array:
+def choice_loss(logits: jax.Array, wanted: jax.Array) -> jax.Array:
     """The cross-entropy, and a term by which a near miss costs less than a far one."""
     misses = jnp.cumsum(jax.nn.softmax(logits) - wanted, axis=-1)
     distance = jnp.sum(misses**2 * np.gradient(np.log(CANDIDATES)), axis=-1)
     return jnp.mean(optax.softmax_cross_entropy(logits, wanted) + 5 * distance)
 
 
-def train(examples: Examples, seed: int) -> Weights:
-    schedule = optax.warmup_cosine_decay_schedule(0, 6e-3, STEPS // 30, STEPS)
-    optimizer = optax.chain(optax.clip_by_global_norm(1), optax.adamw(schedule, weight_decay=0.08))
-    fixed = moments(examples.evidence)
+def loss(weights: Weights, batch: Examples) -> jax.Array:
+    outputs = network.forward(weights, jax.tree.map(jnp.float32, batch.scores), jnp)
+    labels, heads = batch.labels, (outputs.shape, outputs.fine, outputs.coarse)
+    dimensions = jnp.stack([labels.shape, labels.fine, labels.coarse], axis=1)
+    wanted = targets(dimensions, batch.apparent[:, :1])
+    total = choice_loss(outputs.by_scale, targets(labels.by_scale, batch.apparent))
+    total += sum(
+        each * choice_loss(heads[at], wanted[:, at]) for at, each in enumerate((1, 0.4, 0.4))
+    )
+    has_none = jnp.isnan(labels.shape)
+    total += optax.sigmoid_binary_cross_entropy(outputs.no_dimension, has_none).mean()
+    # The noise's share counts at the true dimensions only, and by its square root.
+    shares = jnp.einsum("bhc,bc->bh", wanted, jax.nn.sigmoid(outputs.noise) * batch.variance_beyond)
+    misses = jnp.sqrt(shares + 1e-5) - jnp.sqrt(jnp.nan_to_num(labels.noise_shares) + 1e-5)
+    return total + 40 * jnp.mean(misses**2 * ~jnp.isnan(labels.noise_shares))
 
-    def loss(weights: Weights, batch: Examples) -> jax.Array:
-        by_scale, jointly = network.forward({**weights, **fixed}, batch.evidence, jnp)
-        return score(by_scale, batch.by_scale) + score(jointly, batch.jointly)
+
+def train(examples: Examples, seed: int, steps: int = STEPS) -> Weights:
+    schedule = optax.warmup_cosine_decay_schedule(0, 6e-3, steps // 30, steps)
+    optimizer = optax.chain(optax.clip_by_global_norm(1), optax.adamw(schedule, weight_decay=0.07))
 
     @jax.jit
     def step(weights: Weights, state: Any, batch: Examples) -> tuple[Weights, Any]:
         updates, state = optimizer.update(jax.grad(loss)(weights, batch), state, weights)
         return optax.apply_updates(weights, updates), state
 
-    weights = first_weights(examples.evidence, seed)
+    weights = first_weights(examples.scores, seed)
     state = optimizer.init(weights)
-    batches = np.random.default_rng(seed).integers(len(examples.jointly), size=(STEPS, BATCH_SIZE))
+    batches = np.random.default_rng(seed).integers(len(examples.apparent), size=(steps, BATCH_SIZE))
     for rows in progress(batches, "Fitting", unit="step"):
-        batch = jax.tree.map(lambda each, rows=rows: each[rows], examples)
-        weights, state = jax.block_until_ready(step(weights, state, batch))
-    return jax.tree.map(np.asarray, {**weights, **fixed})
+        weights, state = jax.block_until_ready(step(weights, state, rows_of(examples, rows)))
+    return jax.tree.map(np.asarray, weights)
 
 
-def report(networks: list[Weights], evidence: Evidence, truth: Truth) -> None:
-    by_scale, jointly = network.probabilities(networks, evidence)
-    answers = [network.verdict(each) for each in jointly]
-    values, (lows, highs) = (np.transpose(each) for each in zip(*answers, strict=True))
-    is_answer = np.array(
-        [
-            any(agreeing_range([network.verdict(each) for each in scales], answer))
-            for scales, answer in zip(by_scale, answers, strict=True)
-        ]
-    )
-    true, is_noisy = truth.dimension, truth.noise_dimension > 0
-    print(f"Shapes with no dimension that got an answer: {is_answer[np.isnan(true)].mean():.1%}")
-    print("Kind, dimension, answered; of those: mean relative error, coverage, median half-width")
-    for kind, (low, high) in itertools.product(("Clean", "Noisy"), RANGES):
-        rows = (is_noisy == (kind == "Noisy")) & (low <= true.round()) & (true.round() <= high)
-        answered = rows & is_answer
-        shares = (
-            is_answer[rows].mean(),
-            np.abs(values / true - 1)[answered].mean(),
-            np.mean(((lows <= true) & (true <= highs))[answered]),
-            np.median(((highs - lows) / 2 / values)[answered]),
-        )
-        print(f"| {kind} | {low} to {high} |", *(f"{each:.1%} |" for each in shares))
+def ensemble_of(networks: list[Weights], examples: Examples, moments: Evidence) -> Ensemble:
+    """With what it takes to tell how far new data lies from the examples."""
+    terms = examples.scores.of_scale.astype(np.float32)
+    variances, axes = np.linalg.eigh(np.cov(terms.reshape(-1, terms.shape[-1]).T))
+    whitening = (axes / np.sqrt(variances + 0.01)).astype(np.float32)
+    distances = network.mahalanobis(examples.scores._replace(of_scale=terms), whitening)
+    usual = float(np.quantile(distances, 0.998))
+    return Ensemble(WEIGHTS_VERSION, moments, whitening, usual, networks)
 
 
-def save(networks: list[Weights]) -> None:
+def save(ensemble: Ensemble) -> None:
+    networks = ensemble.networks
     stacked: Any = {name: np.stack([each[name] for each in networks]) for name in networks[0]}
-    path = str(resources.files("idsam.dimension.calibration") / network.WEIGHTS_FILE)
-    np.savez(path, format_version=network.WEIGHTS_VERSION, **stacked)
+    np.savez(
+        str(resources.files("idsam.dimension.calibration") / network.WEIGHTS_FILE),
+        format_version=ensemble.version,
+        usual_novelty=ensemble.usual_novelty,
+        whitening=ensemble.whitening,
+        **ensemble.moments._asdict(),
+        **stacked,
+    )
 
 
 def main(scratch: Path) -> None:
-    examples = examples_of(*simulate(scratch, FOR_THE_WEIGHTS))
+    views, facts, _ = simulate(scratch, FOR_THE_WEIGHTS)
+    moments = moments_of(views)
+    examples = examples_of(views, facts, moments)
     networks = [train(examples, seed) for seed in range(NUM_NETWORKS)]
-    save(networks)
-    views, truth = simulate(scratch, FOR_THE_REPORT)
-    report(networks, evidence_of(views), truth)
+    save(ensemble_of(networks, examples, moments))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Random shapes of known dimension: a base, perhaps stretched, bent or rounded."""
+"""Random shapes of known dimension: a base, perhaps stretched and bent."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 Base = Callable[[Generator, int, int], np.ndarray]  # Takes the number of points, and the dimension.
 Bend = Callable[[Generator, np.ndarray, float], np.ndarray]  # Takes points, and a strength.
 
-_MAX_VALUES = 300_000  # Points times dimensions, which bounds one simulation's time.
+MAX_VALUES = 300_000  # Points times dimensions, which bounds one simulation's time.
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -48,13 +48,27 @@ def skewed(rng: Generator, count: int, dimension: int) -> np.ndarray:
         return rng.gamma(log_uniform(rng, 0.7, 5), size=shape)
     if kind == 2:
         return rng.lognormal(0, rng.uniform(0.2, 1), shape)
-    return rng.standard_t(log_uniform(rng, 2, 10), shape)
+    return rng.standard_t(log_uniform(rng, 1.5, 10), shape)
 
 
 def haloed(rng: Generator, count: int, dimension: int) -> np.ndarray:
     """A dense core in a thin halo: each point has a scale of its own."""
     core = (gaussian, skewed)[rng.integers(2)](rng, count, dimension)
     return core * rng.lognormal(0, log_uniform(rng, 0.1, 1.2), (count, 1))
+
+
+def heavy_tailed(rng: Generator, count: int, dimension: int) -> np.ndarray:
+    """Student's t, down to Cauchy's and beyond: in each coordinate alone, or in all together."""
+    freedom = log_uniform(rng, 0.7, 3)
+    divisors = rng.chisquare(freedom, (count, dimension if rng.random() < 0.5 else 1)) / freedom
+    return gaussian(rng, count, dimension) / np.sqrt(divisors + 1e-10)
+
+
+def lattice(rng: Generator, count: int, dimension: int) -> np.ndarray:
+    """Settings in equal steps, as an experiment takes them, perhaps a little off."""
+    steps = np.maximum(count ** (1 / dimension) * rng.dirichlet([8] * dimension) * dimension, 3)
+    points = np.indices(steps.round().astype(int)).reshape(dimension, -1).T
+    return rng.permutation(points + rng.normal(0, log_uniform(rng, 0.003, 0.3), points.shape))
 
 
 def spheres(rng: Generator, count: int, dimension: int) -> np.ndarray:
@@ -158,58 +172,62 @@ PICTURES: tuple[Bend, ...] = (texture, texture, bumps)
 
 
 class Shape(NamedTuple):
-    points: np.ndarray  # In random order.
-    dimension: float
-    stretch: float = 1.0  # Its longest side over its shortest, before any bend.
+    points: np.ndarray
+    dimension: float  # NaN if it has none.
+    narrowest: float = math.nan  # The deviation along its shortest side. Noise stays below that.
+    # How many axes are far wider than the rest, and the share of variance in the rest.
+    wide_axes: tuple[int, float] | None = None
 
 
-def random_shape(rng: Generator, count: int, *, for_noise: bool, fading: bool) -> Shape:
-    """At most `count` points. Noise would close the gaps in a tightly wound or a discrete shape."""
-    if not for_noise and rng.random() < 0.02:
-        return Shape(*_fractal(rng, count))
-    highest = rng.choice((36, 200, 1000), p=(0.94, 0.06, 0) if for_noise else (0.6, 0.25, 0.15))
-    dimension = math.floor(log_uniform(rng, 5 if fading else 1, highest + 1))
-    if 3 <= dimension <= 48 and rng.random() < 0.07:
-        return Shape(*low_rank(rng, min(count, 3 * _MAX_VALUES // dimension**2 + 1500), dimension))
+def random_shape(
+    rng: Generator, count: int, dimension: int, *, for_noise: bool, fading: bool = False
+) -> Shape:
+    """At most `count` points. Noise would close the gaps in a tightly wound shape."""
     is_picture = dimension <= 30 and rng.random() < 0.17
-    count = min(count, 5000 if is_picture else max(1500, _MAX_VALUES // dimension))
-    points = BASES[rng.integers(6 if is_picture else len(BASES))](rng, count, dimension)
-    if not for_noise and rng.random() < 0.05:
-        on_grid = cube(rng, count, dimension) if rng.random() < 0.5 else points
-        return Shape(*_rounded(rng, on_grid, dimension))
+    count = min(count, 5000 if is_picture else max(1500, MAX_VALUES // dimension))
+    base = BASES[rng.integers(6 if is_picture else len(BASES))]
+    points = base(rng, count, dimension)
     sides = (_fading_sides if fading else _sides)(rng, points.shape[1], 6 if is_picture else 30)
     points = points * sides
     # A denser sample can follow tighter bends.
     tightest = min(2 + count ** (1 / dimension) / 8, 4 if for_noise else 25)
     if is_picture:
-        bend = PICTURES[rng.integers(len(PICTURES))]
-        points = bend(rng, _standardised(points), log_uniform(rng, 0.4, min(tightest, 4)))
-    num_bends = 0 if is_picture else rng.choice(3, p=(0.42, 0.48, 0.1))
+        points = picture_of(rng, points, log_uniform(rng, 0.4, min(tightest, 4)))
+    else:
+        points = bent(rng, points, dimension, tightest)
+    narrowest = narrowest_of(points, dimension, sides.max() / sides.min())
+    return Shape(points, dimension, narrowest, _wide_axes(sides, dimension, base))
+
+
+def picture_of(rng: Generator, points: np.ndarray, strength: float) -> np.ndarray:
+    return PICTURES[rng.integers(len(PICTURES))](rng, standardised(points), strength)
+
+
+def bent(rng: Generator, points: np.ndarray, dimension: int, tightest: float) -> np.ndarray:
+    """Not at all, once or twice."""
+    num_bends = rng.choice(3, p=(0.42, 0.48, 0.1))
     for _ in range(num_bends if dimension <= 12 else min(num_bends, int(dimension <= 200))):
         strength = log_uniform(rng, 0.4, tightest ** (1 / num_bends))
-        points = BENDS[rng.integers(len(BENDS))](rng, _standardised(points), strength)
-    return Shape(points, dimension, sides.max() / sides.min())
+        points = BENDS[rng.integers(len(BENDS))](rng, standardised(points), strength)
+    return points
 
 
-def gapless(rng: Generator, count: int) -> Shape:
-    """Like photos or activations, it has ever fainter directions, and so no one dimension."""
-    features = round(log_uniform(rng, 48, 600))
-    count, ranks = min(count, max(500, 2 * _MAX_VALUES // features)), np.arange(1.0, features + 1)
-    sides = (ranks + rng.choice([0, 0, 1, 4])) ** -rng.uniform(0.35, 1.0)
-    sides *= rng.lognormal(0, 0.2, features) * np.exp(-ranks / features * rng.uniform(0, 2))
-    sides[: rng.integers(4)] *= log_uniform(rng, 1, 2)
-    points = gaussian(rng, count, features) * sides
-    points[:, rng.integers(4) :] *= rng.lognormal(0, rng.uniform(0, 0.5), (count, 1))
-    if rng.random() < 0.5:  # Classes, each with its own order of the directions.
-        members = rng.integers(rng.integers(2, 20), size=count)
-        apart, blur = log_uniform(rng, 0.3, 2), rng.uniform(0, 1.5)
-        for rows in (members == each for each in range(members.max() + 1)):
-            order = np.argsort(ranks * rng.lognormal(0, blur, features))
-            points[rows] = points[rows][:, order] + apart * sides * rng.standard_normal(features)
-    if rng.random() < 0.4:
-        mixed = _standardised(points @ rng.standard_normal((features, features)))
-        points = np.maximum(mixed - rng.uniform(-0.5, 1, features), 0)
-    return Shape(points, math.nan)
+def narrowest_of(points: np.ndarray, dimension: int, stretch: float = 1.0) -> float:
+    """Roughly, the deviation along the shortest side. `stretch` is the longest over that."""
+    some = points[:: 1 + len(points) // 128]
+    deviations = np.linalg.svd(some - some.mean(axis=0), compute_uv=False) / len(some) ** 0.5
+    last = min(dimension, len(some) // 2, len(deviations)) - 1
+    return min(deviations[last], 1.5 * deviations[0] / stretch)
+
+
+def _wide_axes(sides: np.ndarray, dimension: int, base: Base) -> tuple[int, float] | None:
+    """Thin Gaussian axes look just like noise. Other axes must be thinner to pass for it."""
+    sides = np.sort(sides)[::-1]
+    gaps = sides[: dimension - 1] / sides[1:dimension]
+    if not len(gaps) or gaps.max() < (3.5 if base is gaussian else 8):
+        return None
+    count = int(gaps.argmax()) + 1
+    return count, np.sum(sides[count:] ** 2) / np.sum(sides**2)
 
 
 def _sides(rng: Generator, features: int, most: float) -> np.ndarray:
@@ -217,7 +235,7 @@ def _sides(rng: Generator, features: int, most: float) -> np.ndarray:
     kind, ratio = rng.random(), log_uniform(rng, 1, most)
     if kind < 0.55:
         return np.ones(features)
-    if kind < 0.8:
+    if kind < 0.77:
         return ratio ** rng.random(features)
     if kind < 0.9:
         return np.where(np.arange(features) < round(log_uniform(rng, 1, features)), ratio, 1)
@@ -230,7 +248,7 @@ def _fading_sides(rng: Generator, features: int, most: float) -> np.ndarray:
     return (np.arange(1, features + 1) + rng.uniform(-0.2, 1.5)) ** -power
 
 
-def _standardised(points: np.ndarray) -> np.ndarray:
+def standardised(points: np.ndarray) -> np.ndarray:
     centred = points - points.mean(axis=0)
     return centred / centred.std()
 
@@ -249,25 +267,3 @@ def _beside(points: np.ndarray, added: np.ndarray, ratio: float) -> np.ndarray:
     """The points with more features, whose spread is `ratio` times their own."""
     scale = ratio * math.sqrt(points.var(axis=0).sum() / added.var(axis=0).sum())
     return np.hstack([points, scale * added])
-
-
-def _rounded(rng: Generator, points: np.ndarray, dimension: int) -> tuple[np.ndarray, float]:
-    """The distinct rows of the points on a coarse scale, as ratings or counts are."""
-    if points.shape[1] > dimension:  # Rounding would thicken the shape.
-        points = gaussian(rng, len(points), dimension)
-    low, high = np.quantile(points, [0.01, 0.99], axis=0)
-    steps = round(log_uniform(rng, 1, 20) * 60 ** (1 / dimension))
-    levels = np.unique(np.rint((points - low) / (high - low) * steps), axis=0)
-    spacing = rng.lognormal(0, rng.choice([0, 0.02, 0.2]), dimension)
-    return rng.permutation(levels) * spacing, dimension
-
-
-def _fractal(rng: Generator, count: int) -> tuple[np.ndarray, float]:
-    """A cube cut into cells, of which some are kept and cut likewise, and so on."""
-    features, cuts = int(rng.integers(2, 5)), int(rng.integers(2, 4))
-    cells = np.indices([cuts] * features).reshape(features, -1).T
-    kept = rng.permutation(cells)[: rng.integers(cuts + 1, len(cells))]
-    points = np.zeros((count, features))
-    for _ in range(24):
-        points = (points + rng.choice(kept, count)) / cuts
-    return points, math.log(len(kept), cuts)

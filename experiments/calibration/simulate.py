@@ -1,112 +1,134 @@
-"""Views of random shapes, clean or noisy, in numbered batches that are kept on disk."""
+"""What the networks see of simulated data, and the facts about it, in batches kept on disk."""
 
-from collections.abc import Sequence
+import itertools
+import math
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from experiments.calibration.noise import in_more_features, noise_for
-from experiments.calibration.shapes import Shape, gapless, log_uniform, random_shape
+from experiments.calibration.families import FAMILIES, Drawn
+from experiments.calibration.noise import total_variance
 from idsam.common.progress import progress
 from idsam.common.storage import replacing
-from idsam.dimension.calibration.scales import Ruler, Thinning, sample_of_whole, thinnings
+from idsam.dimension.calibration.scales import (
+    NUM_SCALES,
+    Ruler,
+    Thinning,
+    representatives,
+    sample_of_whole,
+    thinnings,
+)
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
 from idsam.dimension.calibration.views import Views, views_of
 
-BATCH_SIZE = 250
-# From these seeds on, the shapes' sides fall as a power of their rank: to an end, or without one.
-FADING, GAPLESS = 1000, 2000
-_NUM_CENTRES = 48
+BATCH_SIZE = 100
+_NUM_QUERIES, _NUM_CENTRES = 56, 48
+
+Arrays = dict[str, np.ndarray]
 
 
-class Truth(NamedTuple):
-    dimension: np.ndarray  # NaN if there is none.
-    noise_dimension: np.ndarray  # The number of directions that the noise fills; zero without any.
-    shape_shares: np.ndarray  # At each scale, the shape's share of a neighbourhood's variance.
+class Facts(NamedTuple):
+    """About one simulation. `labels.py` turns them into what the networks should answer."""
+
+    dimension: Any  # Of the shape; NaN if it has none.
+    num_wide_axes: Any  # NaN if none is far wider than the rest.
+    thin_share: Any  # Of the shape's variance, in its other axes.
+    num_directions: Any = 0  # That the shape and the noise fill together; zero without noise.
+    noise_dimension: Any = 0  # The participation ratio of the noise's variances.
+    noise_share: Any = 0  # Of all the variance.
+    shape_shares: Any = (1,) * NUM_SCALES  # Of a neighbourhood's variance, at each scale.
+    inner_dimension: Any = math.nan  # Of small shapes that are strung along this one.
+    is_outer_seen: Any = True
+    own_shares: Any = (0,) * NUM_SCALES  # Of the neighbours, on the centre's own small shape.
+    own_share_of_nearest: Any = 0  # The same, of the nearest two at the finest scale.
 
 
-def simulation(rng: Generator, batch: int) -> tuple[Views, Truth] | None:
-    kind, is_noisy = rng.random(), rng.random() < 0.62 and batch < GAPLESS
-    sizes = (6000, 40_000) if kind < 0.06 else (24, 300) if kind < 0.2 else (300, 6000)
-    count = round(log_uniform(rng, *sizes))
-    copies = round(log_uniform(rng, 2, 60)) if is_noisy and rng.random() < 0.2 else 1
-    places = max(count // copies, min(count, 40))
-    if batch < GAPLESS:
-        shape = random_shape(rng, places, for_noise=is_noisy, fading=batch >= FADING)
-    else:
-        shape = gapless(rng, places)
-    if len(shape.points) <= NUM_NEIGHBOURS:
+def simulation(rng: Generator, family: str) -> tuple[Views, Facts] | None:
+    """It looks at the data as the library does, but from fewer centres."""
+    drawn = FAMILIES[family](rng)
+    points = drawn.shape.points if drawn.noise is None else drawn.shape.points + drawn.noise
+    if len(points) <= NUM_NEIGHBOURS:
         return None
-    clean = points = shape.points
-    noise_dimension = 0.0
-    if is_noisy:
-        clean = in_more_features(rng, _with_copies(rng, clean, copies))
-        level = log_uniform(rng, 0.004 if copies > 1 or rng.random() < 0.3 else 0.04, 0.9)
-        noise = noise_for(rng, clean, _narrowest(shape), level)
-        variances = noise[:256].var(axis=0)
-        points, noise_dimension = clean + noise, variances.sum() ** 2 / np.sum(variances**2)
-    centres = rng.permutation(len(points))[:_NUM_CENTRES]
-    ruler = Ruler(points, centres)
-    distances = ruler.between(centres, np.arange(len(points)))
+    queries = rng.permutation(len(points))[:_NUM_QUERIES]
+    ruler = Ruler(points, queries)
+    distances = ruler.pairwise_distances(queries, np.arange(len(points)))
     distances[distances == 0] = np.inf
-    if np.isinf(distances).sum() > len(centres):  # The library would have dropped exact copies.
+    if np.isinf(distances).sum() > len(queries):  # The library would have dropped exact copies.
         return None
-    scales = thinnings(ruler, distances, rng.permutation(len(points)))
+    chosen = representatives(np.sort(distances, axis=1)[:, :NUM_NEIGHBOURS], _NUM_CENTRES)
+    centres, distances = queries[chosen], distances[chosen]
+    scales = thinnings(ruler, distances)
     views = views_of(points, centres, scales, sample_of_whole(distances, scales))
-    shares = [_variance(clean, scale) / _variance(points, scale) for scale in scales]
-    return views, Truth(*map(np.array, (shape.dimension, noise_dimension, shares)))
+    return views, _facts(drawn, points, centres, scales)
 
 
-def _with_copies(rng: Generator, points: np.ndarray, copies: int) -> np.ndarray:
-    """Of every point alike, in groups of differing size, or of only some points."""
-    kind, count = rng.random(), len(points)
-    if copies == 1 or kind < 0.6:
-        return np.repeat(points, copies, axis=0)
-    if kind < 0.8:
-        return np.repeat(points, rng.integers(1, copies + 1, count), axis=0)
-    return np.repeat(points, np.where(rng.random(count) < rng.uniform(0.1, 0.7), copies, 1), axis=0)
+def _facts(drawn: Drawn, points: np.ndarray, centres: np.ndarray, scales: list[Thinning]) -> Facts:
+    shape, noise, nesting = drawn.shape, drawn.noise, drawn.nesting
+    facts = Facts(shape.dimension, *(shape.wide_axes or (math.nan, 0)))
+    members = np.array([scale.neighbours[:, :NUM_NEIGHBOURS] for scale in scales])
+    if noise is not None:
+        variances, some = noise[:: 1 + len(noise) // 256].var(axis=0), members[:, ::8]
+        clean, noisy = (each[some].var(axis=2).sum(axis=(1, 2)) for each in (shape.points, points))
+        facts = facts._replace(
+            num_directions=drawn.num_directions,
+            noise_dimension=min(variances.sum() ** 2 / np.sum(variances**2), drawn.num_directions),
+            noise_share=variances.sum() / total_variance(points),
+            shape_shares=clean / noisy,
+        )
+    if nesting is not None:
+        is_own = np.abs(nesting.places[members] - nesting.places[centres, None]) <= nesting.reach
+        facts = facts._replace(
+            inner_dimension=nesting.dimension,
+            is_outer_seen=nesting.is_outer_seen,
+            own_shares=is_own.mean(axis=(1, 2)),
+            own_share_of_nearest=is_own[0, :, :2].mean(),
+        )
+    return facts
 
 
-def _narrowest(shape: Shape) -> float:
-    """Roughly, the deviation along the shape's shortest side."""
-    some = shape.points[:128] - shape.points[:128].mean(axis=0)
-    deviations = np.linalg.svd(some, compute_uv=False) / len(some) ** 0.5
-    last = min(int(shape.dimension), len(some) // 2) - 1
-    return min(deviations[last], 1.5 * deviations[0] / shape.stretch)
+def simulations(family: str, batch: int) -> Iterator[Arrays]:
+    rng = np.random.default_rng([zlib.crc32(family.encode()), batch])
+    while True:
+        if found := simulation(rng, family):
+            views, facts = found
+            arrays = views._asdict() | views.statistics | facts._asdict()
+            del arrays["statistics"]
+            yield {name: np.asarray(each, np.float32) for name, each in arrays.items()}
 
 
-def _variance(points: np.ndarray, scale: Thinning) -> float:
-    return points[scale.neighbours[:6, :NUM_NEIGHBOURS]].var(axis=1).sum()
+def simulate(folder: Path, batches: Mapping[str, range]) -> tuple[Views, Facts, np.ndarray]:
+    """Those batches of each family, joined, and each simulation's family."""
+    folder.mkdir(parents=True, exist_ok=True)
+    wanted = [(family, batch) for family, numbers in batches.items() for batch in numbers]
+    found = [_batch(folder, *each) for each in progress(wanted, "Simulating", unit="batch")]
+    joined = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+    families = np.repeat([family for family, _ in wanted], BATCH_SIZE)
+    return *unpacked(joined), families
 
 
-def simulate_batch(seed: int) -> tuple[Views, Truth]:
-    """Each array's first axis runs over the simulations."""
-    rng = np.random.default_rng(seed)
-    found: list[tuple[Views, Truth]] = []
-    while len(found) < BATCH_SIZE:
-        if each := simulation(rng, seed):
-            found.append(each)
-    views, truths = zip(*found, strict=True)
-    return Views(*_stacked(views)), Truth(*_stacked(truths))
+def unpacked(arrays: Arrays) -> tuple[Views, Facts]:
+    fields: dict[str, Any] = {name: arrays[name] for name in Views._fields if name in arrays}
+    named = {name: arrays[name] for name in arrays if name not in Views._fields + Facts._fields}
+    return Views(**fields, statistics=named), Facts(*(arrays[name] for name in Facts._fields))
 
 
-def _stacked(records: tuple[tuple, ...]) -> list[np.ndarray]:
-    return [np.array(field, np.float32) for field in zip(*records, strict=True)]
-
-
-def simulate(folder: Path, seeds: Sequence[int]) -> tuple[Views, Truth]:
-    """One batch for each seed. Those already in `folder` are not simulated again."""
-    batches = []
-    for seed in progress(seeds, "Simulating", unit="batch"):
-        path = folder / f"{seed}.npz"
-        if not path.exists():
-            views, truth = simulate_batch(seed)
-            with replacing(path) as file:
-                np.savez(file, **views._asdict(), **truth._asdict())
-        with np.load(path) as stored:
-            batches.append(dict(stored))
-    joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    truth = Truth(*(joined.pop(name) for name in Truth._fields))
-    return Views(**joined), truth
+def _batch(folder: Path, family: str, batch: int) -> Arrays:
+    """A stored batch is used only if today's code gives the same first simulation."""
+    path, stream = folder / f"{family}-{batch}.npz", simulations(family, batch)
+    first = next(stream)
+    if path.exists():
+        with np.load(path) as file:
+            stored = dict(file)
+        if list(stored) == list(first) and all(
+            np.array_equal(stored[name][0], first[name], equal_nan=True) for name in first
+        ):
+            return stored
+    found = [first, *itertools.islice(stream, BATCH_SIZE - 1)]
+    arrays: dict[str, Any] = {name: np.array([each[name] for each in found]) for name in first}
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+    return arrays

@@ -21,6 +21,7 @@ from idsam.data.preprocessing.columns import SCALES
 from idsam.data.tables.table import is_table
 from idsam.dimension.estimators import check_method
 from idsam.dimension.precomputed import PRECOMPUTED
+from idsam.dimension.wording import warn_of_other_readings
 from idsam.neighbours.spaces import METRICS
 
 File = str | os.PathLike[str]
@@ -127,6 +128,8 @@ def estimate(
         from idsam.common.figures import save_figure
 
         save_figure(dimension_figure(analysis, Path(data.name).name), plot, plot.suffix)
+    if analysis.best:
+        warn_of_other_readings(analysis.best)
     return analysis.findings
 
 
@@ -184,6 +187,6 @@ def _name(source: Any, otherwise: str) -> str:
 
 
 def _save_local(path: Path, data: Source, analysis: Analysis) -> None:
-    columns = local_columns([analysis.mle, *analysis.chosen])
+    columns = local_columns([analysis.mle, *analysis.chosen, *filter(None, [analysis.best])])
     rows = local_rows(columns, list(columns), data.dataset.train.names)
     save_csv(path, ["example", *columns], rows)

@@ -1,18 +1,18 @@
-"""The estimate against distance and against k, and the spread of the local estimates."""
+"""The readings against distance, the papers' estimates against k, and the parts."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
 
 from idsam.analysis.findings import Analysis
 from idsam.common.figures import COLOURS, GREY, panels
 from idsam.dimension.estimators.protocol import Scale
+from idsam.dimension.geometry import evenly
 from idsam.dimension.neighbourhoods import IntrinsicDimension
 
-_MAX_POINTS = 18
+_MAX_POINTS, _MAX_DOTS = 18, 5000
 
 
 def dimension_figure(analysis: Analysis, title: str) -> Figure:
@@ -29,12 +29,26 @@ def dimension_figure(analysis: Analysis, title: str) -> Figure:
         against_k.xaxis.get_major_locator().set_params(integer=True)
         against_k.legend()
 
-        local = whole.local[np.isfinite(whole.local)]
-        spread.hist(local, bins=40, range=(0, np.quantile(local, 0.995)))
-        spread.axvline(whole.value, color=GREY, linestyle="--", label=f"Pooled: {whole.value:.1f}")
-        spread.set(xlabel="Local dimension", ylabel="Points", title=f"Per point (k={whole.k})")
-        spread.legend()
+        _draw_parts(spread, analysis.best or whole)
     return figure
+
+
+def _draw_parts(axes: Any, result: IntrinsicDimension) -> None:
+    """Each point's local dimension against the distance at which it was measured."""
+    asked = np.flatnonzero(np.isfinite(result.local))
+    shown = asked[evenly(min(len(asked), _MAX_DOTS), len(asked))]
+    for number in range(result.num_parts):
+        rows, share = shown[result.part[shown] == number], np.mean(result.part[asked] == number)
+        axes.plot(
+            *(result.neighbour_distance[rows], result.local[rows], "."),
+            alpha=0.4,
+            markeredgewidth=0,
+            rasterized=True,
+            label=f"Part {number}: {share:.0%} of the points",
+        )
+    _label_log_axes(axes, result.k_used, "Local dimension", "At each point")
+    if result.num_parts > 1:
+        axes.legend(markerscale=2)
 
 
 def _draw_scales(axes: Any, best: IntrinsicDimension | None) -> None:
@@ -46,16 +60,32 @@ def _draw_scales(axes: Any, best: IntrinsicDimension | None) -> None:
     axes.plot(distances, [scale.mle for scale in best.scales], marker="o", label="mle")
     if best.holds_between:
         axes.axvspan(*best.holds_between, color=COLOURS[2], alpha=0.15, label="Where it holds")
-        axes.axhline(best.value, color=GREY, linestyle="--")
-    title = f"{best.value:.1f}" if best.holds_between else "no range of scales agrees"
-    axes.set(xlabel="Distance to the 20th neighbour", ylabel="Intrinsic dimension")
-    axes.set(xscale="log", yscale="log", title=f"Against distance: {title}")
-    ticks = np.geomspace(min(distances), max(distances), 4)
-    axes.set_xticks(ticks, [f"{each:.4g}" for each in ticks])
-    axes.set_xticks([], minor=True)
-    axes.yaxis.set_major_formatter("{x:.4g}")
-    axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(3, 0.5)))
+    for reading, dashes in zip(best.readings, ("--", "-.", ":"), strict=False):
+        if reading.holds:
+            of_part = f", part {reading.part}" if best.num_parts > 1 else ""
+            axes.axhline(
+                reading.value, color=GREY, linestyle=dashes, label=f"{reading.value:.1f}{of_part}"
+            )
+            axes.axhspan(*reading.interval, color=GREY, alpha=0.15, linewidth=0)
+    answer = "no one dimension holds" if best.reason else f"{best.value:.1f}"
+    subject = "Part 0 against distance" if best.num_parts > 1 else "Against distance"
+    _label_log_axes(axes, best.k_used, "Intrinsic dimension", f"{subject}: {answer}")
     axes.legend()
+
+
+def _label_log_axes(axes: Any, k: int, ylabel: str, title: str) -> None:
+    """With a few plain numbers on each, however narrow their ranges are."""
+    axes.set(
+        xscale="log", yscale="log", xlabel=f"Distance to neighbour {k}", ylabel=ylabel, title=title
+    )
+    low, high = axes.get_ylim()
+    axes.set_ylim(min(low, high / 2), max(high, low * 2))
+    for axis in (axes.xaxis, axes.yaxis):
+        low, high = axis.get_view_interval()
+        digits = 2 if high > 2 * low else 4
+        ticks = sorted({float(f"{each:.{digits}g}") for each in np.geomspace(low, high, 9)[1::2]})
+        axis.set_ticks(ticks, [f"{each:g}" for each in ticks])
+        axis.set_ticks([], minor=True)
 
 
 def _curve(

@@ -10,9 +10,10 @@ import numpy as np
 
 from idsam.analysis.source import Source
 from idsam.common.errors import InputError
+from idsam.dimension.calibration.readings import Reading
 from idsam.dimension.distortions import warn_of_near_copies, warn_of_ties
 from idsam.dimension.estimators import BEST_METHOD, METHODS
-from idsam.dimension.estimators.protocol import Scale
+from idsam.dimension.estimators.protocol import AtScale, Scale
 from idsam.dimension.intrinsic import dimension_by_class
 from idsam.dimension.neighbourhoods import IntrinsicDimension, Neighbourhoods, find_neighbourhoods
 from idsam.dimension.trust import NearCopies
@@ -80,6 +81,11 @@ class Findings:
     calibrated_interval: Interval
     holds_between: Interval
     scales: tuple[Scale, ...]
+    readings: tuple[Reading, ...]
+    num_parts: int | None
+    reason: str | None  # Why no one dimension holds.
+    at_scale: AtScale | None
+    weights_version: int | None
     tied_share: float | None
     twonn: float
     twonn_interval: Interval
@@ -150,10 +156,7 @@ def analyse(
         shape=examples.shape[1:],
         metric=first.options.metric,
         num_reference=len(first.parts[0]) if first.has_reference else None,
-        calibrated=best.value if best else None,
-        calibrated_interval=best.interval if best else None,
-        holds_between=best.holds_between if best else None,
-        scales=best.scales if best else (),
+        **calibrated_fields(best),
         near_copies=warn_of_near_copies(found),
         tied_share=warn_of_ties(found),
         twonn=twonn.value,
@@ -164,6 +167,18 @@ def analyse(
         **source.preparation,
     )
     return Analysis(findings, found, best, found.estimate(k, "mle"), chosen)
+
+
+def calibrated_fields(best: IntrinsicDimension | None) -> dict[str, Any]:
+    """What `estimate` and `layers` both report of the calibrated estimate, if there is one."""
+    details = "holds_between", "num_parts", "reason", "at_scale", "weights_version"
+    return {
+        "calibrated": best.value if best else None,
+        "calibrated_interval": best.interval if best else None,
+        "scales": best.scales if best else (),
+        "readings": best.readings if best else (),
+        **{name: getattr(best, name, None) for name in details},
+    }
 
 
 def _at_k(neighbourhoods: Neighbourhoods, k: int, source: Source) -> AtK:

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from idsam.analysis.activations import activations_in
+from idsam.analysis.findings import calibrated_fields
 from idsam.common.arrays import Rows, on_disk, row_size
 from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.dataset import ReadOptions
+from idsam.dimension.calibration.readings import Reading
 from idsam.dimension.distortions import warn_of_near_copies, warn_of_ties
 from idsam.dimension.estimators import BEST_METHOD, METHODS, check_method
-from idsam.dimension.estimators.protocol import Scale
+from idsam.dimension.estimators.protocol import AtScale, Scale
 from idsam.dimension.neighbourhoods import IntrinsicDimension, find_neighbourhoods
 from idsam.dimension.trust import NearCopies
 from idsam.neighbours.knn import TooFewPointsError
@@ -42,8 +44,13 @@ class LayerDimension:
     twonn: float | None = None
     calibrated: float | None = None  # The best estimate. It takes 21 distinct outputs.
     calibrated_interval: tuple[float, float] | None = None
-    holds_between: tuple[float, float] | None = None  # As in `IntrinsicDimension`, like the next.
+    holds_between: tuple[float, float] | None = None  # As in `IntrinsicDimension`, as are the next.
     scales: tuple[Scale, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    num_parts: int | None = None
+    reason: str | None = None
+    at_scale: AtScale | None = None
+    weights_version: int | None = None
     twonn_interval: tuple[float, float] | None = None
     near_copies: NearCopies | None = None
     tied_share: float | None = None
@@ -168,10 +175,7 @@ def _measure(name: str, outputs: Rows, rows: np.ndarray, options: LayerOptions) 
         mle_interval=mle.interval,
         twonn=twonn.value,
         twonn_interval=twonn.interval,
-        calibrated=best.value if best else None,
-        calibrated_interval=best.interval if best else None,
-        holds_between=best.holds_between if best else None,
-        scales=best.scales if best else (),
+        **calibrated_fields(best),
         near_copies=warn_of_near_copies(found, f"The layer {name}: "),
         tied_share=warn_of_ties(found, f"The layer {name}: "),
         methods=methods,

@@ -48,7 +48,7 @@ def layers_figure(layers: Layers | Mapping[str, Layers]) -> Figure:
             handles, labels = grid[0, 0].get_legend_handles_labels()
             figure.legend(handles, labels, loc="outside upper center", ncols=min(len(models), 4))
         if any(_is_open(each) for layer in every for each in layer.methods.values()):
-            figure.supxlabel("Hollow: no one dimension holds across scales", fontsize=8)
+            figure.supxlabel("Hollow: a guess, as no one dimension holds", fontsize=8)
     return figure
 
 
@@ -65,7 +65,7 @@ def _draw(axes: Any, by_place: dict[float, IntrinsicDimension | None], label: st
 
 
 def _is_open(result: IntrinsicDimension) -> bool:
-    return bool(result.scales) and not result.holds_between
+    return result.reason is not None
 
 
 def _title(result: IntrinsicDimension) -> str:

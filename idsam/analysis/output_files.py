@@ -1,7 +1,7 @@
 """The files that `estimate` and `layers` write, which are checked before the work."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +33,15 @@ def check_output(
     return path
 
 
-def local_columns(results: Iterable[IntrinsicDimension]) -> dict[str, np.ndarray]:
-    """By title: the textbook's local values, and those of each method that has its own."""
+def local_columns(results: Collection[IntrinsicDimension]) -> dict[str, np.ndarray]:
+    """By title: the textbook's local values, each method's own, and where they were measured."""
     ordered = sorted(results, key=lambda each: each.has_own_local)
-    return {
+    columns = {
         each.method if each.has_own_local else "local_dimension": each.local for each in ordered
     }
+    best = max(results, key=lambda each: (bool(each.readings), each.k_used))
+    parts = {"part": np.nan_to_num(best.part).astype(int)} if best.readings else {}
+    return columns | parts | {"neighbour_distance": best.neighbour_distance}
 
 
 def local_rows(

@@ -7,6 +7,7 @@ from idsam.common.tables import print_table
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
 from idsam.dimension.estimators import BEST_METHOD
 from idsam.dimension.estimators.protocol import Scale
+from idsam.dimension.wording import describe_parts, describe_reading, describe_scale
 from idsam.rules.thesis import LOW_KEEP_PROB, RULE_K
 
 _SCALINGS = {
@@ -85,18 +86,25 @@ def _print_answer(findings: Findings) -> None:
         else:
             say("So few examples show no scales. Take that as a rough floor.")
         return
+    headline, *others = findings.readings
     if findings.holds_between:
-        answer = as_cell(findings.calibrated, findings.calibrated_interval)
         distances = " to ".join(dict.fromkeys(f"{each:.4g}" for each in findings.holds_between))
-        print(f"\nIntrinsic dimension: {answer}, at distances of {distances}")
+        print(f"\nIntrinsic dimension: {describe_reading(headline)}, at distances of {distances}")
+    else:
+        print(f"\nIntrinsic dimension: {without_agreement([s.value for s in findings.scales])}")
+    for reading in others:
+        print(f"Also: {describe_reading(reading)}")
+    if more := describe_parts(findings.num_parts or 1, len(findings.readings)):
+        say(more)
+    if findings.reason and findings.at_scale:
+        subject = f"That is for {headline.share:.0%} of the points. " if headline.share < 1 else ""
+        say(f"{subject}{findings.reason} {describe_scale(findings.at_scale)}")
+    else:
         say(
             "At that scale, the data varies in about that many independent ways, out of "
             f"{findings.num_features:,} values. The 95% interval allows for bias and noise, on "
-            "data like the simulated shapes that the method calibrated was fitted on."
+            "data like the simulations that the method calibrated was fitted on."
         )
-    else:
-        print(f"\nIntrinsic dimension: {without_agreement([s.value for s in findings.scales])}")
-        say("No range of scales agrees on one dimension, or the evidence for it is too weak.")
     header = ["distance", "points kept", "calibrated", "mle", "agrees"]
     print_table(header, map(_scale_row, findings.scales))
 

@@ -22,7 +22,7 @@ from idsam.analysis.output_files import (
     save_csv,
 )
 from idsam.cli.flags import READING, values_of
-from idsam.cli.outputs import as_cell, print_json, without_agreement
+from idsam.cli.outputs import as_cell, print_json, say
 from idsam.common.errors import InputError
 from idsam.common.tables import print_table
 from idsam.data.dataset import ReadOptions
@@ -82,14 +82,20 @@ def _print(layers: Sequence[LayerDimension], k: int) -> None:
     )
     count = max(layer.num_samples for layer in layers)
     print(f"From {count:,} examples. In brackets is the 95% interval.")
+    if any(len(layer.readings) > 1 for layer in layers):
+        print("A layer with several readings has its headline first. --json gives their shares.")
+    for reason in dict.fromkeys(layer.reason for layer in layers if layer.reason):
+        names = ", ".join(layer.name for layer in layers if layer.reason == reason)
+        say(f"? marks a guess, in {names}. {reason} Report another method there, with its k.")
 
 
 def _cell(result: IntrinsicDimension | None) -> str:
     if result is None:
         return "-"
-    if result.scales and not result.holds_between:
-        return without_agreement([scale.value for scale in result.scales])
-    return as_cell(result.value, result.interval, digits=1)
+    if not result.readings:
+        return as_cell(result.value, result.interval, digits=1)
+    cells = (as_cell(x.value, x.interval, digits=1) + "?" * (not x.holds) for x in result.readings)
+    return "; ".join(cells)
 
 
 def _save_local(path: Path, layers: Sequence[LayerDimension]) -> None:

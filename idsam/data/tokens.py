@@ -1,10 +1,12 @@
 """A sequence model's states, of shape (sequences, tokens, features). Padding is all zeros."""
 
+from typing import Any
+
 import numpy as np
 
 from idsam.common.arrays import Rows, blocks, take
 from idsam.common.errors import InputError
-from idsam.data.array_likes import LazyRows
+from idsam.data.array_likes import LazyRows, to_numpy
 from idsam.data.classes import flatten_labels
 from idsam.data.dataset import Split
 
@@ -44,6 +46,26 @@ def token_split(array: Rows, labels: np.ndarray | None, layout: str, source: obj
         labels = flatten_labels(labels, len(array), source)[sequences]
     names = np.arange(len(array)).astype(str)
     return Split(_tokens(array, sequences, places), labels, groups=sequences, group_names=names)
+
+
+def without_padding(states: Rows, attention_mask: Any, name: object) -> Rows:
+    """With zeros in its place, which the layouts skip."""
+    mask = to_numpy(attention_mask)
+    if len(states.shape) != 3 or mask.shape != states.shape[:2]:
+        raise InputError(
+            f"{name} has shape {states.shape}, and the attention mask {mask.shape}. They must be "
+            "(sequences, tokens, features) and (sequences, tokens)."
+        )
+    if not np.isin(mask, (0, 1)).all() or not mask.any(axis=1).all():
+        raise InputError(
+            "The attention mask must be 1 at tokens and 0 at padding, with a token in each row."
+        )
+    is_token, dtype = mask.astype(bool)[..., None], states.dtype.newbyteorder("=")
+    return LazyRows(
+        lambda rows: np.where(is_token[rows], take(states, rows), 0).astype(dtype),
+        states.shape,
+        dtype,
+    )
 
 
 def _mean_of_tokens(block: np.ndarray) -> np.ndarray:

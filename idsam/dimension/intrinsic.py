@@ -15,6 +15,7 @@ from idsam.dimension import estimators
 from idsam.dimension.distortions import warn_of_distortions, warn_of_ties
 from idsam.dimension.neighbourhoods import IntrinsicDimension, find_neighbourhoods
 from idsam.dimension.token_states import laid_out
+from idsam.dimension.wording import warn_of_other_readings
 from idsam.neighbours.cache import Folder
 from idsam.neighbours.copies import row_digests
 from idsam.neighbours.knn import TooFewPointsError
@@ -93,22 +94,12 @@ def intrinsic_dimension(
             f"{method} is infinite at k={k}: some points have their neighbours tied at one "
             "distance, as on a grid or at a far outlier. Raise k, or use the method calibrated."
         )
-    _warn_of_a_guess(result)
+    warn_of_other_readings(result)
     return result
 
 
 def _may_be_tokens(x: Any, layout: str | None, attention_mask: Any) -> bool:
     return bool(layout) or attention_mask is not None or len(getattr(x, "shape", ())) == 3
-
-
-def _warn_of_a_guess(result: IntrinsicDimension, prefix: str = "") -> None:
-    if result.scales and not result.holds_between:
-        values = [scale.value for scale in result.scales]
-        log.warning(
-            "%sNo range of scales agrees on one dimension: they give from %.1f to %.1f. "
-            "The value %.1f is only a best guess.",
-            *(prefix, min(values), max(values), result.value),
-        )
 
 
 def dimension_by_class(
@@ -148,7 +139,7 @@ def dimension_by_class(
         try:
             found = find_neighbourhoods(array, k, **options | sampling)
             results[label] = found.estimate(k, method)
-            _warn_of_a_guess(results[label], f"Class {label}: ")
+            warn_of_other_readings(results[label], f"Class {label}: ")
             is_warned = is_warned or warn_of_ties(found) is not None
         except TooFewPointsError as error:
             log.warning("Class %s is left out. %s", label, error)

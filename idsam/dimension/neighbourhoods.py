@@ -13,8 +13,9 @@ from idsam.common.errors import InputError, check_choice
 from idsam.common.sizes import memory_budget_bytes
 from idsam.data.in_memory import with_reference
 from idsam.dimension import trust
+from idsam.dimension.calibration.readings import Reading
 from idsam.dimension.estimators import METHODS, check_method, levina_bickel
-from idsam.dimension.estimators.protocol import Fit, Scale
+from idsam.dimension.estimators.protocol import AtScale, Fit, Scale
 from idsam.dimension.precomputed import PRECOMPUTED, Tabulated, as_distances, search_matrix
 from idsam.dimension.samples import SampleOptions, Searched, search_sample
 from idsam.neighbours.cache import Folder
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class IntrinsicDimension:
-    """An estimate, and what it rests on. Counts, `local` and `scales` are the first sample's.
+    """An estimate, and what it rests on. With repeats, the details are the first sample's.
 
     Attributes:
         interval: 95%, if the method has one. Only that of "calibrated" allows for bias.
@@ -35,7 +36,13 @@ class IntrinsicDimension:
         num_samples: The number of rows in a sample, copies included.
         local: The estimate at each row; NaN if it was no query. A method that has no local
             estimates of its own gives those of "levina_bickel".
-        scales: The estimate at each scale tried, smallest first. Only "calibrated" tries any.
+        neighbour_distance: From each row to its k-th neighbour.
+        part: Each row's part, where 0 is the largest; NaN if it was no query.
+        scales: The estimate at each scale, smallest first. This and the rest are of "calibrated".
+        readings: One to three. The first is the headline, which is `value`.
+        reason: Why no one dimension holds. `value` is then only a guess.
+        at_scale: What to report in its place.
+        weights_version: Of the networks. Results of one version are comparable.
     """
 
     value: float
@@ -47,7 +54,18 @@ class IntrinsicDimension:
     num_features: int
     num_duplicates: int
     local: np.ndarray = field(repr=False, compare=False)
+    neighbour_distance: np.ndarray = field(repr=False, compare=False)
+    part: np.ndarray = field(repr=False, compare=False)
     scales: tuple[Scale, ...] = field(default=(), repr=False)
+    readings: tuple[Reading, ...] = ()
+    reason: str | None = None
+    at_scale: AtScale | None = field(default=None, repr=False)
+    weights_version: int | None = field(default=None, repr=False)
+
+    @property
+    def num_parts(self) -> int:
+        """There may be more than the readings have room for."""
+        return int(np.nanmax(self.part)) + 1
 
     @property
     def k_used(self) -> int:
@@ -66,7 +84,11 @@ class IntrinsicDimension:
 
     def at_rows(self, rows: np.ndarray, num_rows: int) -> Self:
         """The same estimate, if its data was those rows of a larger array."""
-        return dataclasses.replace(self, local=_spread(self.local, rows, num_rows))
+        names = "local", "neighbour_distance", "part"
+        by_row: dict[str, Any] = {
+            name: _spread(getattr(self, name), rows, num_rows) for name in names
+        }
+        return dataclasses.replace(self, **by_row)
 
 
 @dataclass(frozen=True)
@@ -117,20 +139,32 @@ class Neighbourhoods:
             raise InputError(obstacle)
         fits = [estimator.fit(each.nearest(used)) for each in self.samples]
         value = float(np.mean([fit.value for fit in fits]))
-        local = fits[0].local
+        interval, (fit, *_) = self._interval(value, fits), fits
+        readings = list(fit.readings)
+        if readings:
+            readings[0] = dataclasses.replace(
+                readings[0], value=value, interval=interval or readings[0].interval
+            )
+        local = fit.local
         if local is None:
             local = levina_bickel.local_dimensions(first.distances[:, :k])
         return IntrinsicDimension(
             value=value,
             method=method,
             k=k,
-            interval=self._interval(value, fits),
+            interval=interval,
             sample_values=tuple(fit.value for fit in fits),
             num_samples=first.num_samples,
             num_features=self.num_features,
             num_duplicates=first.num_duplicates,
             local=self._by_row(local),
-            scales=fits[0].scales,
+            neighbour_distance=self._by_row(first.distances[:, used - 1]),
+            part=self._by_row(np.zeros(len(local)) if fit.parts is None else fit.parts),
+            scales=fit.scales,
+            readings=tuple(readings),
+            reason=fit.reason,
+            at_scale=fit.at_scale,
+            weights_version=fit.weights_version,
         )
 
     def _interval(self, value: float, fits: list[Fit]) -> tuple[float, float] | None:
@@ -143,7 +177,7 @@ class Neighbourhoods:
         times_drawn = np.bincount(np.concatenate(self.sampled_rows))
         covered = np.count_nonzero(times_drawn) / len(self.sampled_rows[0])
         error = float(np.mean(noises)) / math.sqrt(covered)
-        return trust.interval(value, error) if math.isfinite(value * error) else None
+        return trust.interval(value, error)
 
     def _by_row(self, by_query: np.ndarray) -> np.ndarray:
         first = self.samples[0]

@@ -56,9 +56,12 @@ def _linked_queries(
     return np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(queries))
 
 
-def interval(value: float, error: float) -> tuple[float, float]:
+def interval(value: float, error: float | None) -> tuple[float, float] | None:
     """A 95% interval from a relative standard error. On a log scale, it stays positive."""
-    return value * math.exp(-Z_95 * error), value * math.exp(Z_95 * error)
+    if error is None or not math.isfinite(value * error):
+        return None
+    spread = math.exp(min(Z_95 * error, 50))
+    return value / spread, value * spread
 
 
 def near_copies(distances: np.ndarray) -> NearCopies | None:

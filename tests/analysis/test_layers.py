@@ -82,6 +82,8 @@ def test_padding_is_left_out_by_the_attention_mask(command):
             "layers"
         ]
         assert layer["mle"] == expected
+        if layout:
+            assert idsam.estimate("a.npz", key="h", layout=layout).estimates[-1].mle == expected
         options = {"layout": layout, "attention_mask": mask}
         assert idsam.layer_dimensions([padded], methods="mle", **options)[0].mle == expected
         assert idsam.intrinsic_dimension(padded, **options).value == expected
@@ -107,7 +109,7 @@ def test_layers_take_the_methods_metric_local_values_and_warnings_of_estimate(co
     assert second["near_copies"]["num_points"] == 100
     assert "The layer close: 100 points have near-copies" in err
     local = pd.read_csv("local.csv")
-    assert list(local) == ["layer", "example", "local_dimension", "tle"]
+    assert list(local) == ["layer", "example", "local_dimension", "tle", "neighbour_distance"]
     np.testing.assert_allclose(local["tle"][local["layer"] == "plain"], tle.local)
 
 

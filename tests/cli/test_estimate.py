@@ -50,7 +50,7 @@ def test_classes_plots_and_local_values_keep_names_as_text(command):
     assert f"{idsam.intrinsic_dimension(X[1::2], 5).value:.2f}" in out.split("[b]<b>")[1]
     assert Image.open("id.png").width > 1000
     with Path("local.csv").open() as file:
-        name, value = list(csv.reader(file))[1]
+        name, value, *_ = list(csv.reader(file))[1]
     assert name == "'=1+1/0000.png"
     assert float(value) == idsam.intrinsic_dimension(X, 5).local[0]
 

@@ -44,6 +44,8 @@ def test_where_no_scales_agree_it_gives_their_range_and_no_interval(command, fin
         out.count(f"no single value; the scales give {min(values):.1f} to {max(values):.1f}") == 2
     )
     assert f"{found['calibrated_interval'][1]:.2f})" not in out
+    assert found["reason"] in " ".join(out.split())
+    assert f"mle = {found['estimates'][-1]['mle']:.2f} (" in " ".join(out.split())
 
 
 def test_token_states_are_asked_about_and_then_measured(command, findings):
@@ -75,7 +77,10 @@ def test_a_set_too_small_to_calibrate_gets_the_rest(command, findings):
 def test_methods_side_by_side_with_their_local_values(findings):
     found = findings("x.npy", "--methods=ess,twonn,tle", "--k=5,12", "--local=local.csv")
     local = pd.read_csv("local.csv")
-    assert list(local) == ["example", "local_dimension", "ess", "tle"]
+    assert list(local) == [
+        *("example", "local_dimension", "ess", "tle"),
+        *("calibrated", "part", "neighbour_distance"),
+    ]
     assert [row["k"] for row in found["methods"]] == [12, 2, 12]
     for row in found["methods"]:
         assert row["value"] == idsam.intrinsic_dimension(X, 12, row["method"]).value

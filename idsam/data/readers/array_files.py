@@ -17,6 +17,7 @@ from idsam.data.readers.axes import EXAMPLES_LAST, array_split
 from idsam.data.readers.containers import Arrays, dense, open_arrays, side_file
 from idsam.data.readers.sparse import count_barcodes
 from idsam.data.tables.names import option
+from idsam.data.tokens import TOKEN_LAYOUTS, without_padding
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,8 @@ def read_arrays(path: Path, options: ReadOptions) -> Dataset:
 
     usual = first((_TRAIN_KEYS | _TEST_KEYS).get(name.lower(), []))
     rows, labels_key = arrays[key](), options.labels or usual
+    if options.layout in TOKEN_LAYOUTS and (mask_key := first(["attention_mask"])):
+        rows = without_padding(rows, beside(mask_key), path)
     if may_be_swapped and options.layout is None:
         counts = [count_barcodes(path)]
         # Labels show the examples' axis even if they are not needed, unless they are a model's.

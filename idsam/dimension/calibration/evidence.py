@@ -1,4 +1,4 @@
-"""What speaks for each candidate dimension, as the networks' inputs.
+"""What speaks for each candidate dimension: the networks' inputs, by name.
 
 Every candidate is described in the same terms, such as the drop in variance just past that many
 axes. So what the networks learn of one dimension serves for all.
@@ -10,7 +10,7 @@ import numpy as np
 
 from idsam.dimension.calibration.scales import WIDE
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
-from idsam.dimension.calibration.views import NUM_AXES, Views
+from idsam.dimension.calibration.views import Views
 
 # A candidate stands for the whole numbers from its edge up to the next.
 EDGES: np.ndarray = np.concatenate(
@@ -18,6 +18,8 @@ EDGES: np.ndarray = np.concatenate(
 ).round()
 CANDIDATES: np.ndarray = (EDGES[:-1] + EDGES[1:] - 1) / 2
 _SHOWN_AXES = np.array([1, 2, 3, 4, 6, 9, 14, 22, 32, 64]) - 1
+
+Features = dict[str, np.ndarray]  # The last axis of each runs over its terms.
 
 
 class Evidence(NamedTuple):
@@ -28,55 +30,73 @@ class Evidence(NamedTuple):
     of_whole: Any  # (candidates, terms)
 
 
+def features_of(views: Views) -> Evidence:
+    """The three tables of named features."""
+    return Evidence(_of_scale(views), _by_candidate(views), _about_candidates(views.whole))
+
+
 def evidence_of(views: Views) -> Evidence:
-    local, whole = views.profiles[..., :-1, :, :], views.profiles[..., -1, :, :]
-    log_variances = views.profiles[..., 0]
-    # Noise stays as it is from scale to scale. The shape grows, and its curvature grows faster.
-    growth = np.diff(log_variances, axis=-2).clip(-3, 6)
+    """Each table's features, side by side in its order."""
+    return Evidence(*map(_joined, features_of(views)))
+
+
+def variance_beyond(views: Views) -> np.ndarray:
+    """For each candidate, the share of the whole's variance that lies past that many axes."""
+    shares = np.exp(_with_shares(views.whole)[..., 0])
+    return (1 - _at(np.cumsum(shares, axis=-1), 0)).clip(0)
+
+
+def _of_scale(views: Views) -> Features:
     log_radii = np.log(views.radii / views.radii[..., -1:])
-    shown = _with_shares(local)[..., _SHOWN_AXES, :].reshape(*log_radii.shape, -1)
-    steps = np.log(np.gradient(log_radii, axis=-1).clip(0) * views.mle + 0.05)
-    of_scale = [views.statistics, shown, np.stack([log_radii.clip(-8), steps], axis=-1)]
-
-    # The spectrum of 20 neighbours. After it come that of the inner nine, and `is_merged`.
-    narrow = views.statistics[..., -NUM_NEIGHBOURS - 10 : -10][..., ::-1]
-    by_candidate = [
-        *_about_candidates(local),
-        _at(growth, 0),
-        _at(growth, 1),
-        _at(narrow, 0) - _at(narrow, 1),
-        _at(narrow, 1),
-        *(_closeness(each, width) for each in (views.by_angles, views.mle) for width in (1, 0.15)),
-        np.log(CANDIDATES),
-        CANDIDATES >= NUM_NEIGHBOURS,
-        CANDIDATES >= WIDE - 1,
-    ]
-    return Evidence(
-        np.concatenate(of_scale, axis=-1, dtype=np.float32),
-        _stacked(by_candidate),
-        _stacked(_about_candidates(whole)),
-    )
+    steps = np.gradient(log_radii, axis=-1).clip(0) * views.mle
+    shown = np.moveaxis(_with_shares(views.profiles)[..., _SHOWN_AXES, :], -1, 0)
+    names = "axis_shares", "axis_bends", "axis_outwardness", "axis_kurtosis"
+    return {
+        **dict(sorted(views.statistics.items())),  # In one order, however they were stored.
+        **dict(zip(names, shown, strict=True)),
+        "radius": _terms(log_radii.clip(-8), np.log(steps + 0.05)),
+    }
 
 
-def _about_candidates(profiles: np.ndarray) -> list[np.ndarray]:
+def _by_candidate(views: Views) -> Features:
+    # Noise stays as it is from scale to scale. The shape grows, and its curvature grows faster.
+    log_variances = np.concatenate([views.profiles, views.whole[..., None, :, :]], axis=-3)[..., 0]
+    growth = np.diff(log_variances, axis=-2).clip(-3, 6)
+    narrow = views.statistics["spectrum"]
+    return {
+        **_about_candidates(views.profiles),
+        "variance_growth": _terms(_at(growth, 0), _at(growth, 1)),
+        "narrow_drop": _terms(_at(narrow, 0) - _at(narrow, 1), _at(narrow, 1)),
+        "against_angles": _closeness(views.by_angles),
+        "against_mle": _closeness(views.mle),
+        "candidate": _terms(
+            np.log(CANDIDATES), CANDIDATES >= NUM_NEIGHBOURS, CANDIDATES >= WIDE - 1
+        ),
+    }
+
+
+def _about_candidates(profiles: np.ndarray) -> Features:
     """The last axis that a candidate counts, against those before and after it."""
-    shares, bends, outwards, kurtosis = np.moveaxis(_with_shares(profiles), -1, 0)
+    shares, bends, outwardness, kurtosis = np.moveaxis(_with_shares(profiles), -1, 0)
     drops = [_at(shares, step) - _at(shares, step + 1) for step in (-1, 0, 1, 2)]
     # Sampling alone makes the first few drops large, and the later ones small.
     usual = np.log(EDGES[1:] / EDGES[:-1]) ** 0.5 / 4
-    beyond = np.cumsum(np.exp(shares[..., ::-1]), axis=-1)[..., ::-1]
-    return [
-        *(np.log(drop / usual + 0.3) for drop in drops),
-        np.log(_at(shares, -4) - _at(shares, 0) + 0.1),
-        np.log(_at(shares, 1) - _at(shares, 5) + 0.1),
-        np.log(shares[..., :1] - _at(shares, 0) + 0.3),
-        _at(shares, 1),
-        _at(np.log(beyond), 1),
-        _at(np.log(beyond), 1) - _at(shares, 1),
-        _at(np.cumsum(bends, axis=-1), 0).clip(-2, 6),
-        *(_at(bends, step) for step in (-1, 0, 1, 2)),
-        *(_at(values, step) for values in (outwards, kurtosis) for step in (0, 1)),
-    ]
+    beyond = _at(np.log(np.cumsum(np.exp(shares[..., ::-1]), axis=-1)[..., ::-1]), 1)
+    return {
+        "drops": _terms(*(np.log(drop / usual + 0.3) for drop in drops)),
+        "slopes": _terms(
+            np.log(_at(shares, -4) - _at(shares, 0) + 0.1),
+            np.log(_at(shares, 1) - _at(shares, 5) + 0.1),
+            np.log(shares[..., :1] - _at(shares, 0) + 0.3),
+        ),
+        "variance_left": _terms(_at(shares, 1), beyond, beyond - _at(shares, 1)),
+        "bends": _terms(
+            _at(np.cumsum(bends, axis=-1), 0).clip(-2, 6),
+            *(_at(bends, step) for step in (-1, 0, 1, 2)),
+        ),
+        "outwardness": _terms(_at(outwardness, 0), _at(outwardness, 1)),
+        "kurtosis": _terms(_at(kurtosis, 0), _at(kurtosis, 1)),
+    }
 
 
 def _with_shares(profiles: np.ndarray) -> np.ndarray:
@@ -89,12 +109,20 @@ def _with_shares(profiles: np.ndarray) -> np.ndarray:
 def _at(by_axis: np.ndarray, step: int) -> np.ndarray:
     """For each candidate, the value at the last axis of the candidate so many steps on."""
     edges = EDGES[np.clip(np.arange(len(CANDIDATES)) + step, 0, len(CANDIDATES))]
-    return by_axis[..., np.minimum(edges.astype(int), min(by_axis.shape[-1], NUM_AXES)) - 1]
+    return by_axis[..., np.minimum(edges.astype(int), by_axis.shape[-1]) - 1]
 
 
-def _closeness(estimates: np.ndarray, width: float) -> np.ndarray:
-    return np.tanh(np.log(CANDIDATES / estimates[..., None]) / width)
+def _closeness(estimates: np.ndarray) -> np.ndarray:
+    """Of each candidate to a first estimate, roughly and finely."""
+    log_ratios = np.log(CANDIDATES / estimates[..., None])
+    return _terms(np.tanh(log_ratios), np.tanh(log_ratios / 0.15))
 
 
-def _stacked(terms: list[np.ndarray]) -> np.ndarray:
-    return np.stack(np.broadcast_arrays(*terms), axis=-1, dtype=np.float32)
+def _terms(*terms: np.ndarray) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(*terms), axis=-1)
+
+
+def _joined(features: Features) -> np.ndarray:
+    leading = np.broadcast_shapes(*(each.shape[:-1] for each in features.values()))
+    full = [np.broadcast_to(each, (*leading, each.shape[-1])) for each in features.values()]
+    return np.concatenate(full, axis=-1, dtype=np.float32)

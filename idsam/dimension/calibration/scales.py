@@ -6,17 +6,20 @@ import numpy as np
 
 from idsam.common.arrays import Rows
 from idsam.common.progress import progress
-from idsam.dimension.geometry import BLOCK_VALUES
+from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
+from idsam.dimension.geometry import BLOCK_VALUES, evenly
 
 NUM_SCALES = 5
 WIDE = 96  # Neighbours enough for their principal variances to show a few dozen directions.
 _WHOLE = 320  # So many points stand for the whole data.
 _LARGEST_GROUP, _FEWEST_GROUPS, _GROUPED_POINTS = 64, 24, 2048
-# Along a mere curve, half as far again holds half as many points again. Past a group, fewer.
+# On a curve, 1.5 times the radius holds 1.5 times the points. Past a group it holds hardly more.
 _FARTHER, _HARDLY_MORE = 1.5, 1.2
-_AS_GOOD_AS_EXACT = 0.1  # Copies this close, beside the groups' spacing, get no scale of their own.
+# Copies this close, beside the groups' spacing, and this few, get no scale of their own.
+_AS_GOOD_AS_EXACT, _TOO_FEW_TO_MEASURE = 0.1, 12
 _AT_ONCE = 256
 _FARTHEST = 1e30
+_OUTLYING = 10  # Times as far as nine points in ten.
 
 
 class Ruler:
@@ -27,7 +30,7 @@ class Ruler:
         self.points, self._origin = points, np.median(some, axis=0)
         self.unit = float(np.median(np.linalg.norm(some - self._origin, axis=1))) or 1.0
 
-    def between(self, centres: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def pairwise_distances(self, centres: np.ndarray, others: np.ndarray) -> np.ndarray:
         own = self.points[centres] - self._origin
         own_squares = np.einsum("nd,nd->n", own, own)[:, None]
         distances = np.empty((len(centres), len(others)), np.float32)
@@ -51,18 +54,29 @@ class Thinning(NamedTuple):
     is_merged: bool  # Whether each group of near-copies counts as one point.
 
 
-def thinnings(ruler: Ruler, distances: np.ndarray, order: np.ndarray) -> list[Thinning]:
-    """From all points down to one wide neighbourhood, dropping those that come last in `order`.
+def representatives(distances: np.ndarray, count: int) -> np.ndarray:
+    """Queries at even steps from the densest place to the sparsest, whatever the rows' order."""
+    by_radius = np.lexsort((distances[:, 0], distances[:, -1]))
+    by_radius = by_radius[_is_inlier(distances[by_radius, -1])]
+    return by_radius[evenly(min(count, len(by_radius)), len(by_radius))]
+
+
+def thinnings(ruler: Ruler, distances: np.ndarray) -> list[Thinning]:
+    """From all points but far outliers, down to one wide neighbourhood.
 
     `distances` runs from the centres to the points, and is infinite from a centre to itself.
     """
+    # Shuffling by place, and not by row number, makes the rows' order play no part.
+    order = np.random.default_rng(0).permutation(np.argsort(distances[0], kind="stable"))
+    order = order[_is_inlier(np.nan_to_num(distances[0, order], posinf=0))]
     reach, kept = _reach_of_groups(distances), order[:_GROUPED_POINTS]
     if reach:
         kept = kept[~_has_earlier_copy(ruler, kept, reach)]
     if not reach or len(kept) < _FEWEST_GROUPS:
         return [_thinning(distances, order[:count]) for count in _counts(len(order), NUM_SCALES)]
     spacing = np.median(np.sort(distances[:, kept], axis=1)[:, 1])
-    if reach < _AS_GOOD_AS_EXACT * spacing:
+    group_size = np.median(np.sum(distances < reach, axis=1))
+    if reach < _AS_GOOD_AS_EXACT * spacing and group_size < _TOO_FEW_TO_MEASURE:
         counts = _counts(len(kept), NUM_SCALES)
         return [_thinning(distances, kept[:n], reach)._replace(is_merged=False) for n in counts]
     merged = (_thinning(distances, kept[:n], reach) for n in _counts(len(kept), NUM_SCALES - 1))
@@ -74,6 +88,12 @@ def sample_of_whole(distances: np.ndarray, scales: list[Thinning]) -> np.ndarray
     some = scales[1 if scales[1].is_merged else 0].kept[:_WHOLE]
     outwards = np.argsort(distances[len(distances) // 2, some], kind="stable")
     return some[outwards[: len(some) - 1 - len(some) // 32]]
+
+
+def _is_inlier(distances: np.ndarray) -> np.ndarray:
+    """One far outlier would make all of a neighbourhood's variance. Enough points always stay."""
+    enough = np.sort(distances)[: NUM_NEIGHBOURS + 1].max()
+    return distances <= max(_OUTLYING * np.quantile(distances, 0.9), enough)
 
 
 def _counts(most: int, steps: int) -> list[int]:
@@ -108,6 +128,9 @@ def _reach_of_groups(distances: np.ndarray) -> float:
 def _has_earlier_copy(ruler: Ruler, order: np.ndarray, reach: float) -> np.ndarray:
     found = []
     for start in range(0, len(order), _AT_ONCE):
-        is_close = ruler.between(order[start : start + _AT_ONCE], order[: start + _AT_ONCE]) < reach
+        is_close = (
+            ruler.pairwise_distances(order[start : start + _AT_ONCE], order[: start + _AT_ONCE])
+            < reach
+        )
         found.append(np.tril(is_close, start - 1).any(axis=1))
     return np.concatenate(found)

@@ -3,7 +3,7 @@
 The shipped weights are fitted to these very numbers, so a change here needs a new fit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,46 +13,55 @@ from idsam.dimension.calibration.scales import WIDE, Thinning
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS, summarise
 
 NUM_AXES = 256  # A profile has this many, whatever the data has.
-_CENTRES_PER_WIDE = 8
+_CENTRES_PER_WIDE = 10
 _AXES_WITH_BENDS = 32
 _FAINTEST = 1e-7  # Of a neighbourhood's variance. Rounding to float32 stays below it.
 
 
 class Views(NamedTuple):
-    """Each array's first axis runs over the scales."""
+    """The first axis of each array but the last runs over the scales."""
 
     radii: np.ndarray  # The median distance to the 20th neighbour.
     mle: np.ndarray
-    by_angles: np.ndarray
-    statistics: np.ndarray
-    # (axes, 4) for the wide neighbourhoods, as `_profile` gives it. One more is of the whole.
-    profiles: np.ndarray
+    statistics: dict[str, np.ndarray]  # (scales, terms) under each name.
+    profiles: np.ndarray  # (scales, axes, 4) of the wide neighbourhoods, as `_profile` gives it.
+    whole: np.ndarray  # The profile of points from all over the data.
+
+    @property
+    def by_angles(self) -> np.ndarray:
+        return np.exp(self.statistics["log_by_angles"][..., 0])
 
 
 def views_of(points: Rows, centres: np.ndarray, scales: list[Thinning], whole: np.ndarray) -> Views:
     """`whole` is as `sample_of_whole` gives it."""
-    narrow = [_narrow_view(points, centres, scale) for scale in scales]
-    profiles = []
-    for scale in scales:
-        # Among few points, wide neighbourhoods are much the same.
-        count = min(-(-len(centres) // _CENTRES_PER_WIDE), 1 + len(scale.kept) ** 2 // WIDE**2 * 2)
-        chosen = scale.neighbours[geometry.evenly(count, len(centres))]
-        profiles.append(np.mean([_profile(points[members]) for members in chosen], axis=0))
-    profiles.append(_profile(points[whole]))
-    radii, mle, by_angles, statistics = map(np.array, zip(*narrow, strict=True))
-    return Views(radii, mle, by_angles, statistics, np.array(profiles))
+    radii, mle, summaries = zip(
+        *(_narrow_view(points, centres, each) for each in scales), strict=True
+    )
+    statistics = {
+        name: np.array([each[name] for each in summaries], float).reshape(len(scales), -1)
+        for name in summaries[0]
+    }
+    profiles = np.array([_wide_view(points, scale) for scale in scales])
+    return Views(np.array(radii), np.array(mle), statistics, profiles, _profile(points[whole]))
 
 
 def _narrow_view(
     points: Rows, centres: np.ndarray, scale: Thinning
-) -> tuple[float, float, float, np.ndarray]:
+) -> tuple[float, float, dict[str, Any]]:
     members = np.column_stack([centres, scale.neighbours[:, :NUM_NEIGHBOURS]])
     grams = np.concatenate(list(geometry.grams_of(points, members)))
     distances = np.sort(np.sqrt(geometry.squared_lengths(grams)), axis=1)
-    summary = summarise(distances, grams, len(scale.kept))
     mle = (NUM_NEIGHBOURS - 1) / max(geometry.log_ratio_sums(distances).mean(), 1e-3)
-    statistics = np.append(summary.statistics, scale.is_merged)
-    return float(np.median(distances[:, -1])), mle, summary.by_angles, statistics
+    setting = {"log_num_points": np.log(len(scale.kept)), "is_merged": scale.is_merged}
+    return float(np.median(distances[:, -1])), mle, setting | summarise(distances, grams)
+
+
+def _wide_view(points: Rows, scale: Thinning) -> np.ndarray:
+    # Among few points, wide neighbourhoods are much the same.
+    count = len(scale.neighbours)
+    wanted = min(-(-count // _CENTRES_PER_WIDE), 1 + len(scale.kept) ** 2 // WIDE**2 * 2)
+    chosen = scale.neighbours[geometry.evenly(wanted, count)]
+    return np.mean([_profile(points[members]) for members in chosen], axis=0)
 
 
 def _profile(rows: np.ndarray) -> np.ndarray:
@@ -66,7 +75,8 @@ def _profile(rows: np.ndarray) -> np.ndarray:
     count, profile = len(rows), np.zeros((NUM_AXES, 4))
     outwards = np.linspace(-(3**0.5), 3**0.5, count)
     floor = _FAINTEST * variances.sum() + np.finfo(float).tiny
-    profile[:, 0] = np.log(np.pad(variances, (0, NUM_AXES))[:NUM_AXES] + floor)
+    profile[: len(variances), 0] = variances[:NUM_AXES]
+    profile[:, 0] = np.log(profile[:, 0] + floor)
     scores = scores[:, variances > floor][:, :NUM_AXES]
     bends = _bends(scores[:, :_AXES_WITH_BENDS].astype(np.float32))
     profile[: len(bends), 1] = np.arcsinh(2 * bends)

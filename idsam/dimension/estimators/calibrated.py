@@ -1,91 +1,92 @@
-"""The dimension of the simulated shapes, clean or noisy, that look most like the data.
+"""The dimension of the simulated data, clean or noisy, that looks most like the data.
 
 Noise and near-copies rule the smallest scales, and curvature the largest. Each scale gets an
-estimate of its own, which shows how far the answer holds.
+estimate of its own, which shows how far the answer holds. Parts that differ are measured apart.
 """
 
-import itertools
+import dataclasses
 
 import numpy as np
 
-from idsam.dimension.calibration import network
-from idsam.dimension.calibration.evidence import evidence_of
-from idsam.dimension.calibration.folding import narrowed
-from idsam.dimension.calibration.network import Verdict, verdict
-from idsam.dimension.calibration.scales import Ruler, Thinning, sample_of_whole, thinnings
+from idsam.dimension import trust
+from idsam.dimension.calibration.network import shipped_ensemble
+from idsam.dimension.calibration.parts import Part, find_parts, survey_of
+from idsam.dimension.calibration.readings import Reading
 from idsam.dimension.calibration.summary import NUM_NEIGHBOURS
-from idsam.dimension.calibration.views import Views, views_of
-from idsam.dimension.estimators.protocol import Fit, Nearest, Scale, Traits
-from idsam.dimension.geometry import evenly
+from idsam.dimension.estimators import mle
+from idsam.dimension.estimators.protocol import AtScale, Fit, Nearest, Scale, Traits
 
-TRAITS = Traits(fixed_k=NUM_NEIGHBOURS, is_robust=True, needs_coordinates=True)
-_POINTS, _VALUES = (2**13, 2**16), 2**28  # The finest scale has fewer points, the wider they are.
-_CENTRES, _DISTANCES = 256, 2**23
-_AGREEMENT = 1.2  # A scale within this factor of the answer agrees with it.
-# By what factor an answer's interval may be wide, if one scale agrees with it, or two, or more.
-_VAGUEST = (2.2, 3.2, 4)
-_OUTLYING = 10  # Times as far as nine points in ten.
+TRAITS = Traits(fixed_k=NUM_NEIGHBOURS, is_local=True, is_robust=True, needs_coordinates=True)
+_MOST_READINGS = 3
 _DISTINCT = 1.25  # Scales whose numbers of points differ by less than this factor are one.
+_USUAL_SCATTER = 0.3  # Of the levels within one shape, from its edges and its bends.
 
 
 def fit(nearest: Nearest) -> Fit:
-    views, scales = look_across_scales(nearest)
-    by_scale, jointly = network.probabilities(network.shipped_networks(), evidence_of(views))
-    answer = verdict(jointly, nearest.num_features)
-    shown = _distinct(scales)
-    verdicts = [verdict(by_scale[at], nearest.num_features) for at in shown]
-    holds = agreeing_range(verdicts, answer)
-    found = (
-        Scale(float(views.radii[at]), len(scales[at].kept), *each, float(views.mle[at]), agrees)
-        for at, each, agrees in zip(shown, verdicts, holds, strict=True)
+    survey = survey_of(nearest)
+    parts = find_parts(nearest, survey)
+    local, numbers = np.empty((2, len(nearest.centres)))
+    for number, part in enumerate(parts):
+        local[part.queries] = _local_values(part, survey.query_levels[part.queries])
+        numbers[part.queries] = number
+    readings = _readings(parts, len(nearest.centres))
+    return Fit(
+        readings[0].value,
+        local.clip(max=nearest.num_features),
+        interval=readings[0].interval,
+        scales=_scales(parts[0]),
+        readings=readings,
+        reason=parts[0].conclusion.reason,
+        at_scale=_at_finest_scale(nearest),
+        parts=numbers,
+        weights_version=shipped_ensemble().version,
     )
-    return Fit(answer.value, interval=answer.interval, scales=tuple(found))
 
 
-def look_across_scales(nearest: Nearest) -> tuple[Views, list[Thinning]]:
-    rng = np.random.default_rng(0)
-    count = min(nearest.num_candidates, np.clip(_VALUES // nearest.num_features, *_POINTS))
-    queries = _representatives(nearest, min(_CENTRES, _DISTANCES // count))
-    candidates = np.sort(rng.choice(nearest.num_candidates, count, replace=False))
-    points = narrowed(nearest.points(candidates, queries), nearest.max_bytes)
-    centres = count + np.arange(len(queries))
-    ruler = Ruler(points, centres)
-    distances = ruler.between(centres, np.arange(count))
-    # What is nearer than a centre's nearest neighbour is the centre itself.
-    distances[distances < nearest.distances[queries, :1] / ruler.unit / 2] = np.inf
-    # Shuffling by place, and not by row number, makes the rows' order play no part.
-    order = rng.permutation(np.argsort(distances[0], kind="stable"))
-    order = order[_is_inlier(np.nan_to_num(distances[0, order], posinf=0))]
-    scales = thinnings(ruler, distances, order)
-    return views_of(points, centres, scales, sample_of_whole(distances, scales)), scales
+def _readings(parts: list[Part], num_queries: int) -> tuple[Reading, ...]:
+    """Each part's headline, and then the parts' other readings, as far as there is room."""
+    ranked = sorted(
+        (rank > 0, number, rank)
+        for number, part in enumerate(parts)
+        for rank in range(len(part.conclusion.readings))
+    )
+    return tuple(
+        dataclasses.replace(
+            parts[number].conclusion.readings[rank],
+            share=len(parts[number].queries) / num_queries,
+            part=number,
+        )
+        for _, number, rank in ranked[:_MOST_READINGS]
+    )
 
 
-def agreeing_range(by_scale: list[Verdict], answer: Verdict) -> list[bool]:
-    """Marks the longest run of scales that agree with the answer."""
-    agrees = [abs(np.log(each.value / answer.value)) <= np.log(_AGREEMENT) for each in by_scale]
-    runs = itertools.groupby(range(len(agrees)), agrees.__getitem__)
-    longest = max((list(run) for is_agreed, run in runs if is_agreed), key=len, default=[])
-    low, high = answer.interval
-    is_range = high <= _VAGUEST[min(len(longest), len(_VAGUEST)) - 1] * low
-    return [is_range and at in longest for at in range(len(agrees))]
+def _local_values(part: Part, levels: np.ndarray) -> np.ndarray:
+    """The part's dimension, times how far each point's level stands out from the part's."""
+    headline, offsets = part.conclusion.readings[0], levels - np.median(levels)
+    if headline.holds:
+        offsets -= offsets.clip(-_USUAL_SCATTER, _USUAL_SCATTER)
+        offsets *= part.conclusion.agrees[0]  # Or else the levels measure the noise.
+    return headline.value * np.exp(offsets)
 
 
-def _representatives(nearest: Nearest, count: int) -> np.ndarray:
-    """Queries at even steps from the densest place to the sparsest, whatever the rows' order."""
-    by_radius = np.lexsort((nearest.distances[:, 0], nearest.distances[:, -1]))
-    by_radius = by_radius[_is_inlier(nearest.distances[by_radius, -1])]
-    return by_radius[evenly(min(count, len(by_radius)), len(by_radius))]
+def _scales(part: Part) -> tuple[Scale, ...]:
+    views, sizes, (_, by_scale, agrees, _) = part.views, part.sizes, part.conclusion
+    firsts = [0]
+    for at, size in enumerate(sizes):
+        if _DISTINCT * size <= sizes[firsts[-1]]:
+            firsts.append(at)
+    # Of scales that are as good as one, one that agrees is shown.
+    shown = [
+        max(group, key=agrees.__getitem__) for group in np.split(range(len(sizes)), firsts[1:])
+    ]
+    radii, mles = views.radii.tolist(), views.mle.tolist()
+    return tuple(
+        Scale(radii[at], sizes[at], by_scale[at].value, by_scale[at].interval, mles[at], agrees[at])
+        for at in shown
+    )
 
 
-def _is_inlier(distances: np.ndarray) -> np.ndarray:
-    """One far outlier would make all of a neighbourhood's variance. Enough points always stay."""
-    enough = np.sort(distances)[: NUM_NEIGHBOURS + 1].max()
-    return distances <= max(_OUTLYING * np.quantile(distances, 0.9), enough)
-
-
-def _distinct(scales: list[Thinning]) -> list[int]:
-    shown = [0]
-    for at, scale in enumerate(scales):
-        if _DISTINCT * len(scale.kept) <= len(scales[shown[-1]].kept):
-            shown.append(at)
-    return shown
+def _at_finest_scale(nearest: Nearest) -> AtScale:
+    found, distance = mle.fit(nearest), float(np.median(nearest.distances[:, -1]))
+    interval = trust.interval(found.value, found.noise)
+    return AtScale(found.value, interval, nearest.k, distance, nearest.num_candidates)

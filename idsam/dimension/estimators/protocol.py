@@ -1,17 +1,13 @@
-"""What an estimator is given, and what it gives back."""
+"""What an estimator is, and what it gives back."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from idsam.common.arrays import Rows
-from idsam.common.progress import progress
-from idsam.dimension.calibration.folding import narrowed
-from idsam.dimension.calibration.scales import Ruler
-from idsam.dimension.geometry import grams_of
+from idsam.dimension.calibration.readings import Reading
+from idsam.dimension.nearest import Nearest as Nearest
 
 
 @dataclass(frozen=True)
@@ -30,42 +26,6 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Nearest:
-    """The k nearest neighbours of some query points. No distance is zero."""
-
-    distances: np.ndarray  # (queries, k), ascending.
-    indices: np.ndarray  # The neighbours' numbers among the points.
-    centres: np.ndarray  # The queries' own.
-    num_candidates: int
-    num_features: int
-    # The coordinates of some candidates, and after them those of some queries.
-    points: Callable[[np.ndarray, np.ndarray], Rows]
-    max_bytes: int  # For a copy of them.
-    # The distances among some candidates, if the data is a matrix of those.
-    given_distances: Callable[[np.ndarray], np.ndarray] | None = None
-
-    @property
-    def k(self) -> int:
-        return self.distances.shape[1]
-
-    def pairwise_distances(self, candidates: np.ndarray) -> np.ndarray:
-        """Among some candidates, in any one unit."""
-        if self.given_distances is not None:
-            return self.given_distances(candidates)
-        points = narrowed(self.points(candidates, np.arange(0)), self.max_bytes)
-        every = np.arange(len(candidates))
-        return Ruler(points, every).between(every, every)
-
-    def map_grams(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """One value for every query, from its Gram matrix."""
-        needed, places = np.unique(self.indices, return_inverse=True)
-        queries = np.arange(len(self.indices))
-        members = np.column_stack([len(needed) + queries, places.reshape(self.indices.shape)])
-        blocks = grams_of(self.points(needed, queries), members)
-        return np.concatenate([function(grams) for grams in progress(blocks, "Measuring angles")])
-
-
-@dataclass(frozen=True)
 class Scale:
     """The dimension as it looks from neighbourhoods of one size."""
 
@@ -78,12 +38,29 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class AtScale:
+    """`mle` at a stated scale: a figure that others can repeat, even where no dimension holds."""
+
+    value: float
+    interval: tuple[float, float] | None  # For sampling noise alone.
+    k: int
+    distance: float  # The median distance to the k-th neighbour.
+    num_points: int
+
+
+@dataclass(frozen=True)
 class Fit:
     value: float
     local: np.ndarray | None = None  # One estimate for each query, if the method has them.
     noise: float | None = None  # The standard error of sampling, as a share of the estimate.
     interval: tuple[float, float] | None = None  # In place of that: one that allows for bias too.
+    # The rest is as in `IntrinsicDimension`.
     scales: tuple[Scale, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    reason: str | None = None
+    at_scale: AtScale | None = None
+    parts: np.ndarray | None = None
+    weights_version: int | None = None
 
     @classmethod
     def mean_of(cls, local: np.ndarray) -> "Fit":
