@@ -38,6 +38,7 @@ SMALLER = {
         "STEPS": 1200,
     },
     "5_your_own_data": {"PRETRAINED": "tiny_resnet", "EXAMPLES_PER_CLASS": 20},
+    "6_language_model_layers": {"MODEL": "tiny_gpt2", "NUM_SENTENCES": 100},
 }
 
 # These hold at the reduced sizes too. They are evaluated after a notebook's last cell.
@@ -65,6 +66,11 @@ LESSONS = {
         "table_summary.test_accuracy > 0.9",
         "photo_answers.probabilities.shape == (30, 3)",
     ],
+    "6_language_model_layers": [
+        "np.isclose(layers[0].mle, idsam.intrinsic_dimension("
+        "(states[0] * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).value, 1e-3)",
+        "courses['Pooled with the padding'][0].mle != courses['Pooled'][0].mle",
+    ],
 }
 
 
@@ -73,6 +79,15 @@ def shrink(notebook, sizes):
     for name, value in sizes.items():
         assert name in cell.source
         cell.source += f"\n{name} = {value!r}"
+
+
+def write_language_model(folder):
+    """A tiny GPT-2 with random weights, which reads bytes."""
+    pytest.importorskip("torch").manual_seed(0)
+    transformers = pytest.importorskip("transformers")
+    config = transformers.GPT2Config(vocab_size=384, n_embd=32, n_layer=3, n_head=2)
+    transformers.GPT2Model(config).save_pretrained(folder)
+    transformers.ByT5Tokenizer().save_pretrained(folder)
 
 
 def draws(cell):
@@ -117,6 +132,8 @@ def test_a_notebook_runs_and_draws_its_figures(path):
     notebook = nbformat.read(path, 4)
     shrink(notebook, SMALLER[path.stem])
     write_resnet("tiny_resnet")
+    if "tiny_gpt2" in SMALLER[path.stem].values():
+        write_language_model("tiny_gpt2")
     notebook.cells += [nbformat.v4.new_code_cell(f"assert {each}") for each in LESSONS[path.stem]]
     # These nets are so small that compiling them well takes longer than it saves.
     environment = child_environment(XLA_FLAGS=QUICK_COMPILATION, JAX_PLATFORMS="cpu")
