@@ -2,7 +2,7 @@
 
 python -m benchmarks.awkward [--rows 4096 16384] [--features=256]
 
-Each time is from a fresh process, with the imports that the search makes. Some rows of each answer are checked.
+Each time is that of a first call in a fresh process. Some rows of each answer are checked.
 """
 
 import argparse
