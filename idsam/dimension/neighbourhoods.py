@@ -26,6 +26,10 @@ from idsam.neighbours.spaces import METRICS
 log = logging.getLogger(__name__)
 
 
+def _no_rows() -> np.ndarray:
+    return np.empty(0)
+
+
 @dataclass(frozen=True)
 class IntrinsicDimension:
     """An estimate, and what it rests on. With repeats, the details are the first sample's.
@@ -54,9 +58,9 @@ class IntrinsicDimension:
     num_features: int
     num_duplicates: int
     local: np.ndarray = field(repr=False, compare=False)
-    neighbour_distance: np.ndarray = field(repr=False, compare=False)
-    part: np.ndarray = field(repr=False, compare=False)
     scales: tuple[Scale, ...] = field(default=(), repr=False)
+    neighbour_distance: np.ndarray = field(default_factory=_no_rows, repr=False, compare=False)
+    part: np.ndarray = field(default_factory=_no_rows, repr=False, compare=False)
     readings: tuple[Reading, ...] = ()
     reason: str | None = None
     at_scale: AtScale | None = field(default=None, repr=False)
@@ -65,7 +69,7 @@ class IntrinsicDimension:
     @property
     def num_parts(self) -> int:
         """There may be more than the readings have room for."""
-        return int(np.nanmax(self.part)) + 1
+        return int(np.nanmax(self.part, initial=0)) + 1
 
     @property
     def k_used(self) -> int:
