@@ -27,14 +27,15 @@ def arrays_in(path: Path) -> dict[str, Callable[[], Any]]:
     """By name, what reads each variable."""
     if h5py.is_hdf5(path):  # Version 7.3.
         return hdf5.arrays_in(path, _from_hdf5, lambda group: "MATLAB_sparse" in group.attrs)
-    # SciPy calls every object None, and warns if there are two.
+    # Before 1.18, SciPy calls every object None, and warns if there are two.
     with naming(path, *_ERRORS), warnings.catch_warnings(action="ignore"):
         check_fits_in_memory("variables", _size_of_variables(path))
         variables = scipy.io.loadmat(path)
     values = {}
     for name, value in variables.items():
         if isinstance(value, scipy.io.matlab.MatlabOpaque):
-            values[np.asarray(value.flat[0][0]).astype(str).item()] = value
+            own_name = np.asarray(value.flat[0][0]).astype(str).item() if name == "None" else name
+            values[own_name] = value
         elif isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
             values |= {f"{name}/{field}": value.flat[0][field] for field in value.dtype.names}
         elif hasattr(value, "shape") and not name.startswith("__"):
