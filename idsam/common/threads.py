@@ -42,21 +42,22 @@ def in_threads(work: Callable[[T], object], tasks: Sequence[T], description: str
         return
     waiting, is_stopped = iter(range(len(tasks))), threading.Event()
 
-    def take_tasks() -> None:
+    def take_tasks(is_caller: bool) -> None:
         _own.is_working = True
         try:
             while not is_stopped.is_set() and (number := next(waiting, None)) is not None:
                 work(tasks[number])
-                with _counting:
-                    bar.update()
+                # Ctrl-C can leave tqdm's lock held, and another thread would wait for it forever.
+                if is_caller:
+                    bar.update(number + 1 - bar.n)
         finally:
             _own.is_working = False
             is_stopped.set()
 
     bar, cores = progress(None, description, total=len(tasks)), num_cores()
     with bar, one_blas_thread(), ThreadPoolExecutor(cores) as pool:
-        others = [pool.submit(take_tasks) for _ in range(min(cores, len(tasks)) - 1)]
-        take_tasks()
+        others = [pool.submit(take_tasks, False) for _ in range(min(cores, len(tasks)) - 1)]
+        take_tasks(True)
         for other in others:
             other.result()
 
