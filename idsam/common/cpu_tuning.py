@@ -8,8 +8,6 @@ import jax
 
 Options = Mapping[str, Any]
 
-# This pass cuts a long sum into short ones, which then go through memory.
-WHOLE_SUMS: Options = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
 # YNNPACK's convolutions leave cores idle. Left out of its list, they go to Eigen.
 THREADED_CONVOLUTIONS: Options = {
     "xla_cpu_experimental_ynn_fusion_type": (

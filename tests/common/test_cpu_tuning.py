@@ -12,7 +12,7 @@ def convolve(images, kernel):
     return jax.lax.conv(images, kernel, (1, 1), "SAME").sum(axis=(1, 2, 3))
 
 
-@pytest.mark.parametrize("name", ["WHOLE_SUMS", "THREADED_CONVOLUTIONS", "RUN_ONCE", "unknown"])
+@pytest.mark.parametrize("name", ["SHORT_LOOPS", "THREADED_CONVOLUTIONS", "RUN_ONCE", "unknown"])
 def test_options_leave_the_result_alone_even_if_xla_lacks_them(name):
     program = tuned_jit(convolve, getattr(cpu_tuning, name, {"xla_no_such_option": True}))
     found = program(np.ones((2, 4, 8, 8), np.float32), np.ones((5, 4, 3, 3), np.float32))
